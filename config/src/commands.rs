@@ -1,0 +1,167 @@
+//! What is known about programs, and the built-in command rules. Both are written as TOML under `data/`.
+//!
+//! The build indexes that data by program name, so a short-lived process parses only the entries it meets.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+include!(concat!(env!("OUT_DIR"), "/index.rs"));
+
+/// What a program does with one argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// Not a file.
+    Data,
+    /// Sees the name, size or listing, or uses the file without showing it.
+    Look,
+    Read,
+    /// Creates or overwrites.
+    Write,
+    /// Changes in place, or appends.
+    Edit,
+    /// Makes it if it is missing, and leaves what exists alone.
+    Create,
+    /// Removes a file; a directory makes the program fail.
+    Unlink,
+    /// Removes a whole tree.
+    Remove,
+    /// Changes mode or owner.
+    Mode,
+    /// Writes files of unknown names below a directory.
+    Fill,
+    /// Works from this directory.
+    Chdir,
+    /// Runs it as shell text.
+    Shell,
+    /// A statement for a database.
+    Query,
+    /// A database host or connection string.
+    Server,
+}
+
+/// Programs whose arguments mean more than a table can say have code of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Handler {
+    Copy,
+    Database,
+    Dd,
+    Download,
+    Find,
+    Git,
+    Hookgate,
+    Link,
+    Move,
+    Rsync,
+    Scp,
+    Shell,
+    Ssh,
+    Tar,
+    Xargs,
+}
+
+/// Lists of options are written as one string, separated by spaces.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Program {
+    pub names: Vec<String>,
+    /// Changes nothing except through the arguments that this entry describes.
+    pub look_only: bool,
+    /// Subcommands that are look-only although the program is not.
+    pub look_commands: Vec<String>,
+    /// Options that make a look-only program act or run other programs.
+    pub acts_with: String,
+    /// A regular expression for scripts that write files or run commands, as sed's and awk's can.
+    pub script_acts: Option<String>,
+    /// The roles of the operands in order; the last role repeats.
+    pub operands: Vec<Role>,
+    /// Options that take a value which is no file.
+    pub valued: String,
+    /// Short options whose value, if any, is attached, like sed's `-i.bak`.
+    pub attached: String,
+    /// Options whose value has a role.
+    pub options: BTreeMap<String, Role>,
+    /// Options that stand in for the first operand, like grep's `-e`.
+    pub replaces_first: String,
+    /// The first of these whose option is present replaces `operands`.
+    pub when: Vec<Variant>,
+    /// The program runs the command that follows this many operands.
+    pub wraps: Option<usize>,
+    /// The first operand names a subcommand, after which the wrapped command starts.
+    pub wraps_after: String,
+    pub handler: Option<Handler>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    pub option: String,
+    pub operands: Vec<Role>,
+}
+
+/// A built-in reason to ask before a command.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BuiltInRule {
+    pub id: String,
+    /// Patterns as in a policy's `command`, each starting with a literal program name or `{a,b}`.
+    pub commands: Vec<String>,
+    /// One of these options must be present.
+    pub with: String,
+    /// None of these options may be present.
+    pub unless: String,
+    /// A regular expression that some argument or `NAME=value` setting must match.
+    pub mentions: Option<String>,
+    /// Completes "This step ...".
+    pub reason: String,
+    pub matches: Vec<String>,
+    pub ignores: Vec<String>,
+}
+
+fn entries<T: DeserializeOwned>(
+    index: &'static [(&str, usize)],
+    json: &'static [&str],
+    cells: &'static [OnceLock<Option<T>>],
+    name: &str,
+) -> impl Iterator<Item = &'static T> + use<T> {
+    let range = index.partition_point(|(key, _)| *key < name)..index.partition_point(|(key, _)| *key <= name);
+    index.get(range).unwrap_or_default().iter().filter_map(move |&(_, entry)| {
+        cells.get(entry)?.get_or_init(|| serde_json::from_str(json.get(entry)?).ok()).as_ref()
+    })
+}
+
+pub fn program(name: &str) -> Option<&'static Program> {
+    static CELLS: [OnceLock<Option<Program>>; PROGRAMS.len()] = [const { OnceLock::new() }; PROGRAMS.len()];
+    entries(PROGRAMS_BY_NAME, PROGRAMS, &CELLS, name).next()
+}
+
+pub fn rules_for(program: &str) -> impl Iterator<Item = &'static BuiltInRule> + use<> {
+    static CELLS: [OnceLock<Option<BuiltInRule>>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
+    entries(RULES_BY_NAME, RULES, &CELLS, program)
+}
+
+/// Every built-in rule, for running their examples.
+pub fn all_rules() -> serde_json::Result<Vec<BuiltInRule>> {
+    RULES.iter().map(|json| serde_json::from_str(json)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_parses_and_no_program_is_listed_twice() {
+        for json in PROGRAMS {
+            serde_json::from_str::<Program>(json).unwrap_or_else(|error| panic!("{error} in {json}"));
+        }
+        for rule in all_rules().unwrap() {
+            assert!(!rule.matches.is_empty() && !rule.ignores.is_empty(), "{} needs both kinds of example", rule.id);
+        }
+        let twice: Vec<_> = PROGRAMS_BY_NAME.windows(2).filter(|pair| pair[0].0 == pair[1].0).collect();
+        assert!(twice.is_empty(), "{twice:?}");
+    }
+}

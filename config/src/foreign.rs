@@ -1,0 +1,99 @@
+//! Readers for other tools' settings. Keys that hookgate has no use for are left alone.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::policy_file::Temporary;
+use crate::{
+    AccessTable, Decision, HookEvent, Pattern, PolicyFile, Preset, SettingsError, Source, Statement, parse_json,
+};
+
+/// Pi's `pi-agent-ide/deletion.json`.
+pub fn pi_deletion(path: &Path, text: &str, base: &Path) -> Result<Option<Statement>, SettingsError> {
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Deletion {
+        temporary_directories: Option<Temporary>,
+    }
+    Ok(parse_json::<Deletion>(path, text)?.temporary_directories.map(|temporary| {
+        let mut file = PolicyFile::default();
+        file.temporary = Some(temporary);
+        Statement::new(file, Source::File(path.into()), base)
+    }))
+}
+
+/// The tools that a `lockdown` block lets Pi load.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PiTools {
+    pub tools: Vec<String>,
+    pub custom_tools: BTreeMap<String, Decision>,
+}
+
+impl Default for PiTools {
+    fn default() -> Self {
+        let tools = ["read", "edit", "write", "grep", "find", "ls"].map(String::from).into();
+        Self { tools, custom_tools: BTreeMap::new() }
+    }
+}
+
+/// The `lockdown` block of Pi's `settings.json`.
+pub fn pi_lockdown(path: &Path, text: &str, base: &Path) -> Result<Option<Statement>, SettingsError> {
+    #[derive(Default, Deserialize)]
+    struct Settings {
+        lockdown: Option<Lockdown>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+    struct Lockdown {
+        #[serde(alias = "defaultTools")]
+        tools: Option<Vec<String>>,
+        custom_tools: BTreeMap<String, Decision>,
+        protected_patterns: Option<Vec<Pattern>>,
+        file_access: AccessTable,
+    }
+    Ok(parse_json::<Settings>(path, text)?.lockdown.map(|lockdown| {
+        let mut statement = Statement::new(PolicyFile::default(), Source::File(path.into()), base);
+        statement.replaces_protected = lockdown.protected_patterns.is_some();
+        statement.file.preset = Some(Preset::Lockdown);
+        statement.file.files.protected = lockdown.protected_patterns.unwrap_or_default();
+        statement.file.files.access = lockdown.file_access;
+        let tools = lockdown.tools.unwrap_or_else(|| PiTools::default().tools);
+        statement.pi_tools = Some(PiTools { tools, custom_tools: lockdown.custom_tools });
+        statement
+    }))
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct BharatHook {
+    /// BharatCode's own name for the event.
+    pub event: String,
+    #[serde(default, rename = "match")]
+    pub pattern: String,
+    pub command: String,
+    pub timeout_seconds: Option<u32>,
+}
+
+impl BharatHook {
+    /// `None` for events that only BharatCode itself can fire.
+    pub fn native_event(&self) -> Option<HookEvent> {
+        match self.event.as_str() {
+            "PreToolUse" => Some(HookEvent::BeforeTool),
+            "PostToolUse" => Some(HookEvent::AfterTool),
+            "OnError" => Some(HookEvent::OnError),
+            "OnSession" | "SessionStart" => Some(HookEvent::SessionStart),
+            _ => None,
+        }
+    }
+}
+
+/// The `hooks` array of BharatCode's `config.json` or `.bharatcode.json`.
+pub fn bharat_hooks(path: &Path, text: &str) -> Result<Vec<BharatHook>, SettingsError> {
+    #[derive(Default, Deserialize)]
+    struct Config {
+        hooks: Option<Vec<BharatHook>>,
+    }
+    Ok(parse_json::<Config>(path, text)?.hooks.unwrap_or_default())
+}

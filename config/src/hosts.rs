@@ -1,0 +1,44 @@
+//! `hosts.toml`: the hosts that agents may reach.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::reading::{VersionOne, parse_toml};
+use crate::{Preset, SettingsError, read_text};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hosts {
+    #[serde(rename = "version")]
+    _version: VersionOne,
+    /// Keyed by `[user@]host[:port]`.
+    pub hosts: BTreeMap<String, Host>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Host {
+    /// Absolute, or starting with `~/`.
+    pub project: Option<String>,
+    pub preset: Option<Preset>,
+    /// A helper installed on the host, used in place of an upload.
+    pub helper: Option<String>,
+    pub transport: Transport,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    #[default]
+    BuiltIn,
+    /// The system's `ssh` program.
+    System,
+}
+
+impl Hosts {
+    pub fn read(path: &Path) -> Result<Self, SettingsError> {
+        read_text(path)?.map_or_else(|| Ok(Self::default()), |text| parse_toml(path, &text))
+    }
+}

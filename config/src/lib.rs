@@ -1,0 +1,29 @@
+//! hookgate's settings: the files people write, the presets, and the built-in knowledge of programs.
+//!
+//! This crate reads and merges files. It knows nothing of networks or processes.
+//! Its items serve the other hookgate crates and are not a stable interface.
+
+mod access;
+pub mod commands;
+mod dirs;
+pub mod foreign;
+mod hosts;
+mod pattern;
+mod policy;
+mod policy_file;
+mod preset;
+mod reading;
+mod trust;
+
+pub use access::{Access, AccessTable, Decision, Slot};
+pub use dirs::Dirs;
+pub use hosts::{Host, Hosts, Transport};
+pub use pattern::{Anchors, Pattern};
+pub use policy::{Policy, Source, Sourced, Statement, TemporaryRoot};
+pub use policy_file::{Confine, Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
+pub use preset::Preset;
+pub use reading::{SETTINGS_LIMIT, SettingsError, parse_json, read_open, read_text, replace_file};
+pub use trust::{TrustRecords, TrustedFile};
+
+/// The commented policy that `hookgate policy init` writes.
+pub const STARTER_POLICY: &str = include_str!("../examples/policies/starter.toml");

@@ -1,0 +1,64 @@
+//! The three starting points for a policy.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Access, Decision, Pattern, Slot};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    /// Asks only when something could be lost or leaked.
+    Balanced,
+    /// Asks before every change, denies changes outside the project, and runs no commands.
+    Lockdown,
+    /// Denies every change, and runs only commands known to be look-only.
+    ReadOnly,
+}
+
+const LOCKDOWN_PATTERNS: &str = "**/.env*\n**/.git/**\n**/node_modules/**";
+
+impl Preset {
+    pub fn access(self, slot: Slot) -> Decision {
+        let reads = slot.access == Access::Read;
+        match (self, slot.internal, slot.protected) {
+            (_, false, true) => Decision::Deny,
+            (Self::ReadOnly, ..) if !reads => Decision::Deny,
+            (_, true, true) => Decision::Ask,
+            (Self::Lockdown, false, false) if reads => Decision::Ask,
+            (Self::Lockdown, false, false) => Decision::Deny,
+            (_, _, false) if reads => Decision::Allow,
+            (Self::Balanced, true, false) => Decision::Allow,
+            _ => Decision::Ask,
+        }
+    }
+
+    pub(crate) fn protected(self) -> impl Iterator<Item = Pattern> {
+        let lines = if self == Self::Lockdown { LOCKDOWN_PATTERNS } else { include_str!("../data/secrets.txt") };
+        lines.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| Pattern(line.into()))
+    }
+}
+
+impl fmt::Display for Preset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Balanced => "balanced",
+            Self::Lockdown => "lockdown",
+            Self::ReadOnly => "read-only",
+        })
+    }
+}
+
+impl FromStr for Preset {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        [Self::Balanced, Self::Lockdown, Self::ReadOnly]
+            .into_iter()
+            .find(|preset| preset.to_string() == name)
+            .ok_or("the presets are balanced, lockdown and read-only")
+    }
+}

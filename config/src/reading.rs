@@ -1,0 +1,152 @@
+//! The one place where settings files become text and values, and where their errors get a line and a fix.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+pub const SETTINGS_LIMIT: u64 = 1 << 20;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}{}: {problem}. Fix: {fix}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct SettingsError {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    pub problem: String,
+    pub fix: String,
+}
+
+impl SettingsError {
+    pub fn new(file: &Path, problem: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { file: file.into(), line: None, problem: problem.into(), fix: fix.into() }
+    }
+
+    pub(crate) fn at(mut self, text: &str, offset: usize) -> Self {
+        self.line = Some(1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
+        self
+    }
+
+    fn unreadable(file: &Path, error: &io::Error) -> Self {
+        Self::new(file, format!("cannot be read ({error})"), "make it a readable file, or remove it")
+    }
+
+    /// Turns a parser's message, which may already hold a fix after `; `, into a problem and a fix.
+    fn explained(file: &Path, message: &str) -> Self {
+        let message = message.trim().replace('\n', ", ");
+        if let Some((problem, fix)) = message.split_once("; ") {
+            return Self::new(file, problem, fix);
+        }
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let first = quoted.next().unwrap_or_default();
+        let fix = if message.starts_with("unknown") {
+            match quoted.min_by_key(|known| strsim::damerau_levenshtein(known, first)) {
+                Some(known) if strsim::damerau_levenshtein(known, first) <= 3 => format!("did you mean `{known}`?"),
+                _ => "use one of the listed names, or remove it".into(),
+            }
+        } else if message.starts_with("missing field") {
+            format!("add `{first}`")
+        } else if message.starts_with("invalid type") {
+            "give a value of the expected type".into()
+        } else {
+            "correct the syntax there".into()
+        };
+        Self::new(
+            file,
+            message.replace("unknown field", "unknown key").replace("unknown variant", "unknown value"),
+            fix,
+        )
+    }
+}
+
+/// A missing file is `None`.
+pub fn read_text(path: &Path) -> Result<Option<String>, SettingsError> {
+    match fs::metadata(path) {
+        // Opening a FIFO would block for ever.
+        Ok(metadata) if !metadata.is_file() => {
+            Err(SettingsError::new(path, "is not a regular file", "replace it with a file, or remove it"))
+        }
+        Ok(_) => read_open(path, &File::open(path).map_err(|error| SettingsError::unreadable(path, &error))?).map(Some),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(SettingsError::unreadable(path, &error)),
+    }
+}
+
+pub fn read_open(path: &Path, file: &File) -> Result<String, SettingsError> {
+    let mut bytes = Vec::new();
+    file.take(SETTINGS_LIMIT + 1).read_to_end(&mut bytes).map_err(|error| SettingsError::unreadable(path, &error))?;
+    if bytes.len() as u64 > SETTINGS_LIMIT {
+        return Err(SettingsError::new(path, "is over the 1 MiB limit for a settings file", "shorten it"));
+    }
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&rest.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes.as_slice() {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    };
+    let text = text.ok_or_else(|| SettingsError::new(path, "is not valid UTF-8", "save it as UTF-8"))?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub(crate) fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, SettingsError> {
+    toml::from_str(text).map_err(|error| {
+        SettingsError::explained(path, error.message()).at(text, error.span().map_or(0, |span| span.start))
+    })
+}
+
+/// Accepts comments and trailing commas. A blank file gives the default.
+pub fn parse_json<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<T, SettingsError> {
+    let options = jsonc_parser::ParseOptions {
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        ..Default::default()
+    };
+    jsonc_parser::parse_to_serde_value::<Option<T>>(text, &options)
+        .map(Option::unwrap_or_default)
+        .map_err(|error| SettingsError::explained(path, &error.kind().to_string()).at(text, error.range().start))
+}
+
+/// Refuses a file from a later release rather than misreading it.
+#[derive(Clone, Copy, Debug, Default, serde::Deserialize, serde::Serialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub(crate) struct VersionOne;
+
+impl TryFrom<u32> for VersionOne {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        match version {
+            1 => Ok(Self),
+            _ => Err(format!("version {version} is not known to this hookgate; use version 1, or upgrade hookgate")),
+        }
+    }
+}
+
+impl From<VersionOne> for u32 {
+    fn from(_: VersionOne) -> u32 {
+        1
+    }
+}
+
+/// Replaces a small file atomically, through a symlink if it is one. A new file is private.
+pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    if let Some(parent) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+    }
+    let permissions = fs::metadata(&path).map_or(fs::Permissions::from_mode(0o600), |old| old.permissions());
+    let staged = path.with_added_extension(format!("{}-{:?}.new", std::process::id(), std::thread::current().id()));
+    let written = File::create(&staged).and_then(|mut file| {
+        file.set_permissions(permissions)?;
+        file.write_all(content)?;
+        file.sync_all()?;
+        fs::rename(&staged, &path)
+    });
+    if written.is_err() {
+        let _ = fs::remove_file(&staged);
+    }
+    written
+}
