@@ -1,0 +1,200 @@
+//! `grep` and `find`, with ripgrep's crates. Results are sorted, so that pages follow on.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use hookgate_config::Decision;
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::{WalkBuilder, WalkState};
+use rustix::fs::OFlags;
+
+use crate::facts::{Act, Site, walk::kind_of_type};
+use crate::judge::{Ruling, judge};
+use crate::prepare::Scope;
+use crate::protocol::{Cancel, Entry, Failure, Kind, Match, Outcome, Page, Search, lock};
+use crate::text::shorten;
+use crate::{hooks, sys};
+
+const DEFAULT_RESULTS: usize = 1000;
+const MOST_RESULTS: usize = 100_000;
+const LONGEST_LINE: usize = 500;
+/// Files are judged and searched this many at a time, so that a search stops soon after its page is full.
+const BATCH: usize = 1024;
+
+fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, |count| count.get().min(8))
+}
+
+fn glob_filter(root: &Path, glob: &str) -> Result<Override, Failure> {
+    let built = OverrideBuilder::new(root).add(glob).and_then(|builder| builder.build());
+    built.map_err(|error| Failure::invalid(format!("{error}; give a glob such as **/*.rs")))
+}
+
+/// Everything below `root` that no ignore file excludes, relative and sorted. Dotfiles count; `.git` does not.
+fn candidates(
+    root: &Path,
+    keep: impl Fn(&Path, Kind) -> bool + Sync,
+    cancel: &Cancel,
+) -> Result<Vec<(PathBuf, Kind)>, Failure> {
+    let found = Mutex::new(Vec::new());
+    let mut builder = WalkBuilder::new(root);
+    // Without HOME, finding Git's global ignore file would call getpwuid, which can crash a static binary.
+    builder.hidden(false).git_global(std::env::var_os("HOME").is_some_and(|home| !home.is_empty())).threads(threads());
+    builder.filter_entry(|entry| entry.file_name() != ".git").build_parallel().run(|| {
+        Box::new(|entry| {
+            if let Ok(entry) = entry
+                && let (Ok(relative), Some(kind)) =
+                    (entry.path().strip_prefix(root), entry.file_type().map(kind_of_type))
+                && entry.depth() > 0
+                && keep(entry.path(), kind)
+            {
+                lock(&found).push((relative.to_path_buf(), kind));
+            }
+            if cancel.check().is_ok() { WalkState::Continue } else { WalkState::Quit }
+        })
+    });
+    cancel.check()?;
+    let mut found = std::mem::take(&mut *lock(&found));
+    found.sort_unstable_by(|(one, _), (other, _)| one.as_os_str().cmp(other.as_os_str()));
+    Ok(found)
+}
+
+/// An approval of the root covers the files that raise the same question, and no other.
+fn may(act: Act, root: &Site, relative: &Path, kind: Kind, scope: &Scope, ruling: &Ruling) -> bool {
+    let (requested, resolved) = (root.requested.join(relative), root.resolved.join(relative));
+    let own = judge(&[scope.file_at(act, &requested, &resolved, kind, None).into()], scope.grounds());
+    let was_approved = |rule: &str| ruling.objections().any(|approved| approved.rule == rule);
+    own.objections().all(|finding| finding.decision == Decision::Ask && was_approved(&finding.rule))
+        && (act != Act::Read || hooks::allow_reading(scope, &requested, &resolved))
+}
+
+pub(super) fn find(root: &Site, glob: &str, page: Page, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
+    if root.kind() != Kind::Directory {
+        return Err(io::Error::other(format!("it is a {}; find takes a directory", root.kind().name())));
+    }
+    let filter = glob_filter(&root.resolved, glob)?;
+    let keep = |path: &Path, kind| match filter.matched(path, kind == Kind::Directory) {
+        matched if glob.starts_with('!') => !matched.is_ignore(),
+        matched => matched.is_whitelist(),
+    };
+    let (limit, mut skipped) = (page.limit.unwrap_or(DEFAULT_RESULTS).min(MOST_RESULTS), 0);
+    let visible = candidates(&root.resolved, keep, &scope.cancel)?.into_iter().filter(|(path, kind)| {
+        let listed_in = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let allowed = may(Act::Look, root, path, *kind, scope, ruling)
+            && listed_in.is_none_or(|parent| may(Act::Look, root, parent, Kind::Directory, scope, ruling));
+        skipped += usize::from(!allowed);
+        allowed
+    });
+    let entries = visible.skip(page.offset).take(limit + 1).map(|(path, kind)| Entry {
+        path: path.as_os_str().as_bytes().into(),
+        kind,
+        size: None,
+    });
+    let mut entries: Vec<Entry> = entries.collect();
+    let truncated = entries.len() > limit;
+    entries.truncate(limit);
+    Ok(Outcome { entries: Some(entries), truncated: Some(truncated), skipped: Some(skipped), ..Outcome::applied() })
+}
+
+pub(super) fn grep(root: &Site, search: &Search, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
+    let matcher = (RegexMatcherBuilder::new().case_insensitive(search.ignore_case).fixed_strings(search.literal))
+        .multi_line(true)
+        .crlf(true)
+        .build(&search.pattern)
+        .map_err(|error| {
+            Failure::invalid(format!(
+                "the pattern is not a valid regular expression; correct it, or search literally\n{error}"
+            ))
+        })?;
+    let limit = search.page.limit.unwrap_or(DEFAULT_RESULTS).min(MOST_RESULTS);
+    let wanted = search.page.offset.saturating_add(limit).saturating_add(1);
+    let (mut matches, mut skipped) = (Vec::new(), 0);
+    if root.kind() == Kind::File {
+        matches = search_file(&mut searcher(), &matcher, &root.open(OFlags::RDONLY)?, Path::new(&root.name), wanted)?;
+    } else {
+        let directory = root.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
+        let filter = search.glob.as_deref().map(|glob| glob_filter(&root.resolved, glob)).transpose()?;
+        let keep = |path: &Path, kind| {
+            kind == Kind::File && filter.as_ref().is_none_or(|filter| !filter.matched(path, false).is_ignore())
+        };
+        for batch in candidates(&root.resolved, keep, &scope.cancel)?.chunks(BATCH) {
+            scope.cancel.check()?;
+            let readable = batch
+                .iter()
+                .map(|(path, _)| path.as_path())
+                .filter(|path| may(Act::Read, root, path, Kind::File, scope, ruling));
+            let readable: Vec<&Path> = readable.collect();
+            let (found, unreadable) = search_files(&directory, &readable, &matcher, wanted - matches.len());
+            skipped += batch.len() - readable.len() + unreadable;
+            matches.extend(found);
+            if matches.len() >= wanted {
+                break;
+            }
+        }
+    }
+    let truncated = matches.len() >= wanted;
+    let matches = matches.into_iter().skip(search.page.offset).take(limit).collect();
+    Ok(Outcome { matches: Some(matches), truncated: Some(truncated), skipped: Some(skipped), ..Outcome::applied() })
+}
+
+fn searcher() -> grep_searcher::Searcher {
+    let mut builder = SearcherBuilder::new();
+    builder.line_terminator(grep_matcher::LineTerminator::crlf());
+    builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(crate::protocol::CONTENT_LIMIT as usize)).build()
+}
+
+/// Returns the matches in the order of `paths`, and how many files could not be read.
+fn search_files(directory: &File, paths: &[&Path], matcher: &RegexMatcher, wanted: usize) -> (Vec<Match>, usize) {
+    let (next, total, unreadable) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicUsize::new(0));
+    let found = Mutex::new(Vec::new());
+    // Files are handed out in order, so stopping early leaves no gap.
+    let work = || {
+        let (mut searcher, matcher) = (searcher(), matcher.clone());
+        while total.load(Ordering::Relaxed) < wanted {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(path) = paths.get(index) else { return };
+            let file = sys::open_beneath(directory.as_fd(), path, OFlags::RDONLY | OFlags::NONBLOCK);
+            match file.and_then(|file| search_file(&mut searcher, &matcher, &file.into(), path, wanted)) {
+                Ok(matches) if matches.is_empty() => {}
+                Ok(matches) => {
+                    total.fetch_add(matches.len(), Ordering::Relaxed);
+                    lock(&found).push((index, matches));
+                }
+                Err(_) => drop(unreadable.fetch_add(1, Ordering::Relaxed)),
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads().min(paths.len() / 16) {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    let mut found = std::mem::take(&mut *lock(&found));
+    found.sort_unstable_by_key(|(index, _)| *index);
+    (found.into_iter().flat_map(|(_, matches)| matches).collect(), unreadable.into_inner())
+}
+
+fn search_file(
+    searcher: &mut grep_searcher::Searcher,
+    matcher: &RegexMatcher,
+    file: &File,
+    path: &Path,
+    wanted: usize,
+) -> io::Result<Vec<Match>> {
+    let mut matches = Vec::new();
+    let sink = sinks::Lossy(|line, text| {
+        let text = shorten(text.trim_end_matches(['\r', '\n']), LONGEST_LINE).into();
+        matches.push(Match { path: path.as_os_str().as_bytes().into(), line, text });
+        Ok(matches.len() < wanted)
+    });
+    searcher.search_file(matcher, file, sink)?;
+    Ok(matches)
+}

@@ -1,0 +1,178 @@
+//! Serves any [`Service`] on a pair of byte streams.
+//!
+//! Threads take turns at the input. Whoever reads a request handles it, so a quick call crosses no thread.
+
+mod streams;
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::Scope;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::protocol::wire::{self, Frame};
+use crate::protocol::{Code, Effect, Event, Failure, Judge, Service, Then, lock};
+pub use streams::ChunkReader;
+use streams::{Call, Output};
+
+const MOST_CALLS: usize = 512;
+const SPARE_THREADS: usize = 2;
+/// Judging a command recurses once per level of nesting.
+pub const STACK_SIZE: usize = 16 << 20;
+
+struct Server<'a, S, R> {
+    service: &'a S,
+    /// `None` once the input has ended.
+    input: Mutex<Option<BufReader<R>>>,
+    output: Output,
+    calls: Mutex<HashMap<String, Arc<Call>>>,
+    waiting_threads: AtomicUsize,
+}
+
+/// Returns when the input has ended and every call has finished.
+pub fn serve<S>(service: &S, input: impl Read + Send, output: impl Write + Send + 'static)
+where
+    S: Service<Path: DeserializeOwned>,
+{
+    let server = Server {
+        service,
+        input: Mutex::new(Some(BufReader::with_capacity(64 << 10, input))),
+        output: Output::new(output),
+        calls: Mutex::default(),
+        waiting_threads: AtomicUsize::new(0),
+    };
+    std::thread::scope(|scope| server.add_thread(scope));
+}
+
+/// Turns a panic into a failure whose effect is unknown.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(Failure::new(Code::Internal, "hookgate hit an internal error; please report it")
+            .with_effect(Effect::Unknown))
+    })
+}
+
+impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
+    fn add_thread<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        self.waiting_threads.fetch_add(1, Ordering::SeqCst);
+        if let Err(error) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || self.work(scope))
+        {
+            self.waiting_threads.fetch_sub(1, Ordering::SeqCst);
+            tracing::warn!("cannot start a thread, so calls will queue: {error}");
+        }
+    }
+
+    fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        while let Some((line, call)) = self.next_request() {
+            if self.waiting_threads.fetch_sub(1, Ordering::SeqCst) == 1 {
+                self.add_thread(scope);
+            }
+            let reply = Frame::parse(&line).map(|frame| self.dispatch(&frame, &call));
+            lock(&self.calls).remove(&call.id.to_string());
+            // Frees a thread that is still waiting for this call's input.
+            call.cancel.cancel();
+            let _ = self.output.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
+            if self.waiting_threads.fetch_add(1, Ordering::SeqCst) >= SPARE_THREADS {
+                self.waiting_threads.fetch_sub(1, Ordering::SeqCst);
+                return;
+            }
+        }
+    }
+
+    fn next_request(&self) -> Option<(Vec<u8>, Arc<Call>)> {
+        let mut input = lock(&self.input);
+        loop {
+            let reader = input.as_mut()?;
+            let mut line = Vec::new();
+            let taken = match wire::read_line(reader, &mut line) {
+                Ok(true) if line.trim_ascii().is_empty() => continue,
+                Ok(true) => self.take(&line, reader),
+                Ok(false) => break,
+                Err(error) => match error.downcast::<Failure>() {
+                    Ok(failure) if line.ends_with(b"\n") || reader.skip_until(b'\n').is_ok() => {
+                        Err((Value::Null, failure))
+                    }
+                    _ => break,
+                },
+            };
+            match taken {
+                Ok(Some(call)) => return Some((line, call)),
+                Ok(None) => {}
+                Err((id, failure)) => drop(self.output.send(&wire::error(&id, None, &failure))),
+            }
+        }
+        *input = None;
+        lock(&self.calls).values().for_each(|call| call.peer_left());
+        None
+    }
+
+    /// Registers a request, or delivers a message that belongs to a running call.
+    fn take(&self, line: &[u8], reader: &mut impl Read) -> Result<Option<Arc<Call>>, (Value, Failure)> {
+        let anonymous = |failure| (Value::Null, failure);
+        let frame = Frame::parse(line).map_err(anonymous)?;
+        if let Some(flow) = frame.flow().map_err(anonymous)? {
+            let mut bytes = vec![0; if frame.is("data") { flow.bytes } else { 0 }];
+            reader.read_exact(&mut bytes).map_err(|error| anonymous(wire::garbled(error)))?;
+            match lock(&self.calls).get(&flow.id.to_string()) {
+                Some(call) if frame.is("data") => call.receive(bytes),
+                Some(call) if frame.is("credit") => call.window.release(flow.bytes),
+                Some(call) => call.cancel.cancel(),
+                None => {}
+            }
+            return Ok(None);
+        }
+        let id = match (frame.id, frame.method) {
+            (Some(id), Some(_)) => id,
+            (None, Some(_)) => return Ok(None),
+            (id, None) => return Err((id.unwrap_or_default(), wire::garbled("no method"))),
+        };
+        let mut calls = lock(&self.calls);
+        if calls.len() >= MOST_CALLS {
+            return Err((id, Failure::new(Code::Limit, "512 calls are running already; wait for one to finish")));
+        }
+        if calls.contains_key(&id.to_string()) {
+            return Err((id, Failure::invalid("that id belongs to a running call; use a new one")));
+        }
+        let call = Arc::new(Call::new(id));
+        calls.insert(call.id.to_string(), call.clone());
+        Ok(Some(call))
+    }
+
+    fn dispatch(&self, frame: &Frame, call: &Arc<Call>) -> Vec<u8> {
+        fn reply<T: Serialize>(call: &Call, work: impl FnOnce() -> Result<T, Failure>) -> Vec<u8> {
+            wire::response(&call.id, &guarded(work))
+        }
+        let service = self.service;
+        let mut io = call.io(&self.output);
+        match frame.method.as_deref().unwrap_or_default() {
+            "hello" => reply(call, || service.hello(frame.params()?)),
+            "query" => reply(call, || service.query(frame.params()?, &mut io)),
+            "commit" => reply(call, || {
+                call.ends_with_peer();
+                service.commit(frame.params()?, &mut io)
+            }),
+            "judge" => reply(call, || {
+                let request: Judge<S::Path> = frame.params()?;
+                if request.then == Then::Commit && matches!(request.event, Event::Exec(_)) {
+                    call.ends_with_peer();
+                }
+                service.judge(request, &mut io)
+            }),
+            other => {
+                let failure = Failure::invalid(format!("no method `{other}`; use hello, judge, commit or query"));
+                wire::error(&call.id, Some(-32601), &failure)
+            }
+        }
+    }
+}
+
+/// The process's stdout without the standard library's line buffering, which would split every frame.
+pub fn raw_stdout() -> io::Result<std::fs::File> {
+    use std::os::fd::AsFd;
+    Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
+}

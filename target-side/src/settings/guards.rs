@@ -1,0 +1,113 @@
+//! The files that hookgate's own protection rests on.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use hookgate_config::{Decision, Dirs};
+
+use super::HostPolicy;
+use crate::facts::{Guard, resolve_or_normalize};
+
+const SETTINGS: &str = "part of the settings that guard agents";
+
+/// Relative to the home, the project, or any other directory.
+const SETTINGS_FILES: [&str; 18] = [
+    ".hookgate",
+    ".clawdbot/hooks",
+    ".bharatcode.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/hooks",
+    ".claude.json",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    ".gemini/settings.json",
+    ".cursor/hooks.json",
+    ".pi/settings.json",
+    ".pi/extensions",
+    ".pi/pi-agent-ide",
+    ".pi/agent/settings.json",
+    ".pi/agent/extensions",
+    ".pi/agent/pi-agent-ide",
+    ".pi/agent/trust.json",
+];
+
+/// What sshd or a login shell would act on before the gate starts.
+const LOGIN_FILES: &str = ".ssh .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d .zshenv .zshrc \
+    .zprofile .zlogin .zlogout .cshrc .tcshrc .login .logout .kshrc .shrc .pam_environment .k5login .rhosts .shosts .forward \
+    .config/fish .config/nushell .config/systemd .config/environment.d";
+
+pub(crate) struct Guards {
+    named: Vec<Guard>,
+    /// Where the named files really lie, when links lead elsewhere, as with managed dotfiles.
+    linked: OnceLock<Vec<Guard>>,
+}
+
+impl Guards {
+    pub(super) fn new(dirs: &Dirs, host: &HostPolicy, project: Option<&Path>, scripts: Vec<PathBuf>) -> Self {
+        let mut named = Vec::new();
+        let mut add = |decision, what, paths: Vec<PathBuf>| {
+            named.extend(paths.into_iter().map(|path| Guard { path, decision, what }))
+        };
+        let uid = rustix::process::geteuid().as_raw();
+        let mut own = vec![dirs.state.clone(), dirs.cache.clone(), dirs.data.join("helpers")];
+        own.extend(dirs.runtime.clone());
+        own.extend(["/tmp", "/var/tmp", "/dev/shm"].map(|shared| PathBuf::from(format!("{shared}/hookgate-{uid}"))));
+        add(Decision::Deny, "among hookgate's trust records, approvals, audit log or cached helpers", own);
+        if host.enforced {
+            add(
+                Decision::Deny,
+                "one of the account's login files",
+                LOGIN_FILES.split(' ').map(|name| dirs.home.join(name)).collect(),
+            );
+        }
+        let mut settings = vec![
+            dirs.config.clone(),
+            dirs.data.clone(),
+            host.path.clone(),
+            dirs.config_home.join("bharatcode/config.json"),
+        ];
+        settings.extend(["settings.json", "extensions", "pi-agent-ide"].map(|name| dirs.pi_agent.join(name)));
+        settings.extend(
+            project
+                .into_iter()
+                .chain([dirs.home.as_path()])
+                .flat_map(|root| SETTINGS_FILES.map(|name| root.join(name))),
+        );
+        add(Decision::Ask, SETTINGS, settings);
+        add(Decision::Ask, "a hook's script", scripts);
+        add(Decision::Ask, "hookgate's own program", crate::sys::own_executable().into_iter().collect());
+        Self { named, linked: OnceLock::new() }
+    }
+
+    /// The strictest guard on a change at `path`. `reaches` says whether the change also touches a guarded path below it.
+    pub(crate) fn on(&self, path: &Path, reaches: impl Fn(&Path) -> bool) -> Option<Guard> {
+        let linked = self.linked.get_or_init(|| {
+            // Resolving is slow for a hook process, so it is skipped where the first two levels show no link.
+            let may_be_linked = |guard: &&Guard| guard.path.ancestors().take(3).any(|path| path.is_symlink());
+            let resolved = self
+                .named
+                .iter()
+                .filter(may_be_linked)
+                .map(|guard| Guard { path: resolve_or_normalize(&guard.path), ..guard.clone() });
+            resolved.collect()
+        });
+        let touched = self
+            .named
+            .iter()
+            .chain(linked)
+            .filter(|guard| is_within(path, &guard.path) || is_within(&guard.path, path) && reaches(&guard.path));
+        touched.max_by_key(|guard| guard.decision).cloned().or_else(|| {
+            let hidden = path.as_os_str().as_encoded_bytes().windows(2).any(|pair| pair == b"/.");
+            let file =
+                path.ancestors().find(|above| hidden && SETTINGS_FILES.iter().any(|name| above.ends_with(name)))?;
+            Some(Guard { path: file.into(), decision: Decision::Ask, what: SETTINGS })
+        })
+    }
+}
+
+/// `Path::starts_with` for normalised paths, at a fraction of its cost.
+fn is_within(path: &Path, directory: &Path) -> bool {
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(directory.as_os_str().as_encoded_bytes());
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"/") || directory.parent().is_none())
+}

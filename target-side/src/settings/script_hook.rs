@@ -1,0 +1,96 @@
+//! A hook of any format, and finding the scripts behind it.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hookgate_config::{Anchors, HookEvent, OnError, Pattern};
+
+use super::Trust;
+use crate::facts::normalize;
+
+#[derive(Clone, Debug)]
+pub(crate) struct ScriptHook {
+    pub(crate) id: String,
+    pub(crate) event: HookEvent,
+    pub(crate) format: Format,
+    /// The file that defines it.
+    pub(crate) source: PathBuf,
+    pub(crate) directory: PathBuf,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) from_host: bool,
+    pub(crate) trust: Trust,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Format {
+    Native {
+        run: String,
+        pattern: Option<Pattern>,
+        on_error: OnError,
+    },
+    /// The source is the script itself.
+    Clawdbot,
+    Bharat {
+        run: String,
+        pattern: String,
+        event: String,
+    },
+}
+
+fn is_executable(metadata: &fs::Metadata) -> bool {
+    metadata.is_file() && metadata.permissions().mode() & 0o111 != 0
+}
+
+fn has_extension(path: &Path, extensions: &str) -> bool {
+    path.extension().is_some_and(|extension| extensions.split(' ').any(|known| extension == known))
+}
+
+/// Clawdbot's test: an executable regular file that is named as a shell script, or has no extension and a `#!` line.
+pub(super) fn is_clawdbot_script(path: &Path) -> bool {
+    let has_shebang = || {
+        let mut start = [0; 2];
+        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+    };
+    fs::symlink_metadata(path).is_ok_and(|metadata| is_executable(&metadata))
+        && (has_extension(path, "sh bash zsh fish") || path.extension().is_none() && has_shebang())
+}
+
+pub(super) fn is_script(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| {
+        is_executable(&metadata)
+            || metadata.is_file() && has_extension(path, "sh bash zsh fish py js mjs cjs ts rb pl php lua awk jq")
+    })
+}
+
+impl ScriptHook {
+    /// The paths that its command line mentions, whether or not they are scripts.
+    pub(super) fn mentioned_paths(&self, anchors: &Anchors) -> Vec<PathBuf> {
+        let (Format::Native { run, .. } | Format::Bharat { run, .. }) = &self.format else {
+            return vec![self.source.clone()];
+        };
+        let mut run = run.clone();
+        for (variable, value) in [("HOOKGATE_PROJECT", "."), ("PWD", "."), ("HOME", "~")] {
+            run = run.replace(&format!("${{{variable}}}"), value).replace(&format!("${variable}"), value);
+        }
+        let quoted = run.split(['\'', '"']).skip(1).step_by(2).map(String::from).collect::<Vec<_>>();
+        let bare = run.replace(['\'', '"'], "");
+        let words =
+            bare.split(|c: char| c.is_whitespace() || ";|&()<`".contains(c)).chain(quoted.iter().map(String::as_str));
+        let mut paths: Vec<PathBuf> = (words.filter(|word| !word.is_empty() && !word.starts_with(['-', '$', '>'])))
+            .map(|word| normalize(&anchors.expand(Path::new(word), &self.directory)))
+            .collect();
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// hookgate installs itself among BharatCode's hooks, and must not call itself.
+    pub(super) fn calls_hookgate(&self) -> bool {
+        let (Format::Native { run, .. } | Format::Bharat { run, .. }) = &self.format else { return false };
+        let words: Vec<&str> = run.split_whitespace().map(|word| word.trim_matches(['\'', '"'])).collect();
+        words.iter().skip_while(|word| !Path::new(word).ends_with("hookgate")).any(|word| *word == "hook")
+    }
+}

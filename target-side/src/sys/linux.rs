@@ -1,0 +1,91 @@
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use landlock::{
+    ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
+    path_beneath_rules,
+};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::io::Errno;
+
+use super::portable;
+
+pub(crate) const LOOKUP_ONLY: OFlags = OFlags::PATH;
+pub(crate) const SYSLOG_SOCKET: &str = "/dev/log";
+
+/// The first version that also governs truncation; an older kernel would let a command empty any file.
+const LANDLOCK: ABI = ABI::V3;
+
+pub(crate) fn open_beneath(directory: BorrowedFd, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+    let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+    let name = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    match rustix::fs::openat2(directory, name, flags | OFlags::CLOEXEC, Mode::empty(), resolve) {
+        Err(Errno::NOSYS | Errno::PERM | Errno::NAMETOOLONG) => portable::open_beneath(directory, path, flags),
+        opened => Ok(opened?),
+    }
+}
+
+pub(crate) fn anonymous_file(directory: BorrowedFd, mode: Mode) -> Option<File> {
+    // Naming it later goes through /proc.
+    rustix::fs::stat("/proc/self/fd").ok()?;
+    rustix::fs::openat(directory, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, mode).ok().map(File::from)
+}
+
+pub(crate) fn name_anonymous(file: &File, directory: BorrowedFd, name: &OsStr) -> io::Result<()> {
+    let link = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(rustix::fs::linkat(CWD, link, directory, name, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+pub(crate) fn rename_new(from: BorrowedFd, old: &OsStr, to: BorrowedFd, new: &OsStr) -> io::Result<()> {
+    match rustix::fs::renameat_with(from, old, to, new, RenameFlags::NOREPLACE) {
+        Err(Errno::NOSYS | Errno::INVAL) => portable::rename_new(from, old, to, new),
+        renamed => Ok(renamed?),
+    }
+}
+
+fn write_ruleset() -> Result<Ruleset, RulesetError> {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::from_write(LANDLOCK))
+}
+
+pub(crate) fn can_confine() -> bool {
+    write_ruleset().and_then(Ruleset::create).is_ok()
+}
+
+pub(crate) fn confine_thread(write: &[PathBuf], read: Option<&[PathBuf]>) -> io::Result<()> {
+    const HARMLESS_DEVICES: [&str; 7] =
+        ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"];
+    let confine = || {
+        let (mut ruleset, mut writing) = (write_ruleset()?, AccessFs::from_write(LANDLOCK));
+        let reading = AccessFs::from_read(LANDLOCK);
+        if read.is_some() {
+            ruleset = ruleset.handle_access(reading)?;
+            writing |= reading;
+        }
+        // Where the kernel can, also keep the command from signalling the helper.
+        let ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).scope(Scope::Signal)?;
+        let writable = write.iter().map(PathBuf::as_path).chain(HARMLESS_DEVICES.map(Path::new));
+        (ruleset.create()?)
+            .add_rules(path_beneath_rules(writable, writing))?
+            .add_rules(path_beneath_rules(read.unwrap_or_default(), reading))?
+            .restrict_self()
+    };
+    confine().map(drop).map_err(|error: RulesetError| io::Error::other(format!("Landlock cannot confine it ({error})")))
+}
+
+pub(crate) fn forbid_tracing() {
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+}
+
+/// The kernel clears this flag by itself, so it is set after every read.
+/// Without it sshd, which enables TCP_NODELAY late, stalls each new connection for 40 ms.
+pub fn acknowledge_promptly(socket: impl AsFd) {
+    let _ = rustix::net::sockopt::set_tcp_quickack(socket, true);
+}
+
+pub(crate) fn own_executable() -> io::Result<PathBuf> {
+    // Without /proc, as in a chroot, the path that it was started by has to do.
+    std::env::current_exe().or_else(|error| std::env::args_os().next().map(PathBuf::from).ok_or(error))
+}

@@ -1,0 +1,57 @@
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, Mode, OFlags};
+
+/// Opens a directory only to look things up in it.
+pub(crate) const LOOKUP_ONLY: OFlags = OFlags::RDONLY;
+pub(crate) const SYSLOG_SOCKET: &str = "/var/run/syslog";
+
+/// Opens a relative path without following any symlink.
+pub(crate) fn open_beneath(directory: BorrowedFd, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+    let strict = OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let mut parent = directory.try_clone_to_owned()?;
+    for name in path.parent().into_iter().flatten() {
+        parent = rustix::fs::openat(&parent, name, LOOKUP_ONLY | OFlags::DIRECTORY | strict, Mode::empty())?;
+    }
+    Ok(rustix::fs::openat(&parent, path.file_name().unwrap_or(OsStr::new(".")), flags | strict, Mode::empty())?)
+}
+
+/// A file with no name, which vanishes if the process dies.
+pub(crate) fn anonymous_file(_directory: BorrowedFd, _mode: Mode) -> Option<File> {
+    None
+}
+
+pub(crate) fn name_anonymous(_file: &File, _directory: BorrowedFd, _name: &OsStr) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Renames, unless the new name is taken.
+pub(crate) fn rename_new(from: BorrowedFd, old: &OsStr, to: BorrowedFd, new: &OsStr) -> io::Result<()> {
+    if rustix::fs::statat(to, new, AtFlags::SYMLINK_NOFOLLOW).is_ok() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    Ok(rustix::fs::renameat(from, old, to, new)?)
+}
+
+pub(crate) fn can_confine() -> bool {
+    false
+}
+
+/// Binds this thread, and the processes it starts, to the listed directories.
+pub(crate) fn confine_thread(_write: &[PathBuf], _read: Option<&[PathBuf]>) -> io::Result<()> {
+    Err(io::Error::other("this system has no Landlock"))
+}
+
+/// Keeps processes of the same account out of this one's memory and descriptors.
+pub(crate) fn forbid_tracing() {}
+
+/// Acknowledges received segments at once.
+pub fn acknowledge_promptly(_socket: impl AsFd) {}
+
+pub(crate) fn own_executable() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
