@@ -1,0 +1,214 @@
+// One Pi session's way through hookgate: verdict, in-process hooks, the person, commit, feedback.
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+import { Client } from "./client.ts";
+import { connectedHooks, firstDenial, gatherFeedback, type HookKind, type HookLimits } from "./hooks.ts";
+import type { Options } from "./options.ts";
+import { encodePath, isRemote } from "./places.ts";
+import type {
+  AccessTable,
+  Decision,
+  Event,
+  Feedback,
+  HookPayload,
+  Host,
+  Judgement,
+  Outcome,
+  PolicyReport,
+  Resource,
+  Then,
+  Tool,
+} from "./protocol.ts";
+import { describeFeedback, describeQuestion, describeVerdict, visible } from "./text.ts";
+
+export interface Call {
+  ctx: ExtensionContext;
+  signal?: AbortSignal;
+  tool?: Tool;
+  /** Where relative paths start, if not in the session's project. */
+  cwd?: string;
+}
+
+export interface Done extends Outcome {
+  resources: Resource[];
+  feedback: Feedback[];
+}
+
+const HOOKS_BEFORE: Partial<Record<Event["op"], HookKind[]>> = {
+  read: ["before-read"],
+  grep: ["before-read"],
+  write: ["before-edit"],
+  edit: ["before-edit"],
+  copy: ["before-edit"],
+  move: ["before-edit", "before-delete"],
+  delete: ["before-delete"],
+};
+
+const LOOKS: Event["op"][] = ["read", "list", "grep", "find"];
+
+export class Gate {
+  /** The person's changes to the access table, by slot, such as `internal.unprotected.write`. */
+  readonly access = new Map<string, Decision>();
+  tally = { allowed: 0, approved: 0, refused: 0, denied: 0 };
+  /** A `lockdown` block was in Pi's settings when the run began. */
+  hasToolList = false;
+  private readonly client: Client;
+  private readonly shownNotes = new Set<string>();
+  private lastDialog: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly pi: ExtensionAPI,
+    readonly options: Options,
+  ) {
+    this.client = new Client(options.program, options.timeoutSeconds);
+  }
+
+  project(ctx: ExtensionContext): string {
+    return this.options.project ?? ctx.cwd;
+  }
+
+  hasHooks(...kinds: HookKind[]): boolean {
+    return kinds.some((kind) => connectedHooks(this.pi, kind).length > 0);
+  }
+
+  async hosts(ctx: ExtensionContext): Promise<Host[]> {
+    return (await this.query<{ hosts: Host[] }>("hosts", { ctx, cwd: ctx.cwd })).hosts;
+  }
+
+  policy(ctx: ExtensionContext, cwd: string = this.project(ctx)): Promise<PolicyReport> {
+    return this.query("policy", { ctx, cwd });
+  }
+
+  check(event: Event, call: Call): Promise<Judgement> {
+    return this.judge(event, call, "stop", false);
+  }
+
+  /** For a tool that acts by itself. Throws unless it may. */
+  async advise(event: Event, call: Call): Promise<Judgement> {
+    const judgement = await this.judge(event, call, "advise", this.hasHooks(...(HOOKS_BEFORE[event.op] ?? [])));
+    if (await this.clear(judgement, event, call)) await this.commit(judgement, true, call, false);
+    return judgement;
+  }
+
+  /** For hookgate's own tools. Throws unless the event was carried out. */
+  async perform(event: Event, call: Call): Promise<Done> {
+    const before = HOOKS_BEFORE[event.op] ?? [];
+    const waitsForHooks = this.hasHooks(...before);
+    const inspect = waitsForHooks || (before.includes("before-edit") && this.hasHooks("after-edit"));
+    const judgement = await this.judge(event, call, waitsForHooks ? "plan" : "commit", inspect);
+    const approved = await this.clear(judgement, event, call);
+    const outcome = judgement.outcome ?? (await this.commit(judgement, approved, call, !LOOKS.includes(event.op)));
+    return { ...outcome, resources: judgement.resources, feedback: await this.feedback(outcome, call) };
+  }
+
+  /** For an event that only fires script hooks. */
+  async report(event: Event, call: Call): Promise<Outcome> {
+    const judgement = await this.judge(event, call, "advise", this.hasHooks("after-edit"));
+    this.showNotes(judgement, call);
+    return judgement.outcome ?? { effect: "not-applied" };
+  }
+
+  /** Runs the in-process hooks that follow an outcome, and shows the person what every hook said. */
+  async feedback(outcome: Outcome, call: Call): Promise<Feedback[]> {
+    const own = await gatherFeedback(this.pi, outcome.hookEvents ?? [], this.limits(call));
+    const all = [...(outcome.feedback ?? []), ...own];
+    for (const item of all) {
+      call.ctx.ui.notify(
+        visible(describeFeedback(item)),
+        item.tone === "warning" || item.tone === "error" ? item.tone : "info",
+      );
+    }
+    return all;
+  }
+
+  /** Whether the in-process hooks let a search show what it found in one file below `root`. */
+  async mayShow(root: Resource, relative: string, call: Call): Promise<boolean> {
+    const below = (base: string): string => `${base}/${isRemote(base) ? encodePath(relative) : relative}`;
+    const [path, resolvedPath] = [below(root.path), below(root.resolvedPath)];
+    const cwd = this.project(call.ctx);
+    const payload: HookPayload = { event: "before-read", path, resolvedPath, resourceSource: resolvedPath, cwd };
+    return (await firstDenial(this.pi, [payload], this.limits(call))) === undefined;
+  }
+
+  close(): void {
+    this.client.close();
+  }
+
+  private limits({ signal }: Call): HookLimits {
+    return { signal, timeoutSeconds: this.options.timeoutSeconds };
+  }
+
+  private context({ ctx, tool, cwd = this.project(ctx) }: Call): object {
+    const access: AccessTable = {};
+    for (const [slot, decision] of this.access) {
+      const [location = "", protection = "", kind = ""] = slot.split(".");
+      ((access[location] ??= {})[protection] ??= {})[kind] = decision;
+    }
+    return {
+      cwd,
+      // When Pi works in a remote project, the directory it started in is still the project on this machine.
+      project: isRemote(cwd) ? this.project(ctx) : ctx.cwd,
+      agent: "pi",
+      session: ctx.sessionManager.getSessionId(),
+      tool,
+      access: this.access.size > 0 ? access : undefined,
+    };
+  }
+
+  private query<T>(topic: string, call: Call): Promise<T> {
+    return this.client.call("query", { topic, context: this.context(call) }, this.limits(call));
+  }
+
+  private judge(event: Event, call: Call, then: Then, inspect: boolean): Promise<Judgement> {
+    const acting = { signal: call.signal, changes: !LOOKS.includes(event.op) };
+    // oxlint-disable-next-line unicorn/no-thenable -- the protocol names this field, and the object is never awaited
+    const request = { event, context: this.context(call), then, inspect };
+    return this.client.call("judge", request, then === "commit" ? acting : this.limits(call));
+  }
+
+  private commit({ plan }: Judgement, approved: boolean, { signal }: Call, changes: boolean): Promise<Outcome> {
+    return this.client.call("commit", { plan, approved }, { signal, changes });
+  }
+
+  /** Throws unless the event may go ahead. Returns whether that took a person's approval. */
+  private async clear(judgement: Judgement, event: Event, call: Call): Promise<boolean> {
+    const denial =
+      judgement.decision === "deny"
+        ? describeVerdict(judgement)
+        : await firstDenial(this.pi, judgement.hookEvents ?? [], this.limits(call));
+    if (denial !== undefined) {
+      this.tally.denied++;
+      throw new Error(`hookgate denied this: ${denial}`);
+    }
+    if (judgement.decision === "allow") {
+      this.tally.allowed++;
+      this.showNotes(judgement, call);
+      return false;
+    }
+    if (!(call.ctx.hasUI && (await this.ask(judgement, event, call)))) {
+      this.tally.refused++;
+      const why = call.ctx.hasUI ? "the person did not approve it" : "this Pi session has no dialog to ask in";
+      throw new Error(`hookgate needs approval for this, and ${why}: ${describeVerdict(judgement)}`);
+    }
+    this.tally.approved++;
+    return true;
+  }
+
+  /** One question at a time: Pi runs sibling calls together, and a second dialog would cover the first. */
+  private ask(judgement: Judgement, event: Event, { ctx, signal, tool }: Call): Promise<boolean> {
+    const title = visible(`hookgate: allow this ${event.op === "tool" ? `call of ${tool?.name}` : event.op}?`);
+    const show = async (): Promise<boolean> =>
+      !signal?.aborted && (await ctx.ui.confirm(title, describeQuestion(judgement, event, tool?.args), { signal }));
+    const answer = this.lastDialog.then(show).catch(() => false);
+    this.lastDialog = answer;
+    return answer;
+  }
+
+  private showNotes({ notes }: Judgement, { ctx }: Call): void {
+    for (const note of notes.filter((known) => !this.shownNotes.has(known))) {
+      this.shownNotes.add(note);
+      ctx.ui.notify(visible(`hookgate: ${note}`), "warning");
+    }
+  }
+}

@@ -1,0 +1,145 @@
+// The hookgate_* tools, which take local paths and ssh:// places alike.
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { type Static, type TObject, type TProperties, Type } from "typebox";
+
+import type { Gate } from "./gate.ts";
+import { readEvent, runOperation, textResult } from "./operations.ts";
+import { placeIn, placeOf } from "./places.ts";
+import type { Event } from "./protocol.ts";
+import { describeHosts } from "./summary.ts";
+
+/** Pi's own tools already do these on the local disk, so they are offered only when a host is enrolled. */
+export const REMOTE_TOOLS: string[] = ["read", "list", "grep", "find", "write", "edit", "exec", "hosts"].map(
+  (name) => `hookgate_${name}`,
+);
+
+const DEFAULT_RESULTS = 200;
+
+/** Returns the names of the tools. */
+export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
+  const path = Type.String({ description: "ssh://HOST/absolute/path, or a plain path" });
+  const page = {
+    offset: Type.Optional(Type.Integer({ minimum: 0, description: "Results to skip" })),
+    limit: Type.Optional(Type.Integer({ minimum: 1 })),
+  };
+
+  const add = <P extends TProperties>(
+    op: Event["op"],
+    description: string,
+    properties: P,
+    eventOf: (input: Static<TObject<P>>, place: (written: string) => string) => Event,
+  ): string => {
+    const name = `hookgate_${op}`;
+    const onlyLooks = ["read", "list", "grep", "find"].includes(op);
+    pi.registerTool({
+      name,
+      label: `hookgate ${op}`,
+      description,
+      parameters: Type.Object(properties),
+      annotations: { readOnlyHint: onlyLooks },
+      // Changes from one message happen in the order that the model gave them.
+      executionMode: onlyLooks ? "parallel" : "sequential",
+      execute(_id, input, signal, _onUpdate, ctx) {
+        const project = gate.project(ctx);
+        const event = eventOf(input, (written) => placeOf(project, written));
+        const { cwd } = input as { cwd?: string };
+        const moved = op === "exec" && cwd ? placeIn(project, cwd) : undefined;
+        return runOperation(gate, event, { ctx, signal, cwd: moved, tool: { name, args: input } });
+      },
+    });
+    return name;
+  };
+
+  pi.registerTool({
+    name: "hookgate_hosts",
+    label: "hookgate hosts",
+    description: "List the enrolled SSH hosts and their project directories.",
+    parameters: Type.Object({}),
+    annotations: { readOnlyHint: true },
+    async execute(_id, _input, signal, _onUpdate, ctx) {
+      await gate.advise({ op: "tool" }, { ctx, signal, cwd: ctx.cwd, tool: { name: "hookgate_hosts" } });
+      return textResult(describeHosts(await gate.hosts(ctx)).join("\n"));
+    },
+  });
+
+  const lines = {
+    offset: Type.Optional(Type.Integer({ minimum: 1, description: "First line" })),
+    limit: Type.Optional(Type.Integer({ minimum: 1, description: "Number of lines" })),
+  };
+  const search = {
+    pattern: Type.String({ description: "Regular expression" }),
+    path,
+    glob: Type.Optional(Type.String({ description: "Search only the files that match" })),
+    ignoreCase: Type.Optional(Type.Boolean()),
+    literal: Type.Optional(Type.Boolean()),
+    ...page,
+  };
+  const replacement = { old: Type.String(), new: Type.String(), all: Type.Optional(Type.Boolean()) };
+  const command = {
+    command: Type.String(),
+    cwd: Type.Optional(Type.String({ description: "ssh://HOST/directory runs it on that host" })),
+    timeout: Type.Optional(Type.Number({ description: "Seconds" })),
+  };
+  const ends = { from: path, to: Type.String({ description: "The result's own name, not its parent directory" }) };
+  return [
+    "hookgate_hosts",
+    add("read", "Read a file on an SSH host.", { path, ...lines }, (input, place) =>
+      readEvent(place(input.path), input),
+    ),
+    add("list", "List a directory on an SSH host.", { path, ...page }, (input, place) => ({
+      limit: DEFAULT_RESULTS,
+      ...input,
+      op: "list",
+      path: place(input.path),
+    })),
+    add("grep", "Search the contents of files on an SSH host.", search, (input, place) => ({
+      limit: DEFAULT_RESULTS,
+      ...input,
+      op: "grep",
+      path: place(input.path),
+    })),
+    add("find", "Find files by glob on an SSH host.", { glob: Type.String(), path, ...page }, (input, place) => ({
+      limit: DEFAULT_RESULTS,
+      ...input,
+      op: "find",
+      path: place(input.path),
+    })),
+    add("write", "Create or replace a file on an SSH host.", { path, content: Type.String() }, (input, place) => ({
+      op: "write",
+      path: place(input.path),
+      content: input.content,
+    })),
+    add(
+      "edit",
+      "Replace exact text in a file on an SSH host. `old` must match once, unless `all` is set.",
+      { path, ...replacement },
+      (input, place) => ({
+        op: "edit",
+        path: place(input.path),
+        edits: [{ old: input.old, new: input.new, all: input.all }],
+      }),
+    ),
+    add("exec", "Run a shell command on an SSH host, chosen by `cwd`.", command, (input) => ({
+      op: "exec",
+      command: input.command,
+      timeout: input.timeout,
+    })),
+    add("delete", "Delete a file, a link or a whole directory, here or on an SSH host.", { path }, (input, place) => ({
+      op: "delete",
+      path: place(input.path),
+    })),
+    ...(["move", "copy"] as const).map((op) =>
+      add(
+        op,
+        `${op === "move" ? "Move" : "Copy"} a file or directory, on one host or between two.`,
+        ends,
+        (input, place) => ({
+          op,
+          from: place(input.from),
+          to: place(input.to),
+        }),
+      ),
+    ),
+  ];
+}
