@@ -139,7 +139,7 @@ impl Stamp {
         rustix::fs::stat(path).ok().map(|stat| Self::from_stat(&stat))
     }
 
-    pub(crate) fn same_object(&self, other: &Self) -> bool {
+    pub fn same_object(&self, other: &Self) -> bool {
         (self.device, self.inode) == (other.device, other.inode)
     }
 

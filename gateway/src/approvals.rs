@@ -1,0 +1,1 @@
+//! Events that are held until a person approves them.

@@ -1,0 +1,66 @@
+//! The helper executables that this machine can give to a host.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use hookgate_config::Dirs;
+use hookgate_target::Stamp;
+use hookgate_target::text::sha256_of_file;
+use tokio::sync::Mutex;
+
+const NAME: &str = "hookgate-helper";
+
+#[derive(Clone)]
+pub(crate) struct HelperFile {
+    pub(super) path: PathBuf,
+    pub(super) digest: String,
+    pub(super) size: u64,
+}
+
+/// Each file is hashed once, for as long as it stays the same.
+#[derive(Default)]
+pub(crate) struct HelperFiles(Mutex<HashMap<Stamp, HelperFile>>);
+
+pub(super) fn this_platform() -> String {
+    format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH)
+}
+
+/// Turns the words of `uname -s` and `uname -m` into Rust's.
+pub(super) fn platform_of(uname: &str) -> String {
+    let words = uname.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != ' ', "_");
+    let (system, machine) = words.split_once(' ').unwrap_or((&words, "unknown"));
+    let arch = match machine {
+        "amd64" => "x86_64",
+        "arm64" => "aarch64",
+        "i386" | "i486" | "i586" | "i686" => "x86",
+        "ppc64" | "ppc64le" => "powerpc64",
+        arm if arm.starts_with("armv") => "arm",
+        other => other,
+    };
+    format!("{}-{arch}", if system == "darwin" { "macos" } else { system })
+}
+
+/// Where a person puts the helper for another platform.
+pub(super) fn supplied_path(platform: &str) -> PathBuf {
+    Dirs::from_env().data.join("helpers").join(platform).join(NAME)
+}
+
+impl HelperFiles {
+    pub(crate) async fn for_this_platform(&self) -> Option<HelperFile> {
+        self.for_platform(&this_platform()).await
+    }
+
+    pub(super) async fn for_platform(&self, platform: &str) -> Option<HelperFile> {
+        let program = std::env::current_exe().ok().filter(|_| platform == this_platform());
+        let beside = program.map(|program| program.canonicalize().unwrap_or(program).with_file_name(NAME));
+        let path = beside.into_iter().chain([supplied_path(platform)]).find(|path| path.is_file())?;
+        let (stamp, mut known) = (Stamp::of(&path)?, self.0.lock().await);
+        if let Some(file) = known.get(&stamp) {
+            return Some(file.clone());
+        }
+        let hash = || Some(HelperFile { digest: sha256_of_file(&path).ok()?, size: path.metadata().ok()?.len(), path });
+        let file = tokio::task::spawn_blocking(hash).await.ok()??;
+        known.insert(stamp, file.clone());
+        Some(file)
+    }
+}

@@ -1,0 +1,103 @@
+//! The conversation with `start.sh` on the host.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use hookgate_target::protocol::{Code, Failure, MARKER};
+use hookgate_target::text::one_line;
+
+use crate::keeper::Caller;
+use crate::ssh::Session;
+
+/// How long the host may stay silent at any one step.
+pub(super) const STEP_LIMIT: Duration = Duration::from_secs(30);
+/// Login scripts may print, but not for ever.
+const MOST_NOISE: usize = 4 << 20;
+
+pub(super) enum Reply {
+    /// A helper or a gate is speaking now.
+    Ready,
+    /// With the host's `uname`.
+    Absent(String),
+    /// With the path to upload to.
+    Prepared(String),
+    Send,
+    Received,
+    Failed(String),
+}
+
+pub(super) struct Script<'a> {
+    pub(super) session: Session,
+    pub(super) caller: &'a Caller,
+    /// Sent ahead of the first call.
+    definitions: String,
+    has_replied: bool,
+}
+
+impl<'a> Script<'a> {
+    pub(super) fn new(session: Session, caller: &'a Caller) -> Self {
+        let lines = include_str!("start.sh").lines().map(str::trim).filter(|line| !line.starts_with('#'));
+        Self { session, caller, definitions: lines.collect::<Vec<_>>().join(" "), has_replied: false }
+    }
+
+    pub(super) fn failure(&self, problem: &str) -> Failure {
+        let name = &self.caller.attach.destination.name;
+        Failure::new(Code::Helper, format!("cannot start the helper on {name}: {problem}"))
+    }
+
+    async fn broken(&mut self, problem: &str) -> Failure {
+        let name = &self.caller.attach.destination.name;
+        match self.session.refusal(name).await.filter(|_| !self.has_replied) {
+            Some(failure) => failure,
+            None => self.failure(&self.session.complaints.after(problem)),
+        }
+    }
+
+    pub(super) async fn send(&mut self, bytes: impl Into<Bytes>) -> Result<(), Failure> {
+        // If the other end is gone, the next read tells why.
+        match self.caller.within(STEP_LIMIT, self.session.sink.send(bytes)).await {
+            Some(_) => Ok(()),
+            None => Err(self.broken("the host stopped reading").await),
+        }
+    }
+
+    pub(super) async fn line(&mut self) -> Result<Bytes, Failure> {
+        let problem = match self.caller.within(STEP_LIMIT, self.session.frames.line()).await {
+            Some(Some(line)) => return Ok(line),
+            Some(None) if self.has_replied => "the session ended",
+            Some(None) => "the account must be able to run `sh`, or have `hookgate-helper gate` as its forced command",
+            None => "no answer for 30 seconds; check that the account's start-up files do not wait for input",
+        };
+        Err(self.broken(problem).await)
+    }
+
+    pub(super) async fn call(&mut self, call: &str) -> Result<Reply, Failure> {
+        let line = format!("{} {call}\n", std::mem::take(&mut self.definitions));
+        self.send(line).await?;
+        self.reply().await
+    }
+
+    pub(super) async fn reply(&mut self) -> Result<Reply, Failure> {
+        let mut noise = 0;
+        while noise < MOST_NOISE {
+            let line = self.line().await?;
+            let text = String::from_utf8_lossy(&line);
+            let Some(reply) = text.strip_prefix(MARKER).map(|reply| reply.trim_end_matches(['\r', '\n'])) else {
+                noise += line.len();
+                self.session.complaints.add(&line);
+                continue;
+            };
+            self.has_replied = true;
+            self.session.complaints.clear();
+            return Ok(match reply.split_once(' ').unwrap_or((reply, "")) {
+                ("ready", _) => Reply::Ready,
+                ("absent", uname) => Reply::Absent(uname.into()),
+                ("prepared", path) => Reply::Prepared(path.into()),
+                ("send", _) => Reply::Send,
+                ("received", _) => Reply::Received,
+                (_, cause) => Reply::Failed(one_line(cause)),
+            });
+        }
+        Err(self.failure("the account's start-up files print without end"))
+    }
+}

@@ -1,0 +1,173 @@
+//! A copy or move between two hosts. Both clear it first, and the bytes pass through the controller.
+
+use std::io;
+use std::sync::mpsc::sync_channel;
+
+use hookgate_config::Decision;
+use hookgate_target::protocol::{
+    Bytes, CONTENT_LIMIT, Cancel, Code, Effect, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, Outcome, Part,
+    ReadRange, TargetPath, Then,
+};
+use hookgate_target::serve::{ChunkReader, guarded};
+
+use super::Gateway;
+use super::owners::{Caller, Owner};
+use super::plan::{Act, Leg, join};
+
+/// A file up to this size travels inside the request, which saves two round trips.
+const SMALL: u64 = 256 << 10;
+const CHUNKS_IN_FLIGHT: usize = 8;
+
+pub(super) struct Transfer {
+    source: Owner,
+    export: Export,
+    import: Leg,
+    size: u64,
+}
+
+enum Export {
+    /// To be streamed into the import.
+    Streamed(Leg),
+    /// The import holds the content that its hooks saw; the export proves that the source is still the same.
+    Shown(Leg),
+    Done(Box<Outcome>),
+}
+
+fn out_of_step() -> Failure {
+    Failure::new(Code::Protocol, "a helper did not answer its part of the transfer; check its version")
+}
+
+impl Gateway {
+    pub(super) fn judge_transfer(
+        &self,
+        [(source, from), (destination, to)]: [(Owner, TargetPath); 2],
+        moving: bool,
+        caller: &Caller,
+        then: Then,
+        inspect: bool,
+        io: &mut Io,
+    ) -> Result<Judgement, Failure> {
+        let then = if then == Then::Advise { Then::Stop } else { then };
+        let judge = |owner: &Owner, part, then, offers_content| {
+            let request =
+                Judge { stream: true, inspect, offers_content, ..owner.request(Event::Part(part), caller, then) };
+            self.service(owner).judge(request, &mut Io::quiet(io.cancel.clone()))
+        };
+        let held = if then == Then::Stop { Then::Stop } else { Then::Plan };
+        let mut judgement = judge(&source, Part::Export { path: from.clone(), moving }, held, false)?;
+        let manifest = match judgement.follow_up.take() {
+            Some(FollowUp::Manifest(manifest)) => manifest,
+            _ if judgement.verdict.decision == Decision::Deny => return Ok(judgement),
+            _ => return Err(out_of_step()),
+        };
+        let size = manifest.iter().fold(0, |sum: u64, entry| sum.saturating_add(entry.size));
+        let is_free_file =
+            judgement.verdict.decision == Decision::Allow && matches!(&*manifest, [only] if only.kind == Kind::File);
+        let import = |content| Part::Import { path: to.clone(), manifest: manifest.clone(), moving, content };
+        let (export, mut arrival) = match Leg::of(&source, &mut judgement, false) {
+            Some(leg) if then == Then::Commit && is_free_file && size <= SMALL => {
+                let mut content = Vec::new();
+                let exported = self.export(leg, &io.cancel, &mut |bytes| io::Write::write_all(&mut content, bytes))?;
+                (Some(Export::Done(exported.into())), judge(&destination, import(Some(Bytes(content))), then, false)?)
+            }
+            leg => match judge(&destination, import(None), held, is_free_file && size <= CONTENT_LIMIT)? {
+                Judgement { follow_up: Some(FollowUp::WantsContent), .. } => {
+                    let content = self.read_whole(&source, from, caller, &io.cancel);
+                    let export = leg.map(if content.is_some() { Export::Shown } else { Export::Streamed });
+                    (export, judge(&destination, import(content), held, false)?)
+                }
+                arrival => (leg.map(Export::Streamed), arrival),
+            },
+        };
+        let (import, imported) = (Leg::of(&destination, &mut arrival, true), arrival.outcome.take());
+        join(&mut judgement, arrival);
+        let act = match (export, import, imported) {
+            (Some(Export::Done(exported)), _, Some(imported)) => {
+                let outcome = self.finish(&source, *exported, imported, &io.cancel)?;
+                return Ok(Judgement { outcome: Some(outcome), ..judgement });
+            }
+            (Some(export), Some(import), _) => Act::Transfer(Box::new(Transfer { source, export, import, size })),
+            _ if then == Then::Stop || judgement.verdict.decision == Decision::Deny => Act::Nothing,
+            _ => return Err(out_of_step()),
+        };
+        self.conclude(judgement, act, Vec::new(), then, io)
+    }
+
+    fn read_whole(&self, source: &Owner, path: TargetPath, caller: &Caller, cancel: &Cancel) -> Option<Bytes> {
+        let request = source.request(Event::Read { path, range: ReadRange::default() }, caller, Then::Commit);
+        self.service(source).judge(request, &mut Io::quiet(cancel.clone())).ok()?.outcome?.content
+    }
+
+    fn export(
+        &self,
+        leg: Leg,
+        cancel: &Cancel,
+        sink: &mut (dyn FnMut(&[u8]) -> io::Result<()> + Send),
+    ) -> Result<Outcome, Failure> {
+        self.commit_leg(leg, &mut Io { input: None, output: Box::new(|_, bytes| sink(bytes)), cancel: cancel.clone() })
+    }
+
+    pub(super) fn transfer(&self, transfer: Transfer, cancel: &Cancel) -> Result<Outcome, Failure> {
+        let Transfer { source, export, import, size } = transfer;
+        let import_whole = |import| self.commit_leg(import, &mut Io::quiet(cancel.clone()));
+        let (exported, imported) = match export {
+            Export::Done(exported) => (*exported, import_whole(import)?),
+            Export::Shown(leg) => (self.export(leg, cancel, &mut |_| Ok(()))?, import_whole(import)?),
+            Export::Streamed(leg) => self.stream(leg, import, size, cancel)?,
+        };
+        self.finish(&source, exported, imported, cancel)
+    }
+
+    fn stream(&self, export: Leg, import: Leg, size: u64, cancel: &Cancel) -> Result<(Outcome, Outcome), Failure> {
+        let (sender, receiver) = sync_channel(CHUNKS_IN_FLIGHT);
+        let send_all = move || {
+            let (mut done, mut refused) = (0, false);
+            let exported = self.export(export, cancel, &mut |bytes| {
+                done += bytes.len() as u64;
+                self.options.progress.iter().for_each(|progress| progress(done, size));
+                refused = !bytes.is_empty() && sender.send(bytes.to_vec()).is_err();
+                if refused { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+            });
+            // Without this ending the import throws away what it has.
+            let _ = exported.is_ok() && sender.send(Vec::new()).is_ok();
+            (exported, refused)
+        };
+        std::thread::scope(|scope| {
+            let exporter = std::thread::Builder::new().spawn_scoped(scope, send_all);
+            let exporter = exporter.map_err(|error| Failure::io("cannot start a thread", error))?;
+            let input = Box::new(ChunkReader::new(receiver, cancel.clone()));
+            let imported =
+                guarded(|| self.commit_leg(import, &mut Io { input: Some(input), ..Io::quiet(cancel.clone()) }));
+            match (exporter.join().unwrap_or((Err(out_of_step()), true)), imported) {
+                ((Ok(exported), _), Ok(imported)) => Ok((exported, imported)),
+                // The side that failed first is the cause, and the import knows the effect.
+                ((Err(cause), false), Err(result)) => Err(cause.with_effect(result.effect)),
+                (_, Err(failure)) | ((Err(failure), _), _) => Err(failure),
+            }
+        })
+    }
+
+    /// Removes the source of a move, now that its copy is verified.
+    fn finish(
+        &self,
+        source: &Owner,
+        exported: Outcome,
+        mut imported: Outcome,
+        cancel: &Cancel,
+    ) -> Result<Outcome, Failure> {
+        let stored = imported.sha256.take();
+        imported.feedback.splice(..0, exported.feedback);
+        let Some(plan) = exported.plan else { return Ok(imported) };
+        let retired = if stored.is_some() && stored == exported.sha256 {
+            let leg = Leg { owner: source.clone(), plan, asks: false, changes: true };
+            self.commit_leg(leg, &mut Io::quiet(cancel.clone()))
+        } else {
+            Err(Failure::new(Code::Changed, "the copy's checksum differs from the source's"))
+        };
+        retired.map(|_| imported).map_err(|failure| {
+            let state = if failure.effect == Effect::NotApplied { "was kept" } else { "may remain, whole or in part" };
+            let message = format!("the copy was made, but the source {state}: {failure}");
+            Failure::new(failure.code, message).with_effect(Effect::Unknown)
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! Changes to `hosts.toml` that keep its comments and order.
+
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
+
+use hookgate_config::{Dirs, Host, Hosts, Transport, read_text, replace_file};
+use hookgate_target::protocol::{Code, Failure};
+use toml_edit::{DocumentMut, Item, Table, TableLike, value};
+
+use crate::HostName;
+
+/// Enrols a host, or replaces its settings.
+pub fn add(dirs: &Dirs, name: &HostName, host: &Host) -> Result<(), Failure> {
+    let settings = [
+        ("project", host.project.clone()),
+        ("preset", host.preset.map(|preset| preset.to_string())),
+        ("helper", host.helper.clone()),
+        ("transport", (host.transport == Transport::System).then(|| "system".into())),
+    ];
+    edit(dirs, |hosts| {
+        let key = key_of(hosts, name).unwrap_or_else(|| name.to_string());
+        let entry = hosts.entry(&key).or_insert_with(toml_edit::table);
+        for (key, setting) in settings {
+            match (entry.as_table_like_mut(), setting) {
+                (Some(table), Some(setting)) if table.get(key).and_then(Item::as_str) == Some(&setting) => {}
+                (Some(table), Some(setting)) => drop(table.insert(key, value(setting))),
+                (table, _) => drop(table.map(|table| table.remove(key))),
+            }
+        }
+        Ok(())
+    })
+}
+
+pub fn remove(dirs: &Dirs, name: &HostName) -> Result<(), Failure> {
+    edit(dirs, |hosts| match key_of(hosts, name).and_then(|key| hosts.remove(&key)) {
+        Some(_) => Ok(()),
+        None => Err(Failure::new(Code::NotEnrolled, format!("{name} is not enrolled; see `hookgate host list`"))),
+    })
+}
+
+fn key_of(hosts: &dyn TableLike, name: &HostName) -> Option<String> {
+    hosts.iter().map(|(key, _)| key).find(|key| HostName::parse(key).is_ok_and(|key| key == *name)).map(String::from)
+}
+
+fn edit(dirs: &Dirs, change: impl FnOnce(&mut dyn TableLike) -> Result<(), Failure>) -> Result<(), Failure> {
+    let path = dirs.hosts();
+    let failed = |error| Failure::io(format_args!("cannot write {}", path.display()), error);
+    DirBuilder::new().recursive(true).mode(0o700).create(&dirs.config).map_err(failed)?;
+    let turn = File::open(&dirs.config).map_err(failed)?;
+    // Not every file system can lock; the replacement below is atomic all the same.
+    let _ = turn.lock();
+    // A broken file is reported, never overwritten.
+    Hosts::read(&path)?;
+    let text = read_text(&path)?.unwrap_or_default();
+    let mut document: DocumentMut = text.parse().map_err(|error| Failure::new(Code::Settings, format!("{error}")))?;
+    document.entry("version").or_insert(value(1));
+    let mut implicit = Table::new();
+    implicit.set_implicit(true);
+    document.entry("hosts").or_insert(Item::Table(implicit)).as_table_like_mut().map_or(Ok(()), change)?;
+    replace_file(&path, document.to_string().as_bytes()).map_err(failed)
+}

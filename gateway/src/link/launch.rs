@@ -1,0 +1,105 @@
+//! Finding, starting and stopping this user's keeper.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use hookgate_config::Dirs;
+use hookgate_target::Stamp;
+use hookgate_target::protocol::{Cancel, Failure, PROGRAM_VERSION};
+use hookgate_target::text::sha256;
+
+use crate::keeper::{KEEPER_ARGUMENT, Opening, encode};
+
+/// Leaves room for the longest socket name within the 104 bytes that macOS allows.
+const LONGEST_DIRECTORY: usize = 64;
+
+fn short_digest(text: String) -> String {
+    sha256(text).chars().take(8).collect()
+}
+
+/// A home may be shared between machines, and the directory in /tmp between homes.
+fn name_prefix(dirs: &Dirs) -> String {
+    format!("keeper-{}-", short_digest(format!("{:?} {:?}", dirs.state, rustix::system::uname().nodename())))
+}
+
+fn directories(dirs: &Dirs) -> impl Iterator<Item = PathBuf> {
+    let shared = PathBuf::from(format!("/tmp/hookgate-{}", rustix::process::geteuid().as_raw()));
+    let all = dirs.runtime.clone().into_iter().chain([dirs.state.join("run"), shared]);
+    all.filter(|directory| directory.as_os_str().len() <= LONGEST_DIRECTORY)
+}
+
+fn is_private(directory: &Path) -> bool {
+    fs::symlink_metadata(directory).is_ok_and(|found| {
+        found.is_dir() && found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0
+    })
+}
+
+pub(super) fn connect(dirs: &Dirs, cancel: &Cancel) -> Result<UnixStream, Failure> {
+    let program = std::env::current_exe().map_err(|error| Failure::io("cannot find hookgate's executable", error))?;
+    // Each build has its own keeper, so the two never disagree about their messages.
+    let name = name_prefix(dirs) + &short_digest(format!("{PROGRAM_VERSION} {:?}", Stamp::of(&program)));
+    let running =
+        |directory: PathBuf| is_private(&directory).then(|| UnixStream::connect(directory.join(&name)).ok())?;
+    if let Some(stream) = directories(dirs).find_map(running) {
+        return Ok(stream);
+    }
+    let mut causes = Vec::new();
+    for directory in directories(dirs) {
+        match start(&program, &directory, &name, cancel) {
+            Ok(stream) => return Ok(stream),
+            Err(error) => causes.push(Failure::io(directory.display(), error).message),
+        }
+    }
+    let doing = "cannot start the connection keeper; set XDG_RUNTIME_DIR to a private directory";
+    Err(Failure::io(doing, io::Error::other(causes.join("; "))))
+}
+
+/// The keeper inherits a socket that already listens, so nobody has to wait for it to come up.
+fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::Result<UnixStream> {
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    if !is_private(directory) {
+        return Err(io::Error::other("it is not a private directory of this user"));
+    }
+    let turn = File::open(directory)?;
+    while let Err(fs::TryLockError::WouldBlock) = turn.try_lock() {
+        cancel.check()?;
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    let socket = directory.join(name);
+    if let Ok(stream) = UnixStream::connect(&socket) {
+        return Ok(stream);
+    }
+    let _ = fs::remove_file(&socket);
+    let listener = OwnedFd::from(UnixListener::bind(&socket)?);
+    let mut command = Command::new(program);
+    command.arg(KEEPER_ARGUMENT).current_dir("/").stdin(listener).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut keeper = command.spawn()?;
+    drop(command);
+    // A long-lived caller would otherwise collect zombies.
+    let _ = std::thread::Builder::new().spawn(move || keeper.wait());
+    UnixStream::connect(&socket)
+}
+
+/// Stops this user's keepers, of any build, and counts them.
+pub fn disconnect(dirs: &Dirs) -> usize {
+    let prefix = name_prefix(dirs);
+    let entries =
+        directories(dirs).filter(|directory| is_private(directory)).flat_map(fs::read_dir).flatten().flatten();
+    let sockets = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
+    let stop = |socket: &Path| {
+        let connected = UnixStream::connect(socket);
+        // Even a keeper that is frozen gets no new callers after this.
+        let _ = fs::remove_file(socket);
+        let mut stream = connected?;
+        stream.set_read_timeout(Some(Duration::from_secs(3)))?;
+        stream.write_all(&encode(&Opening::Stop))?;
+        stream.read_to_end(&mut Vec::new())
+    };
+    sockets.filter(|entry| stop(&entry.path()).is_ok()).count()
+}

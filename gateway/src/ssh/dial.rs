@@ -1,0 +1,113 @@
+//! The byte stream to a host's sshd: a TCP connection or a ProxyCommand.
+
+use std::io;
+use std::net::{Shutdown, SocketAddr};
+use std::os::fd::AsFd;
+use std::pin::Pin;
+use std::process::Stdio;
+use std::task::{Context, Poll};
+
+use hookgate_target::sys::acknowledge_promptly;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::process::Child;
+
+use super::{Complaints, Settings};
+use crate::keeper::Caller;
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+/// Ends the stream when dropped, even if russh is stuck writing to a frozen host.
+#[derive(Default)]
+pub(super) struct Line {
+    socket: Option<std::net::TcpStream>,
+    _proxy: Option<Child>,
+    pub(super) complaints: Complaints,
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        let _ = self.socket.as_ref().map(|socket| socket.shutdown(Shutdown::Both));
+    }
+}
+
+pub(super) fn proxy(command_line: &str, settings: &Settings, caller: &Caller) -> io::Result<(Box<dyn Stream>, Line)> {
+    let mut command = caller.command(caller.attach.env.get("SHELL").map_or("/bin/sh", String::as_str));
+    command.arg("-c").arg(format!("exec {}", settings.expand_tokens(command_line, caller)));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (stdout, stdin) = child.stdout.take().zip(child.stdin.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    let complaints = Complaints::of(&mut child);
+    Ok((Box::new(tokio::io::join(stdout, stdin)), Line { socket: None, _proxy: Some(child), complaints }))
+}
+
+pub(super) async fn tcp(settings: &Settings) -> io::Result<(Box<dyn Stream>, Line)> {
+    let found = tokio::net::lookup_host((settings.hostname(), settings.port())).await;
+    let found = found.map_err(|_| io::Error::other("the name does not resolve"))?;
+    let addresses: Vec<SocketAddr> = match settings.get("addressfamily") {
+        Some("inet") => found.filter(SocketAddr::is_ipv4).collect(),
+        Some("inet6") => found.filter(SocketAddr::is_ipv6).collect(),
+        _ => found.collect(),
+    };
+    // An address that swallows packets must leave time for the next one.
+    let share = settings.connect_timeout() / u32::try_from(addresses.len()).unwrap_or(1).clamp(1, 4);
+    let mut last_error = io::Error::other("the name has no address of the wanted family");
+    for address in addresses {
+        match tokio::time::timeout(share, connect(address, settings)).await {
+            Ok(Ok(stream)) => {
+                let socket = Some(stream.as_fd().try_clone_to_owned()?.into());
+                let line = Line { socket, _proxy: None, complaints: Complaints::default() };
+                return Ok((Box::new(PromptlyAcknowledged { stream, reads_left: SET_UP_READS }), line));
+            }
+            Ok(Err(error)) => last_error = error,
+            Err(_) => last_error = io::Error::other("the connection timed out"),
+        }
+    }
+    Err(last_error)
+}
+
+async fn connect(address: SocketAddr, settings: &Settings) -> io::Result<TcpStream> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    if let Some(source) = settings.get("bindaddress") {
+        let mut sources = tokio::net::lookup_host((source, 0)).await?;
+        socket.bind(
+            sources.find(|source| source.is_ipv4() == address.is_ipv4()).ok_or(io::ErrorKind::AddrNotAvailable)?,
+        )?;
+    }
+    socket.set_keepalive(settings.is_on("tcpkeepalive"))?;
+    socket.set_nodelay(true)?;
+    socket.connect(address).await
+}
+
+/// More than a login takes. After it, delayed acknowledgements ride on replies and cost nothing.
+const SET_UP_READS: u32 = 64;
+
+struct PromptlyAcknowledged {
+    stream: TcpStream,
+    reads_left: u32,
+}
+
+impl AsyncRead for PromptlyAcknowledged {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let polled = Pin::new(&mut self.stream).poll_read(context, buffer);
+        if polled.is_ready() && self.reads_left > 0 {
+            self.reads_left -= 1;
+            acknowledge_promptly(&self.stream);
+        }
+        polled
+    }
+}
+
+impl AsyncWrite for PromptlyAcknowledged {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,53 @@
+//! The system's `ssh` as a transport, for what the built-in client cannot do.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use hookgate_target::protocol::{Code, Failure, START_COMMAND};
+use tokio::process::Child;
+
+use super::settings::{arguments, missing_ssh};
+use super::{Complaints, Session, Settings};
+use crate::HostName;
+use crate::keeper::{Caller, Frames, Sink, Source};
+
+/// Options meant for interactive logins, with the values that keep them out of the way.
+const NEUTRAL: [(&str, &str); 7] = [
+    ("remotecommand", "none"),
+    ("permitlocalcommand", "no"),
+    ("clearallforwardings", "yes"),
+    ("controlmaster", "false"),
+    ("sessiontype", "default"),
+    ("stdinnull", "no"),
+    ("forkafterauthentication", "no"),
+];
+
+pub(super) fn session(settings: &Settings, caller: &Caller) -> Result<Session, Failure> {
+    let mut command = caller.command("ssh");
+    // Only options that this ssh has listed are named, since an older one would refuse the others.
+    for (option, value) in NEUTRAL.iter().filter(|(option, _)| settings.get(option).is_some()) {
+        command.arg(format!("-o{option}={value}"));
+    }
+    command.args(["-T", "-x", &format!("-oConnectTimeout={}", settings.connect_timeout().as_secs())]);
+    command.args(arguments(&settings.name, caller.attach.destination.ssh_config.as_deref())).arg(START_COMMAND);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(missing_ssh)?;
+    let (stdin, stdout) =
+        child.stdin.take().zip(child.stdout.take()).ok_or_else(|| Failure::new(Code::Internal, "ssh has no pipes"))?;
+    let complaints = Complaints::of(&mut child);
+    Ok(Session { frames: Frames::new(Source::Pipe(stdout)), sink: Sink::Pipe(stdin), complaints, process: Some(child) })
+}
+
+pub(super) async fn refusal(ssh: &mut Child, complaints: &Complaints, name: &HostName) -> Option<Failure> {
+    let status = tokio::time::timeout(Duration::from_secs(1), ssh.wait()).await.ok()?.ok()?;
+    // Lets the last of its stderr be collected.
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    let said = complaints.text();
+    let code = match status.code()? {
+        255 if said.contains("Host key verification failed") => Code::HostKey,
+        255 if said.contains("Permission denied") => Code::Login,
+        255 => Code::Unreachable,
+        _ => return None,
+    };
+    Some(Failure::new(code, format!("ssh cannot connect to {name}: {said}")))
+}
