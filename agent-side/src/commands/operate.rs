@@ -1,0 +1,146 @@
+//! Takes an operation from its verdict, through any dialog, to its effect.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hookgate_config::Decision;
+use hookgate_gateway::{Gateway, Options, Place};
+use hookgate_target::protocol::{
+    CONTENT_LIMIT, Cancel, Channel, Commit, Event, Failure, FollowUp, Io, Judge, Judgement, Service, Sink, Then,
+};
+use hookgate_target::serve::{guarded, raw_stdout};
+use hookgate_target::text::lines;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::operation::Operation;
+use super::report::Report;
+use crate::globals::{Globals, context_at};
+use crate::{dialog, interrupt, output, status};
+
+/// Content up to this size travels inside the request, which saves two round trips.
+const SMALL: u64 = 256 << 10;
+/// Lets a host report that a command timed out before this side gives up on the host.
+const TIME_TO_REPORT: Duration = Duration::from_millis(250);
+const QUIET_SPELL: Duration = Duration::from_millis(500);
+
+pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failure> {
+    let request = Judge::new(operation.into_event(globals.timeout)?, context_at(globals.place()?), Then::Stop);
+    let gateway = Gateway::new(globals.options_for_person());
+    let judgement = judge(&gateway, request, &mut Io::quiet(globals.cancel()))?;
+    if globals.json {
+        output::print_json(&judgement.verdict);
+    } else {
+        output::print_line(&format!("{}: {}", judgement.verdict.decision, dialog::describe(&judgement)));
+    }
+    Ok(status::of_decision(judgement.verdict.decision))
+}
+
+pub(crate) fn perform(operation: Operation, globals: &Globals) -> u8 {
+    let mut report = Report::new(matches!(operation, Operation::Exec { .. }));
+    let progress = progress_bar();
+    report.failure = guarded(|| attempt(operation, globals, &progress, &mut report)).err();
+    progress.finish_and_clear();
+    let status = report.print(globals.json);
+    interrupt::pass_on();
+    status
+}
+
+/// Hidden until the transfer has proved to be a long one.
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}");
+    ProgressBar::hidden().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+fn show_progress(bar: &ProgressBar, done: u64, total: u64) {
+    if bar.length().is_none() {
+        bar.reset_elapsed();
+    }
+    bar.set_length(total);
+    bar.set_position(done);
+    if bar.is_hidden() && bar.elapsed() > QUIET_SPELL && io::stderr().is_terminal() {
+        bar.set_draw_target(ProgressDrawTarget::stderr());
+    }
+}
+
+fn attempt(operation: Operation, globals: &Globals, bar: &ProgressBar, report: &mut Report) -> Result<(), Failure> {
+    let event = operation.into_event(globals.timeout)?;
+    let (name, bar) = (event.name(), bar.clone());
+    let progress = Arc::new(move |done, total| show_progress(&bar, done, total));
+    let gateway = Gateway::new(Options { progress: Some(progress), ..globals.options_for_person() });
+    let command = if let Event::Exec(exec) = &event { Some(exec.command.clone()) } else { None };
+    let switch = if event.only_looks() { Cancel::default() } else { interrupt::watch() };
+    let limit = globals.timeout.map(|timeout| if command.is_some() { timeout + TIME_TO_REPORT } else { timeout });
+    let stream = !globals.json || !event.only_looks();
+    let request = Judge { stream, ..Judge::new(event, context_at(globals.place()?), Then::Commit) };
+    report.operation = name;
+
+    let Report { judgement, approved, stdout, stderr, .. } = report;
+    let output = if globals.json { keep(stdout, stderr) } else { pass_on()? };
+    let mut io = Io { input: Some(Box::new(io::stdin())), output, cancel: switch.within(limit) };
+    let began = Instant::now();
+    let judgement = judgement.insert(judge(&gateway, request, &mut io)?);
+    let Some(plan) = judgement.plan.take().filter(|_| judgement.verdict.decision == Decision::Ask) else {
+        return Ok(());
+    };
+    let left = limit.map(|limit| limit.saturating_sub(began.elapsed()));
+    let command =
+        command.map(|command| format!("\n  command: {}", lines(&command).replace('\n', "\n    "))).unwrap_or_default();
+    *approved = dialog::confirm(&format!("hookgate: {}{command}\nAllow this {name}?", dialog::describe(judgement)));
+    if *approved {
+        // The time that a person takes is not the host's.
+        io.cancel = switch.within(left);
+        judgement.outcome = Some(gateway.commit(Commit { plan, approved: true }, &mut io)?);
+    }
+    Ok(())
+}
+
+fn pass_on() -> Result<Sink<'static>, Failure> {
+    let mut stdout = raw_stdout().map_err(|error| Failure::io("cannot use stdout", error))?;
+    Ok(Box::new(
+        move |channel, bytes| {
+            if channel == Channel::Stderr { io::stderr().write_all(bytes) } else { stdout.write_all(bytes) }
+        },
+    ))
+}
+
+/// Keeps one byte beyond the limit, to show that there was more.
+fn keep<'a>(stdout: &'a mut Vec<u8>, stderr: &'a mut Vec<u8>) -> Sink<'a> {
+    Box::new(|channel, bytes| {
+        let kept = if channel == Channel::Stderr { &mut *stderr } else { &mut *stdout };
+        bytes.take((CONTENT_LIMIT + 1).saturating_sub(kept.len() as u64)).read_to_end(kept).map(drop)
+    })
+}
+
+/// A write's content goes inside the request if it is small or if a hook or dialog wants it, and is streamed otherwise.
+fn judge(gateway: &Gateway, request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
+    let Event::Write { path, .. } = &request.event else { return gateway.judge(request, io) };
+    if request.then == Then::Stop && io::stdin().is_terminal() {
+        return gateway.judge(request, io);
+    }
+    let with = |content: Option<Vec<u8>>, offers_content| Judge {
+        event: Event::Write { path: path.clone(), content: content.map(Into::into) },
+        offers_content,
+        ..request.clone()
+    };
+    let mut start = Vec::new();
+    if !ends_within(SMALL, &mut start)? {
+        io.input = Some(Box::new(io::Cursor::new(start.clone()).chain(io::stdin())));
+        let judgement = gateway.judge(with(None, true), io)?;
+        if !matches!(judgement.follow_up, Some(FollowUp::WantsContent)) {
+            return Ok(judgement);
+        }
+        if !ends_within(CONTENT_LIMIT, &mut start)? {
+            io.input = Some(Box::new(io::Cursor::new(start).chain(io::stdin())));
+            return gateway.judge(with(None, false), io);
+        }
+    }
+    gateway.judge(with(Some(start), false), io)
+}
+
+/// Reads stdin on into `start`, until it ends or passes `limit`.
+fn ends_within(limit: u64, start: &mut Vec<u8>) -> Result<bool, Failure> {
+    let wanted = (limit + 1).saturating_sub(start.len() as u64);
+    io::stdin().take(wanted).read_to_end(start).map_err(|error| Failure::io("cannot read stdin", error))?;
+    Ok(start.len() as u64 <= limit)
+}

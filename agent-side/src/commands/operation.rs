@@ -1,0 +1,143 @@
+//! The operations' arguments, and the events that they stand for.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
+
+use hookgate_gateway::Place;
+use hookgate_target::protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Operation {
+    /// Print a file's exact bytes
+    #[command(
+        after_help = "Examples:\n  hookgate read ssh://box/etc/os-release\n  hookgate read --offset 100 --limit 20 app.log"
+    )]
+    Read {
+        place: OsString,
+        /// The first line, counted from 1
+        #[arg(long, value_name = "LINE", conflicts_with_all = ["byte_offset", "byte_limit"])]
+        offset: Option<u64>,
+        /// At most this many lines
+        #[arg(long, value_name = "LINES", conflicts_with_all = ["byte_offset", "byte_limit"])]
+        limit: Option<u64>,
+        /// The first byte, counted from 0
+        #[arg(long, value_name = "BYTE")]
+        byte_offset: Option<u64>,
+        /// At most this many bytes
+        #[arg(long, value_name = "BYTES")]
+        byte_limit: Option<u64>,
+    },
+    /// List a directory
+    #[command(after_help = "Example:\n  hookgate list ssh://box/~/")]
+    List {
+        #[arg(default_value = ".")]
+        place: OsString,
+        #[command(flatten)]
+        page: Paging,
+    },
+    /// Search files for a regular expression, honouring ignore files
+    #[command(after_help = "Example:\n  hookgate grep 'TODO|FIXME' ssh://box/srv/app --glob '*.py'")]
+    Grep {
+        pattern: String,
+        #[arg(default_value = ".")]
+        place: OsString,
+        /// Only files that match this
+        #[arg(short, long)]
+        glob: Option<String>,
+        /// Match upper and lower case alike
+        #[arg(short, long)]
+        ignore_case: bool,
+        /// Take the pattern as plain text
+        #[arg(long)]
+        literal: bool,
+        #[command(flatten)]
+        page: Paging,
+    },
+    /// Find files by name, honouring ignore files
+    #[command(after_help = "Example:\n  hookgate find '*.conf' ssh://box/etc/nginx")]
+    Find {
+        glob: String,
+        #[arg(default_value = ".")]
+        place: OsString,
+        #[command(flatten)]
+        page: Paging,
+    },
+    /// Create or replace a file with what comes on stdin
+    #[command(after_help = "Example:\n  hookgate write ssh://box/srv/app/notes.txt < notes.txt")]
+    Write { place: OsString },
+    /// Replace text in a file
+    #[command(
+        after_help = "Example:\n  hookgate edit ssh://box/srv/app/app.ini --old 'workers = 2' --new 'workers = 4'"
+    )]
+    Edit {
+        place: OsString,
+        /// The text to replace, which must occur exactly once
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        old: OsString,
+        /// What takes its place
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        new: OsString,
+        /// Replace every occurrence
+        #[arg(long)]
+        all: bool,
+    },
+    /// Delete a file, a link or a whole directory
+    #[command(after_help = "Example:\n  hookgate -C ssh://box/srv/app delete build")]
+    Delete { place: OsString },
+    /// Move a file, link or directory, also between hosts. TO names the result, not its parent
+    #[command(after_help = "Example:\n  hookgate move ssh://box/srv/app/dump.sql backups/dump.sql")]
+    Move { from: OsString, to: OsString },
+    /// Copy a file, link or directory, also between hosts. TO names the result, not its parent
+    #[command(after_help = "Example:\n  hookgate copy dist ssh://box/srv/app/releases/42")]
+    Copy { from: OsString, to: OsString },
+    /// Run one shell string in the working directory
+    #[command(after_help = "Example:\n  hookgate -C ssh://box/srv/app --timeout 60 exec 'make test'\n\n\
+        Exit status: the command's own, or 124 timed out, 125 not run, 255 link lost.")]
+    Exec { command: String },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Paging {
+    /// Skip this many results
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    offset: usize,
+    /// At most this many results
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+impl From<Paging> for Page {
+    fn from(Paging { offset, limit }: Paging) -> Self {
+        Self { offset, limit }
+    }
+}
+
+impl Operation {
+    /// A write's content is still to be added.
+    pub(super) fn into_event(self, timeout: Option<Duration>) -> Result<Event<Place>, Failure> {
+        let event = match self {
+            Self::Read { place, offset, limit, byte_offset, byte_limit } => Event::Read {
+                path: place,
+                range: ReadRange { line: offset, lines: limit, byte: byte_offset, bytes: byte_limit },
+            },
+            Self::List { place, page } => Event::List { path: place, page: page.into() },
+            Self::Grep { pattern, place, glob, ignore_case, literal, page } => {
+                Event::Grep { path: place, search: Search { pattern, glob, ignore_case, literal, page: page.into() } }
+            }
+            Self::Find { glob, place, page } => Event::Find { path: place, glob, page: page.into() },
+            Self::Write { place } => Event::Write { path: place, content: None },
+            Self::Edit { place, old, new, all } => Event::Edit {
+                path: place,
+                edits: vec![Replacement { old: old.into_vec().into(), new: new.into_vec().into(), all }],
+            },
+            Self::Delete { place } => Event::Delete { path: place },
+            Self::Move { from, to } => Event::Move { from, to },
+            Self::Copy { from, to } => Event::Copy { from, to },
+            Self::Exec { command } => {
+                Event::Exec(Exec { command, timeout: timeout.map(|timeout| timeout.as_secs_f64()), ..Exec::default() })
+            }
+        };
+        event.map_paths(&mut Place::parse)
+    }
+}

@@ -1,0 +1,129 @@
+//! `hookgate policy`: create, show and check policies.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use hookgate_config::{Dirs, PolicyFile, STARTER_POLICY, replace_file};
+use hookgate_gateway::{Gateway, Place};
+use hookgate_target::protocol::{Code, Failure, Io, Topic};
+use hookgate_target::text::{count, one_line, show_path};
+use serde_json::{Value, json};
+
+use crate::globals::Globals;
+use crate::output::{field, items, print_json, print_line, remark};
+use crate::status;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum PolicyCommand {
+    /// Write a commented starter policy for this account
+    Init {
+        /// Write it for the project instead
+        #[arg(long)]
+        project: bool,
+    },
+    /// Show the policy in force, each value with its origin
+    #[command(after_help = "Examples:\n  hookgate policy show\n  hookgate policy show ssh://box/srv/app")]
+    Show { place: Option<OsString> },
+    /// Check every settings file that governs a place, and the examples in its rules
+    #[command(after_help = "Examples:\n  hookgate policy validate\n  hookgate policy validate ssh://box/srv/app")]
+    Validate { place: Option<OsString> },
+    /// Print the JSON Schema of policy.toml
+    Schema,
+}
+
+pub(crate) fn run(command: PolicyCommand, globals: &Globals) -> Result<u8, Failure> {
+    let ask = |place: Place, topic| {
+        super::query(&Gateway::new(globals.options_for_person()), place, topic, &mut Io::quiet(globals.cancel()))
+    };
+    let (answer, print): (Value, fn(&Value)) = match command {
+        PolicyCommand::Init { project } => {
+            let path = init(project, globals, || ask(globals.place()?, Topic::Policy))?;
+            (json!({"created": show_path(&path)}), |answer| {
+                print_line(&format!("created {}", field(answer, "created")))
+            })
+        }
+        PolicyCommand::Show { place } => (ask(globals.place_or_here(place.as_ref())?, Topic::Policy)?, print_policy),
+        PolicyCommand::Validate { place } => {
+            (ask(globals.place_or_here(place.as_ref())?, Topic::Validate)?, print_validation)
+        }
+        PolicyCommand::Schema => (PolicyFile::schema(), |schema| print_line(&format!("{schema:#}"))),
+    };
+    if globals.json {
+        print_json(&answer)
+    } else {
+        print(&answer)
+    }
+    Ok(if items(&answer, "errors").is_empty() { status::OK } else { status::FAILED })
+}
+
+fn init(for_project: bool, globals: &Globals, policy: impl Fn() -> Result<Value, Failure>) -> Result<PathBuf, Failure> {
+    if globals.place()?.host().is_some() {
+        return Err(Failure::invalid("`policy init` writes on this machine; send the file with `hookgate copy`"));
+    }
+    let path = match for_project.then(policy).transpose()? {
+        Some(policy) => match policy.get("project").and_then(Value::as_str) {
+            Some(root) => PathBuf::from(root).join(".hookgate/policy.toml"),
+            None => {
+                return Err(Failure::invalid(
+                    "this is no project (a home directory never is one); go to the project first",
+                ));
+            }
+        },
+        None => Dirs::from_env().account_policy(),
+    };
+    if path.symlink_metadata().is_ok() {
+        return Err(Failure::new(Code::Failed, format!("{} exists already; edit it instead", show_path(&path))));
+    }
+    replace_file(&path, STARTER_POLICY.as_bytes())
+        .map_err(|error| Failure::io(format_args!("cannot write {}", show_path(&path)), error))?;
+    Ok(path)
+}
+
+fn print_validation(answer: &Value) {
+    match items(answer, "errors") {
+        [] => {
+            let files = items(answer, "files");
+            print_line(&format!("no errors in {}", count(files.len(), "settings file")));
+            files.iter().filter_map(Value::as_str).for_each(|file| print_line(&format!("  {}", one_line(file))));
+        }
+        errors => errors.iter().for_each(|error| remark(&field(error, "message"))),
+    }
+}
+
+fn print_policy(answer: &Value) {
+    let project = Some(field(answer, "project")).filter(|project| !project.is_empty());
+    print_line(&format!("project: {}", project.as_deref().unwrap_or("none")));
+    let host = answer.get("host").and_then(Value::as_object).into_iter().flatten();
+    for (key, value) in
+        host.filter(|(key, value)| *key != "program" && !matches!(value, Value::Null | Value::Bool(false)))
+    {
+        print_line(&format!("host {key}: {}", one_line(&value.to_string())));
+    }
+    answer.get("policy").into_iter().for_each(print_layer);
+    for floor in items(answer, "floors") {
+        print_line("\nA floor, which can only tighten the above:");
+        print_layer(floor);
+    }
+    for hook in items(answer, "hooks") {
+        let [id, event, trust, source] = ["id", "event", "trust", "source"].map(|key| field(hook, key));
+        print_row("hook", &format!("{id} on {event}, {trust}"), &source);
+    }
+    items(answer, "errors").iter().filter_map(Value::as_str).for_each(remark);
+}
+
+fn print_row(key: &str, value: &str, source: &str) {
+    print_line(&format!("{key:<40} {value:<36} # {source}"));
+}
+
+fn print_layer(layer: &Value) {
+    let print = |key: &str, item: &Value| print_row(&one_line(key), &field(item, "value"), &field(item, "source"));
+    layer.get("settings").and_then(Value::as_object).into_iter().flatten().for_each(|(key, item)| print(key, item));
+    items(layer, "protected").iter().for_each(|item| print("files.protected", item));
+    items(layer, "temporary").iter().for_each(|item| print("temporary.paths", item));
+    layer.get("piTools").filter(|tools| !tools.is_null()).into_iter().for_each(|tools| print("lockdown.tools", tools));
+    for item in items(layer, "rules") {
+        let [id, decision, command, path] = ["id", "decision", "command", "path"]
+            .map(|key| item.get("value").map(|rule| field(rule, key)).unwrap_or_default());
+        print_row(&format!("rule {id}"), &format!("{decision} {command}{path}"), &field(item, "source"));
+    }
+}

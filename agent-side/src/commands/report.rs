@@ -1,0 +1,148 @@
+//! What came of an operation, as text or as one JSON object, and its exit status.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use hookgate_config::Decision;
+use hookgate_target::protocol::{Bytes, CONTENT_LIMIT, Effect, Failure, Judgement, Kind, Outcome, Verdict};
+use hookgate_target::text::{count, lines, one_line, show_path};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::output::{error_object, print_json, print_line, remark};
+use crate::{dialog, status};
+
+#[derive(Default)]
+pub(super) struct Report {
+    pub(super) operation: &'static str,
+    is_command: bool,
+    pub(super) judgement: Option<Judgement>,
+    pub(super) approved: bool,
+    pub(super) failure: Option<Failure>,
+    /// A command's output, when it is kept for JSON.
+    pub(super) stdout: Vec<u8>,
+    pub(super) stderr: Vec<u8>,
+}
+
+#[derive(Serialize)]
+struct Object<'a> {
+    #[serde(flatten)]
+    verdict: Option<&'a Verdict>,
+    #[serde(flatten)]
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Value>,
+}
+
+fn shown(path: &Bytes) -> String {
+    show_path(Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&path.0)))
+}
+
+impl Report {
+    pub(super) fn new(is_command: bool) -> Self {
+        Self { is_command, ..Self::default() }
+    }
+
+    pub(super) fn print(mut self, as_json: bool) -> u8 {
+        let status = self.status();
+        let outcome = self.judgement.as_mut().and_then(|judgement| judgement.outcome.take());
+        if as_json {
+            self.print_object(outcome)
+        } else {
+            self.print_text(outcome.as_ref())
+        }
+        status
+    }
+
+    fn status(&self) -> u8 {
+        let outcome = self.judgement.as_ref().and_then(|judgement| judgement.outcome.as_ref());
+        match (&self.failure, outcome, self.is_command) {
+            (Some(failure), _, true) => status::of_failed_command(failure),
+            (Some(failure), _, false) => status::of_failure(failure),
+            (None, Some(outcome), true) => {
+                outcome.status.and_then(|code| code.try_into().ok()).unwrap_or(status::LINK_LOST)
+            }
+            (None, Some(_), false) => status::OK,
+            (None, None, true) => status::NOT_RUN,
+            (None, None, false) => {
+                self.judgement.as_ref().map_or(status::FAILED, |it| status::of_decision(it.verdict.decision))
+            }
+        }
+    }
+
+    fn print_object(self, outcome: Option<Outcome>) {
+        let effect = self.failure.as_ref().map_or(Effect::NotApplied, |failure| failure.effect);
+        let mut outcome = outcome.unwrap_or(Outcome { effect, ..Outcome::default() });
+        if self.is_command && outcome.effect != Effect::NotApplied {
+            outcome.truncated = Some(self.stdout.len().max(self.stderr.len()) as u64 > CONTENT_LIMIT);
+            (outcome.stdout, outcome.stderr) = (Some(self.stdout.into()), Some(self.stderr.into()));
+        }
+        let verdict = self.judgement.as_ref().map(|judgement| &judgement.verdict);
+        print_json(&Object { verdict, outcome, error: self.failure.as_ref().map(error_object) });
+    }
+
+    fn print_text(&self, outcome: Option<&Outcome>) {
+        match (&self.failure, &self.judgement, outcome) {
+            // The reader of our output has seen enough.
+            (Some(failure), ..) if failure.message.ends_with("Broken pipe") => {}
+            (Some(failure), ..) => remark(&failure.message),
+            (None, Some(judgement), Some(outcome)) => {
+                judgement
+                    .verdict
+                    .notes
+                    .iter()
+                    .filter(|_| !self.approved)
+                    .for_each(|note| remark(&format!("note: {note}")));
+                self.print_outcome(&judgement.verdict, outcome);
+            }
+            (None, Some(judgement), None) if judgement.verdict.decision == Decision::Deny => {
+                remark(&format!("denied: {}", dialog::describe(judgement)));
+            }
+            (None, Some(_), None) if dialog::has_terminal() => remark("not approved; nothing was done"),
+            (None, Some(judgement), None) => {
+                remark(&format!(
+                    "needs approval: {}\nA person must run this at a terminal.",
+                    dialog::describe(judgement)
+                ));
+            }
+            (None, None, _) => {}
+        }
+    }
+
+    fn print_outcome(&self, verdict: &Verdict, outcome: &Outcome) {
+        let _ = print_results(outcome);
+        let mut paths = verdict.resources.iter().map(|resource| one_line(&resource.path));
+        let (first, last) = (paths.next().unwrap_or_default(), paths.next_back().unwrap_or_default());
+        match self.operation {
+            "write" => print_line(&format!("wrote {} to {first}", count(outcome.size.unwrap_or(0) as usize, "byte"))),
+            "edit" => {
+                print_line(&format!("made {} in {first}", count(outcome.replacements.unwrap_or(0), "replacement")))
+            }
+            "delete" => print_line(&format!("deleted {first}")),
+            "move" => print_line(&format!("moved {first} to {last}")),
+            "copy" => print_line(&format!("copied {first} to {last}")),
+            "list" | "grep" | "find" if outcome.truncated == Some(true) => {
+                remark("the results were cut short; narrow the search, or see more with --offset and --limit");
+            }
+            _ => {}
+        }
+        if let Some(skipped @ 1..) = outcome.skipped {
+            remark(&format!("left out {} that may not or cannot be read", count(skipped, "file")));
+        }
+        if outcome.timed_out == Some(true) {
+            remark("the command timed out, and its process group was ended");
+        }
+        outcome.feedback.iter().for_each(|item| remark(&format!("hook {}: {}", item.hook, item.feedback)));
+    }
+}
+
+fn print_results(outcome: &Outcome) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    for entry in outcome.entries.iter().flatten() {
+        writeln!(out, "{}{}", shown(&entry.path), if entry.kind == Kind::Directory { "/" } else { "" })?;
+    }
+    for found in outcome.matches.iter().flatten() {
+        writeln!(out, "{}:{}:{}", shown(&found.path), found.line, lines(&found.text))?;
+    }
+    out.flush()
+}

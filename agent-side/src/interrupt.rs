@@ -1,0 +1,34 @@
+//! Turns Ctrl-C and its kin into a cancellation, so that a command is ended and a half-made file is cleared away.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use hookgate_target::protocol::Cancel;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::dialog;
+
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(3);
+static RECEIVED: OnceLock<i32> = OnceLock::new();
+
+/// A switch that a signal trips.
+pub(crate) fn watch() -> Cancel {
+    let cancel = Cancel::default();
+    let (tripped, signals) = (cancel.clone(), Signals::new([SIGINT, SIGTERM, SIGHUP]));
+    let _ = std::thread::Builder::new().spawn(move || {
+        let Some(signal) = signals.ok().and_then(|mut signals| signals.forever().next()) else { return };
+        RECEIVED.get_or_init(|| signal);
+        tripped.cancel();
+        if !dialog::close() {
+            std::thread::sleep(TIME_TO_CLEAN_UP);
+        }
+        pass_on();
+    });
+    cancel
+}
+
+/// Dies of the signal that was received, if any, so that a calling shell stops its loop too.
+pub(crate) fn pass_on() {
+    let _ = RECEIVED.get().map(|&signal| signal_hook::low_level::emulate_default_handler(signal));
+}

@@ -1,0 +1,58 @@
+//! Printing. A closed pipe is the reader's choice, and never a reason to panic.
+
+use std::io::{self, Write};
+
+use hookgate_target::protocol::Failure;
+use hookgate_target::text::lines;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::status;
+
+pub(crate) fn print_line(line: &str) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+pub(crate) fn print_json(value: &impl Serialize) {
+    print_line(&serde_json::to_string(value).unwrap_or_default());
+}
+
+/// A remark on stderr, where it cannot be taken for a file's or a command's output.
+pub(crate) fn remark(text: &str) {
+    let _ = io::stderr().write_all(format!("hookgate: {}\n", lines(text)).as_bytes());
+}
+
+pub(crate) fn error_object(failure: &Failure) -> Value {
+    json!({"code": failure.code, "message": failure.message})
+}
+
+pub(crate) fn report_failure(failure: &Failure, as_json: bool) {
+    if as_json { print_json(&json!({"error": error_object(failure)})) } else { remark(&failure.message) }
+}
+
+/// Prints help or a usage error, and gives its status.
+pub(crate) fn report_usage(error: &clap::Error) -> u8 {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return status::OK;
+    }
+    if std::env::args_os().any(|argument| argument == "--json") {
+        let text = error.to_string();
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        report_failure(&Failure::invalid(message), true);
+    }
+    status::USAGE
+}
+
+/// The text of a field in a helper's answer, safe to show on one line.
+pub(crate) fn field(object: &Value, name: &str) -> String {
+    hookgate_target::text::one_line(&match object.get(name) {
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Null) | None => String::new(),
+        Some(other) => other.to_string(),
+    })
+}
+
+pub(crate) fn items<'a>(object: &'a Value, name: &str) -> &'a [Value] {
+    object.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
