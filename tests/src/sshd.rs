@@ -30,6 +30,7 @@ pub struct SshdBuilder {
     key_options: Option<String>,
     host_key_kinds: Vec<String>,
     without_sftp: bool,
+    wrapper: Vec<String>,
     pub(crate) unknown: bool,
 }
 
@@ -61,6 +62,11 @@ impl SshdBuilder {
     pub fn host_key(mut self, kind: &str) -> Self {
         self.host_key_kinds.push(kind.into());
         self
+    }
+
+    /// Starts sshd through a command that ends by executing its arguments, such as `unshare -m`.
+    pub fn under(self, wrapper: &[&str]) -> Self {
+        Self { wrapper: wrapper.iter().map(|word| (*word).into()).collect(), ..self }
     }
 
     pub fn without_sftp(self) -> Self {
@@ -95,7 +101,7 @@ impl SshdBuilder {
         lines.push(DEFAULTS.into());
         fs::write(dir.join("sshd_config"), lines.join("\n")).unwrap();
 
-        let mut sshd = Sshd { account, dir, port: 0, host_keys, process: None };
+        let mut sshd = Sshd { account, dir, port: 0, host_keys, wrapper: self.wrapper, process: None };
         // Another test may take the port between our choosing it and sshd's binding it.
         let started = (0..10).any(|_| {
             sshd.port = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap().port();
@@ -119,6 +125,7 @@ pub struct Sshd {
     pub port: u16,
     /// Public, as `type base64`.
     pub host_keys: Vec<String>,
+    wrapper: Vec<String>,
     process: Option<Child>,
 }
 
@@ -144,8 +151,9 @@ impl Sshd {
         }
         let log = self.dir.join("log");
         fs::write(&log, "").unwrap();
+        let wrapper: Vec<&std::ffi::OsStr> = self.wrapper.iter().map(AsRef::as_ref).collect();
         let call = Call::new(sshd_program()).args(["-D", "-p", &self.port.to_string(), "-f"]);
-        let mut command = call.arg(self.dir.join("sshd_config")).arg("-E").arg(&log).command();
+        let mut command = call.arg(self.dir.join("sshd_config")).arg("-E").arg(&log).command_under(&wrapper);
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let listens = || self.log().contains("Server listening on");
         eventually("sshd listens", || listens() || child.try_wait().unwrap().is_some());
