@@ -10,8 +10,24 @@ use serde::{Deserialize, Serialize};
 /// A glob that matches dotfiles. `/x` is absolute, `~/x` starts at the home, `a/b` starts at the project,
 /// and a bare name or `**/x` matches at any depth. `dir/**` also matches `dir`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-pub struct Pattern(pub(crate) String);
+#[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
+pub struct Pattern {
+    text: String,
+    start: Start,
+    /// What is left to match from `start`.
+    glob: String,
+    /// Text that every matching path holds. Looking for it rules out most paths far faster than the glob can.
+    needle: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Start {
+    Name,
+    Root,
+    Home,
+    Project,
+}
 
 /// What relative patterns and paths in settings start from.
 #[derive(Clone, Debug)]
@@ -23,54 +39,101 @@ pub struct Anchors {
 impl TryFrom<String> for Pattern {
     type Error = String;
 
-    fn try_from(mut text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, String> {
         if text.trim_start_matches('!').is_empty() {
             return Err("the pattern is empty; write a glob such as \"**/*.pem\"".into());
         }
-        if let Err(error) = fast_glob::validate(&text) {
-            return Err(format!("`{text}` is not a valid glob ({error}); close the bracket or escape it with \\"));
+        match fast_glob::validate(&text) {
+            Ok(()) => Ok(Self::new(text)),
+            Err(error) => {
+                Err(format!("`{text}` is not a valid glob ({error}); close the bracket or escape it with \\"))
+            }
         }
-        if text.ends_with('/') {
-            let at_any_depth = !text.trim_end_matches('/').contains('/') && !text.starts_with(['/', '~']);
-            text = match (at_any_depth, text.strip_prefix('!')) {
-                (true, Some(rest)) => format!("!**/{rest}**"),
-                (true, None) => format!("**/{text}**"),
-                (false, _) => format!("{text}**"),
-            };
-        }
-        Ok(Self(text))
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.text
     }
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
+/// The longest run of plain characters outside braces, up to the first class or escape.
+fn needle(glob: &str) -> &str {
+    let mut depth = 0_usize;
+    let plain = glob.split(['[', '\\']).next().unwrap_or_default();
+    let runs = plain.split(|c| {
+        depth = if c == '{' { depth + 1 } else { depth.saturating_sub(usize::from(c == '}')) };
+        depth > 0 || "}*?!".contains(c)
+    });
+    runs.map(|run| run.trim_end_matches('/')).max_by_key(|run| run.len()).unwrap_or_default()
+}
+
 impl Pattern {
+    pub(crate) fn new(text: String) -> Self {
+        let glob = match text.trim_start_matches('!') {
+            directory
+                if directory.find('/') == Some(directory.len() - 1)
+                    && !directory.starts_with(['/', '~'])
+                    && directory != "./" =>
+            {
+                format!("**/{directory}**")
+            }
+            directory if directory.ends_with('/') => format!("{directory}**"),
+            glob => glob.into(),
+        };
+        let any_depth = glob.strip_prefix("**/").unwrap_or(&glob);
+        let (start, glob) = match glob.strip_prefix("~/") {
+            Some(rest) => (Start::Home, rest),
+            None if !any_depth.contains('/') => (Start::Name, any_depth),
+            None if glob.starts_with('/') || glob.starts_with("**/") => (Start::Root, glob.trim_start_matches('/')),
+            None => (Start::Project, glob.trim_start_matches("./")),
+        };
+        Self { start, needle: needle(glob).into(), glob: glob.into(), text }
+    }
+
+    /// As it was written.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
     pub fn is_exemption(&self) -> bool {
-        self.0.starts_with('!')
+        self.text.starts_with('!')
+    }
+
+    /// Tells `**/*.ts` from `edit|write`, where a hook's `match` may be either.
+    pub fn looks_like_path(&self) -> bool {
+        self.text.contains(['/', '.'])
     }
 
     /// `path` is absolute. The leading `!` of an exemption is ignored.
     pub fn matches(&self, path: &Path, anchors: &Anchors) -> bool {
-        let glob = self.0.trim_start_matches('!');
-        let any_depth = glob.strip_prefix("**/").unwrap_or(glob);
-        if !any_depth.contains('/') {
-            return fast_glob::glob_match(any_depth, path.file_name().unwrap_or_default().as_bytes());
+        let mut bytes = path.as_os_str().as_bytes();
+        if self.start == Start::Name {
+            bytes = bytes.rsplit(|&byte| byte == b'/').find(|name| !name.is_empty()).unwrap_or_default();
         }
-        let (glob, start) = if let Some(rest) = glob.strip_prefix("~/") {
-            (rest, Some(anchors.home.as_path()))
-        } else if glob.starts_with('/') || glob.starts_with("**/") {
-            (glob.trim_start_matches('/'), Some(Path::new("/")))
-        } else {
-            (glob.trim_start_matches("./"), anchors.project.as_deref())
+        let needle = self.needle.as_bytes();
+        let holds_needle =
+            |first| bytes.windows(needle.len()).any(|window| window.first() == Some(first) && window == needle);
+        if !needle.first().is_none_or(holds_needle) {
+            return false;
+        }
+        let start = match self.start {
+            Start::Name => return fast_glob::glob_match(&self.glob, bytes),
+            Start::Root => Some(Path::new("/")),
+            Start::Home => Some(anchors.home.as_path()),
+            Start::Project => anchors.project.as_deref(),
         };
         let Some(relative) = start.and_then(|start| path.strip_prefix(start).ok()) else { return false };
         let relative = relative.as_os_str().as_bytes();
-        fast_glob::glob_match(glob, relative)
-            || glob.strip_suffix("/**").is_some_and(|directory| fast_glob::glob_match(directory, relative))
+        fast_glob::glob_match(&self.glob, relative)
+            || self.glob.strip_suffix("/**").is_some_and(|directory| fast_glob::glob_match(directory, relative))
     }
 }
 
@@ -92,6 +155,10 @@ mod tests {
             ("~/notes/*", "/h/notes/a", true),
             ("/etc/*", "/etc/a/b", false),
             ("**", "/etc/a/b", true),
+            ("**/.{aws,kube}/config", "/.kube/config", true),
+            ("a/**/b", "/h/p/a/b", true),
+            ("log[0-9].{txt,md}", "/h/log1.md", true),
+            ("./", "/h/notes", false),
         ] {
             let pattern = Pattern::try_from(glob.to_owned()).unwrap();
             assert_eq!(pattern.matches(Path::new(path), &anchors), expected, "{glob} on {path}");

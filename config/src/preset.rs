@@ -38,7 +38,7 @@ impl Preset {
 
     pub(crate) fn protected(self) -> impl Iterator<Item = Pattern> {
         let lines = if self == Self::Lockdown { LOCKDOWN_PATTERNS } else { include_str!("../data/secrets.txt") };
-        lines.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| Pattern(line.into()))
+        lines.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| Pattern::new(line.into()))
     }
 }
 

@@ -22,6 +22,9 @@ pub struct TrustedFile {
     /// Kept for settings, to tell which events the trusted version governed after the file changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// A script that is a hook by lying in a hooks folder, so that its absence is a change.
+    #[serde(default, rename = "isHook", skip_serializing_if = "std::ops::Not::not")]
+    pub is_hook: bool,
 }
 
 impl TrustRecords {

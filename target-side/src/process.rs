@@ -110,8 +110,13 @@ pub(crate) fn start(
     let group = Pid::from_child(&child);
     watch(group, true);
     if let (Some(mut input), Some(mut stdin)) = (input, child.stdin.take()) {
-        let _ = thread::Builder::new()
-            .spawn(move || pump(&mut input, &Cancel::default(), &mut |bytes| stdin.write_all(bytes)));
+        let _ = thread::Builder::new().spawn(move || {
+            let fed = pump(&mut input, &Cancel::default(), &mut |bytes| stdin.write_all(bytes));
+            // Input that broke off must not look complete, so stdin stays open while the command is being ended.
+            if fed.is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+                thread::sleep(GRACE * 2);
+            }
+        });
     }
     Ok(Running { child, group })
 }

@@ -65,8 +65,8 @@ impl SshdBuilder {
     }
 
     /// Starts sshd through a command that ends by executing its arguments, such as `unshare -m`.
-    pub fn under(self, wrapper: &[&str]) -> Self {
-        Self { wrapper: wrapper.iter().map(|word| (*word).into()).collect(), ..self }
+    pub fn under(self, wrapper: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { wrapper: wrapper.into_iter().map(Into::into).collect(), ..self }
     }
 
     pub fn without_sftp(self) -> Self {

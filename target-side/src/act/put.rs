@@ -77,7 +77,11 @@ impl<'a> StagedFile<'a> {
         cancel: &Cancel,
     ) -> io::Result<Self> {
         // Opening it for writing also refuses a read-only file, which a rename would quietly replace.
-        let old = site.stat.is_some().then(|| site.open(OFlags::WRONLY)).transpose()?;
+        let open_old = || match site.open(OFlags::WRONLY) {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => site.open(OFlags::RDONLY),
+            opened => opened,
+        };
+        let old = site.stat.is_some().then(open_old).transpose()?;
         let mut can_rename = site.stat.is_none_or(|stat| stat.st_nlink == 1);
         let (mut file, stage) = match create(site, if old.is_some() { PRIVATE } else { mode(new_mode & 0o777) }, dirs) {
             Err(error)

@@ -4,14 +4,18 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::{Access, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::look::names_in;
 use crate::facts::{Site, Stamp};
 use crate::protocol::{Cancel, Effect, Failure, Kind};
+use crate::sys;
 
 const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+/// Each level of a tree holds a handle.
+const DEEP: usize = 200;
 
 struct Removal<'a> {
     cancel: &'a Cancel,
@@ -52,12 +56,17 @@ impl Removal<'_> {
             if let Err(error) = self.unlink(directory.as_fd(), &name, AtFlags::empty()) {
                 let child = match rustix::fs::openat(&*directory, name.as_slice(), DIRECTORY, Mode::empty()) {
                     Err(Errno::NOTDIR | Errno::LOOP) => return Err(error.into()),
+                    // An empty directory can go although it cannot be read.
+                    Err(Errno::ACCESS) if self.unlink(directory.as_fd(), &name, AtFlags::REMOVEDIR).is_ok() => continue,
                     opened => opened?,
                 };
                 if device_of(&child)? != device {
                     return Err(io::Error::other("another filesystem is mounted inside it; unmount that first"));
                 }
                 stack.push(enter(child, name)?);
+                if stack.len() == DEEP {
+                    sys::allow_many_handles();
+                }
             }
         }
         Ok(())
@@ -71,6 +80,12 @@ pub(super) fn remove(site: &Site, place: &str, cancel: &Cancel) -> Result<(), Fa
         site.verify()?;
         let mut flags = AtFlags::empty();
         if site.kind() == Kind::Directory {
+            // Emptying a directory that then cannot go would be the worst of both.
+            if let Err(error @ (Errno::ACCESS | Errno::ROFS)) =
+                rustix::fs::accessat(&site.directory, ".", Access::WRITE_OK, AtFlags::empty())
+            {
+                return Err(error.into());
+            }
             removal.empty(site.open(DIRECTORY)?.into())?;
             flags = AtFlags::REMOVEDIR;
         }

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use hookgate_config::Decision;
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{WalkBuilder, WalkState};
@@ -25,30 +25,36 @@ use crate::{hooks, sys};
 const DEFAULT_RESULTS: usize = 1000;
 const MOST_RESULTS: usize = 100_000;
 const LONGEST_LINE: usize = 500;
-/// Files are judged and searched this many at a time, so that a search stops soon after its page is full.
-const BATCH: usize = 1024;
 
 fn threads() -> usize {
     std::thread::available_parallelism().map_or(1, |count| count.get().min(8))
 }
 
 fn glob_filter(root: &Path, glob: &str) -> Result<Override, Failure> {
-    let built = OverrideBuilder::new(root).add(glob).and_then(|builder| builder.build());
+    let built = OverrideBuilder::new(root)
+        .add(&glob.strip_prefix("./").map_or_else(|| glob.into(), |rest| format!("/{rest}")))
+        .and_then(|builder| builder.build());
     built.map_err(|error| Failure::invalid(format!("{error}; give a glob such as **/*.rs")))
 }
 
-/// Everything below `root` that no ignore file excludes, relative and sorted. Dotfiles count; `.git` does not.
+type Candidate = (PathBuf, Kind);
+
+/// Everything below `root` that no ignore file excludes, relative and sorted, and how many directories could not be read.
+/// Dotfiles count; `.git` does not.
 fn candidates(
     root: &Path,
     keep: impl Fn(&Path, Kind) -> bool + Sync,
     cancel: &Cancel,
-) -> Result<Vec<(PathBuf, Kind)>, Failure> {
-    let found = Mutex::new(Vec::new());
+) -> Result<(Vec<Candidate>, usize), Failure> {
+    let (found, unreadable) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
     let mut builder = WalkBuilder::new(root);
     // Without HOME, finding Git's global ignore file would call getpwuid, which can crash a static binary.
     builder.hidden(false).git_global(std::env::var_os("HOME").is_some_and(|home| !home.is_empty())).threads(threads());
     builder.filter_entry(|entry| entry.file_name() != ".git").build_parallel().run(|| {
         Box::new(|entry| {
+            if entry.as_ref().is_err_and(ignore::Error::is_io) {
+                unreadable.fetch_add(1, Ordering::Relaxed);
+            }
             if let Ok(entry) = entry
                 && let (Ok(relative), Some(kind)) =
                     (entry.path().strip_prefix(root), entry.file_type().map(kind_of_type))
@@ -63,7 +69,7 @@ fn candidates(
     cancel.check()?;
     let mut found = std::mem::take(&mut *lock(&found));
     found.sort_unstable_by(|(one, _), (other, _)| one.as_os_str().cmp(other.as_os_str()));
-    Ok(found)
+    Ok((found, unreadable.into_inner()))
 }
 
 /// An approval of the root covers the files that raise the same question, and no other.
@@ -84,8 +90,9 @@ pub(super) fn find(root: &Site, glob: &str, page: Page, scope: &Scope, ruling: &
         matched if glob.starts_with('!') => !matched.is_ignore(),
         matched => matched.is_whitelist(),
     };
-    let (limit, mut skipped) = (page.limit.unwrap_or(DEFAULT_RESULTS).min(MOST_RESULTS), 0);
-    let visible = candidates(&root.resolved, keep, &scope.cancel)?.into_iter().filter(|(path, kind)| {
+    let limit = page.limit.unwrap_or(DEFAULT_RESULTS).min(MOST_RESULTS);
+    let (found, mut skipped) = candidates(&root.resolved, keep, &scope.cancel)?;
+    let visible = found.into_iter().filter(|(path, kind)| {
         let listed_in = path.parent().filter(|parent| !parent.as_os_str().is_empty());
         let allowed = may(Act::Look, root, path, *kind, scope, ruling)
             && listed_in.is_none_or(|parent| may(Act::Look, root, parent, Kind::Directory, scope, ruling));
@@ -115,64 +122,66 @@ pub(super) fn grep(root: &Site, search: &Search, scope: &Scope, ruling: &Ruling)
         })?;
     let limit = search.page.limit.unwrap_or(DEFAULT_RESULTS).min(MOST_RESULTS);
     let wanted = search.page.offset.saturating_add(limit).saturating_add(1);
-    let (mut matches, mut skipped) = (Vec::new(), 0);
+    let (matches, mut skipped);
     if root.kind() == Kind::File {
-        matches = search_file(&mut searcher(), &matcher, &root.open(OFlags::RDONLY)?, Path::new(&root.name), wanted)?;
+        let file = root.open(OFlags::RDONLY)?;
+        (matches, skipped) =
+            (search_file(&mut searcher(), &matcher, file, root.name.as_ref(), wanted, &scope.cancel)?, 0);
     } else {
         let directory = root.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
         let filter = search.glob.as_deref().map(|glob| glob_filter(&root.resolved, glob)).transpose()?;
         let keep = |path: &Path, kind| {
             kind == Kind::File && filter.as_ref().is_none_or(|filter| !filter.matched(path, false).is_ignore())
         };
-        for batch in candidates(&root.resolved, keep, &scope.cancel)?.chunks(BATCH) {
-            scope.cancel.check()?;
-            let readable = batch
-                .iter()
-                .map(|(path, _)| path.as_path())
-                .filter(|path| may(Act::Read, root, path, Kind::File, scope, ruling));
-            let readable: Vec<&Path> = readable.collect();
-            let (found, unreadable) = search_files(&directory, &readable, &matcher, wanted - matches.len());
-            skipped += batch.len() - readable.len() + unreadable;
-            matches.extend(found);
-            if matches.len() >= wanted {
-                break;
-            }
-        }
+        let (files, unreadable) = candidates(&root.resolved, keep, &scope.cancel)?;
+        let search_one = |searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path| {
+            may(Act::Read, root, path, Kind::File, scope, ruling).then_some(())?;
+            let file = sys::open_beneath(directory.as_fd(), path, OFlags::RDONLY | OFlags::NONBLOCK).ok()?;
+            search_file(searcher, matcher, file.into(), path, wanted, &scope.cancel).ok()
+        };
+        (matches, skipped) = search_files(&files, &matcher, wanted, &scope.cancel, search_one);
+        skipped += unreadable;
+        scope.cancel.check()?;
     }
     let truncated = matches.len() >= wanted;
     let matches = matches.into_iter().skip(search.page.offset).take(limit).collect();
     Ok(Outcome { matches: Some(matches), truncated: Some(truncated), skipped: Some(skipped), ..Outcome::applied() })
 }
 
-fn searcher() -> grep_searcher::Searcher {
+fn searcher() -> Searcher {
     let mut builder = SearcherBuilder::new();
     builder.line_terminator(grep_matcher::LineTerminator::crlf());
     builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(crate::protocol::CONTENT_LIMIT as usize)).build()
 }
 
-/// Returns the matches in the order of `paths`, and how many files could not be read.
-fn search_files(directory: &File, paths: &[&Path], matcher: &RegexMatcher, wanted: usize) -> (Vec<Match>, usize) {
+/// Returns the matches in the order of `files`, and for how many of them `search_one` had no answer.
+fn search_files(
+    files: &[Candidate],
+    matcher: &RegexMatcher,
+    wanted: usize,
+    cancel: &Cancel,
+    search_one: impl Fn(&mut Searcher, &RegexMatcher, &Path) -> Option<Vec<Match>> + Sync,
+) -> (Vec<Match>, usize) {
     let (next, total, unreadable) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicUsize::new(0));
     let found = Mutex::new(Vec::new());
     // Files are handed out in order, so stopping early leaves no gap.
     let work = || {
         let (mut searcher, matcher) = (searcher(), matcher.clone());
-        while total.load(Ordering::Relaxed) < wanted {
+        while total.load(Ordering::Relaxed) < wanted && cancel.check().is_ok() {
             let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(path) = paths.get(index) else { return };
-            let file = sys::open_beneath(directory.as_fd(), path, OFlags::RDONLY | OFlags::NONBLOCK);
-            match file.and_then(|file| search_file(&mut searcher, &matcher, &file.into(), path, wanted)) {
-                Ok(matches) if matches.is_empty() => {}
-                Ok(matches) => {
+            let Some((path, _)) = files.get(index) else { return };
+            match search_one(&mut searcher, &matcher, path) {
+                Some(matches) if matches.is_empty() => {}
+                Some(matches) => {
                     total.fetch_add(matches.len(), Ordering::Relaxed);
                     lock(&found).push((index, matches));
                 }
-                Err(_) => drop(unreadable.fetch_add(1, Ordering::Relaxed)),
+                None => drop(unreadable.fetch_add(1, Ordering::Relaxed)),
             }
         }
     };
     std::thread::scope(|scope| {
-        for _ in 1..threads().min(paths.len() / 16) {
+        for _ in 1..threads().min(files.len() / 16) {
             let _ = std::thread::Builder::new().spawn_scoped(scope, work);
         }
         work();
@@ -183,11 +192,12 @@ fn search_files(directory: &File, paths: &[&Path], matcher: &RegexMatcher, wante
 }
 
 fn search_file(
-    searcher: &mut grep_searcher::Searcher,
+    searcher: &mut Searcher,
     matcher: &RegexMatcher,
-    file: &File,
+    file: File,
     path: &Path,
     wanted: usize,
+    cancel: &Cancel,
 ) -> io::Result<Vec<Match>> {
     let mut matches = Vec::new();
     let sink = sinks::Lossy(|line, text| {
@@ -195,6 +205,15 @@ fn search_file(
         matches.push(Match { path: path.as_os_str().as_bytes().into(), line, text });
         Ok(matches.len() < wanted)
     });
-    searcher.search_file(matcher, file, sink)?;
+    searcher.search_reader(matcher, Cancellable(file, cancel), sink)?;
     Ok(matches)
+}
+
+struct Cancellable<'a>(File, &'a Cancel);
+
+impl io::Read for Cancellable<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.check()?;
+        self.0.read(buffer)
+    }
 }

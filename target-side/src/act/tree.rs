@@ -17,6 +17,9 @@ use crate::protocol::{Cancel, Channel, Code, Failure, Io, Kind, ManifestEntry, O
 use crate::sys;
 use crate::text::show_path;
 
+/// More objects are flushed all at once, which is far quicker than one by one.
+const FEW_OBJECTS: usize = 32;
+
 /// Reads the files of a manifest in order, and fails if one is no longer as listed.
 pub(super) struct TreeReader<'a> {
     root: Option<File>,
@@ -118,7 +121,9 @@ impl<'a> StagedTree<'a> {
                 let _ = original.as_ref().map(|root| open_in(root, entry).and_then(|old| inherit(file, &old)));
                 let time = Timespec { tv_sec: entry.modified.0, tv_nsec: entry.modified.1 as _ };
                 rustix::fs::futimens(file, &Timestamps { last_access: time, last_modification: time })?;
-                file.sync_all()?;
+                if manifest.len() <= FEW_OBJECTS {
+                    file.sync_all()?;
+                }
             }
             io::Result::Ok(())
         };
@@ -133,7 +138,10 @@ impl<'a> StagedTree<'a> {
             if let Some(file) = make(parent, &path, entry, content, cancel)? {
                 if let Some(hasher) = &mut hasher {
                     io::Seek::rewind(&mut &file)?;
-                    pump(&mut &file, cancel, &mut |bytes| Ok(hasher.update(bytes)))?;
+                    pump(&mut &file, cancel, &mut |bytes| {
+                        hasher.update(bytes);
+                        Ok(())
+                    })?;
                 }
                 finish(&file, entry)?;
             }
@@ -146,11 +154,22 @@ impl<'a> StagedTree<'a> {
                 entry,
             )?;
         }
+        if moving && manifest.len() > FEW_OBJECTS {
+            sys::flush_filesystem(
+                &sys::open_beneath(stage.directory.as_fd(), stage.name.as_ref(), OFlags::RDONLY)?.into(),
+            )?;
+        }
         Ok(Self { site, stage, sha256: hasher.map(|hasher| hex::encode(hasher.finalize())) })
     }
 
     pub(super) fn publish(self, dirs: &Dirs) -> io::Result<()> {
-        put_in_place(self.stage.directory.as_fd(), &self.stage.name, self.site, dirs)
+        put_in_place(self.stage.directory.as_fd(), &self.stage.name, self.site, dirs)?;
+        if self.sha256.is_some() {
+            // The new name must outlast a crash before a move removes the old one.
+            let directory = sys::open_beneath(self.stage.directory.as_fd(), Path::new(""), OFlags::RDONLY);
+            let _ = directory.and_then(|directory| File::from(directory).sync_all());
+        }
+        Ok(())
     }
 }
 

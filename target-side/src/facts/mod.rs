@@ -4,18 +4,19 @@ pub(crate) mod git;
 mod project;
 mod removal;
 mod site;
+mod stamp;
 pub(crate) mod walk;
 
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
 
 use hookgate_config::Decision;
-use rustix::fs::Stat;
 
 use crate::protocol::Kind;
 pub(crate) use project::{Project, is_home_or_above};
 pub(crate) use removal::Holdings;
 pub(crate) use site::{Follow, Site, kind_of, normalize, resolve_or_normalize};
+pub use stamp::Stamp;
+pub(crate) use stamp::Watched;
 
 /// Everything the judge needs to know about one part of an event.
 #[derive(Debug)]
@@ -84,6 +85,8 @@ pub(crate) struct FileFact {
     pub(crate) guard: Option<Guard>,
     /// The content to be written is empty or whitespace.
     pub(crate) blank: bool,
+    /// A removal's path is the root of a mounted filesystem.
+    pub(crate) mount_point: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -111,43 +114,4 @@ pub(crate) struct RunFact {
     pub(crate) pushes: Vec<String>,
     /// A use of hookgate that is reserved for people.
     pub(crate) reserved: bool,
-}
-
-/// The identity and state of a file: when two stamps are equal, it has not been replaced or changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    pub(crate) device: u64,
-    pub(crate) inode: u64,
-    pub(crate) size: u64,
-    pub(crate) modified: (i64, i64),
-    changed: (i64, i64),
-}
-
-impl Stamp {
-    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between platforms")]
-    pub(crate) fn from_stat(stat: &Stat) -> Self {
-        Self {
-            device: stat.st_dev as u64,
-            inode: stat.st_ino as u64,
-            size: stat.st_size as u64,
-            modified: (stat.st_mtime as i64, stat.st_mtime_nsec as i64),
-            changed: (stat.st_ctime as i64, stat.st_ctime_nsec as i64),
-        }
-    }
-
-    pub fn of(path: &Path) -> Option<Self> {
-        rustix::fs::stat(path).ok().map(|stat| Self::from_stat(&stat))
-    }
-
-    pub fn same_object(&self, other: &Self) -> bool {
-        (self.device, self.inode) == (other.device, other.inode)
-    }
-
-    /// File times are coarse, so a second change right after the first can leave the stamp as it was.
-    /// What was read from a file this fresh must not be cached.
-    pub fn is_fresh(&self) -> bool {
-        let changed = Duration::new(self.changed.0.unsigned_abs(), self.changed.1.unsigned_abs() as u32);
-        let margin = Duration::from_millis(if self.changed.1 == 0 { 2000 } else { 20 });
-        SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now.abs_diff(changed) < margin)
-    }
 }

@@ -51,14 +51,8 @@ impl Holdings {
     fn of_repositories_below(directory: &Path, cancel: &Cancel) -> Result<Self, String> {
         let mut found = Ok(Self::default());
         let mut visit = |path: &Path, _| {
-            let is_marker = path.ends_with(".git");
-            if !is_marker && !path.ends_with("HEAD") {
-                return Next::Descend;
-            }
-            let root = directory.join(path.parent().unwrap_or(path)).components().collect::<PathBuf>();
-            if is_marker || (root.join("objects").is_dir() && root.join("refs").is_dir()) {
-                found = Self::of_repository(&root);
-            }
+            let Some(root) = repository_marked_by(directory, path) else { return Next::Descend };
+            found = Self::of_repository(&root);
             match &found {
                 Ok(Self { repository: None, .. }) => Next::Skip,
                 _ => Next::Stop,
@@ -67,4 +61,19 @@ impl Holdings {
         walk(directory, cancel, &mut visit).map_err(|error| format!("cannot look inside it: {error}"))?;
         found
     }
+}
+
+/// The root of the repository that the entry `relative` shows to be there, if it shows one.
+fn repository_marked_by(directory: &Path, relative: &Path) -> Option<PathBuf> {
+    let name = relative.file_name().filter(|name| *name == ".git" || *name == "HEAD")?;
+    let marker = directory.join(relative);
+    let root = marker.parent()?;
+    let marks = if name == "HEAD" {
+        root.join("objects").is_dir() && root.join("refs").is_dir()
+    } else {
+        // Package managers leave an empty `.git` to fence off their caches.
+        let is_empty_file = marker.symlink_metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0);
+        !is_empty_file && !marker.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+    };
+    marks.then(|| root.into())
 }

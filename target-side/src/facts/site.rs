@@ -5,11 +5,11 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::Stamp;
@@ -72,11 +72,7 @@ fn names_reversed(path: &Path) -> impl Iterator<Item = OsString> {
 }
 
 fn open_resolved(path: &Path) -> io::Result<OwnedFd> {
-    let root = rustix::fs::openat(CWD, "/", DIRECTORY, Mode::empty())?;
-    match path.strip_prefix("/") {
-        Ok(relative) if !relative.as_os_str().is_empty() => sys::open_beneath(root.as_fd(), relative, DIRECTORY),
-        _ => Ok(root),
-    }
+    sys::open_without_links(path, DIRECTORY)
 }
 
 impl Site {
@@ -148,6 +144,12 @@ impl Site {
 
     pub(crate) fn stamp(&self) -> Option<Stamp> {
         self.stat.as_ref().map(Stamp::from_stat)
+    }
+
+    pub(crate) fn is_mount_point(&self) -> bool {
+        let on_other_device =
+            |stat: Stat| rustix::fs::fstat(&self.directory).is_ok_and(|parent| parent.st_dev != stat.st_dev);
+        self.kind() == Kind::Directory && self.stat.is_some_and(on_other_device)
     }
 
     pub(crate) fn changed(&self) -> Failure {

@@ -1,7 +1,6 @@
-//! The payloads of the four file events, and the diff that dialogs show.
+//! The payloads of the four file events.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hookgate_config::HookEvent;
@@ -12,9 +11,6 @@ use crate::act::manifest::root_kind;
 use crate::facts::{Follow, Site, normalize};
 use crate::prepare::{Content, Scope, Step, Work};
 use crate::protocol::Kind;
-use crate::text::{lines, show_path};
-
-const LONGEST_DIFF: usize = 200;
 
 /// One regular file of a plan.
 pub(crate) struct FileChange<'a> {
@@ -29,7 +25,11 @@ enum After<'a> {
 }
 
 impl FileChange<'_> {
-    fn after(&self) -> Content {
+    pub(super) fn is_removal(&self) -> bool {
+        matches!(self.after, After::Gone)
+    }
+
+    pub(super) fn after(&self) -> Content {
         match self.after {
             After::Given(content) => content.clone(),
             After::CopyOf(source) => Content::of(source),
@@ -43,7 +43,7 @@ impl FileChange<'_> {
 
     /// `None` for the source of a move. `with_before` keeps the old content for `after-edit`.
     pub(crate) fn written(&self, with_before: bool) -> Option<Written> {
-        (!matches!(self.after, After::Gone))
+        (!self.is_removal())
             .then(|| Written::at(self.site, if with_before { Content::of(self.site) } else { Content::Unknown }))
     }
 }
@@ -109,17 +109,9 @@ fn payload(event: HookEvent, mut fields: serde_json::Map<String, Value>, scope: 
     fields.into()
 }
 
-fn bytes_of(content: &Content) -> Option<&[u8]> {
-    match content {
-        Content::Absent => Some(&[]),
-        Content::Known(bytes) => Some(bytes),
-        Content::Unknown => None,
-    }
-}
-
 /// Text is never shown lossily: if either side is not UTF-8, both documents are empty and `binary` has the bytes.
 fn documents(fields: &mut serde_json::Map<String, Value>, before: &Content, after: &Content) -> Option<()> {
-    let (old, new) = (bytes_of(before)?, bytes_of(after)?);
+    let (old, new) = (before.bytes()?, after.bytes()?);
     let texts = str::from_utf8(old).ok().zip(str::from_utf8(new).ok());
     let (old_text, new_text) = texts.unwrap_or_default();
     fields.insert("before".into(), json!({"content": old_text, "exists": !matches!(before, Content::Absent)}));
@@ -136,7 +128,7 @@ fn documents(fields: &mut serde_json::Map<String, Value>, before: &Content, afte
 pub(super) fn reading<'a>(requested: &'a Path, resolved: &'a Path, scope: &'a Scope) -> Occasion<'a> {
     let event = HookEvent::BeforeRead;
     let payload = Box::new(move || Some(payload(event, located(requested, resolved, scope), scope)));
-    Occasion { event, paths: vec![resolved, requested], call: None, payload }
+    Occasion { event, paths: vec![[resolved, requested]], call: None, payload }
 }
 
 pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a Scope) -> Vec<Occasion<'a>> {
@@ -156,7 +148,7 @@ pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a S
             ]);
             Some(payload(event, fields, scope))
         });
-        occasions.push(Occasion { event, paths: vec![&site.resolved, &site.requested], call: None, payload });
+        occasions.push(Occasion { event, paths: vec![[&site.resolved, &site.requested]], call: None, payload });
     }
     if !changes.is_empty() {
         let event = HookEvent::BeforeEdit;
@@ -164,7 +156,7 @@ pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a S
             let resources = changes.iter().map(|change| {
                 let mut fields = located(&change.site.requested, &change.site.resolved, scope);
                 let after = change.after();
-                bytes_of(&after)?;
+                after.bytes()?;
                 documents(&mut fields, &Content::of(change.site), &after).map(|()| Value::from(fields))
             });
             Some(payload(
@@ -173,8 +165,7 @@ pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a S
                 scope,
             ))
         });
-        let paths =
-            changes.iter().flat_map(|change| [change.site.resolved.as_path(), &change.site.requested]).collect();
+        let paths = changes.iter().map(|change| [change.site.resolved.as_path(), &change.site.requested]).collect();
         occasions.push(Occasion { event, paths, call: None, payload });
     }
     occasions
@@ -202,31 +193,6 @@ impl Written {
             let mut fields = located(&self.requested, &self.resolved, scope);
             documents(&mut fields, &self.before, &Content::of(&saved)).map(|()| payload(event, fields, scope))
         });
-        Occasion { event, paths: vec![&self.resolved, &self.requested], call: None, payload }
+        Occasion { event, paths: vec![[&self.resolved, &self.requested]], call: None, payload }
     }
-}
-
-pub(crate) fn diff(changes: &[FileChange]) -> Option<String> {
-    let mut text = String::new();
-    for change in changes.iter().filter(|change| matches!(change.after, After::Given(_) | After::CopyOf(_))) {
-        let (before, after, name) = (Content::of(change.site), change.after(), show_path(&change.site.resolved));
-        let Some((old, new)) = bytes_of(&before).zip(bytes_of(&after)) else { continue };
-        text += &match (str::from_utf8(old), str::from_utf8(new)) {
-            (Ok(old), Ok(new)) => {
-                let diff = similar::TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
-                diff.unified_diff().header(&name, &name).to_string()
-            }
-            _ => format!("{name}: not UTF-8 text; {} bytes become {}\n", old.len(), new.len()),
-        };
-    }
-    let mut shown: Vec<String> =
-        text.lines().take(LONGEST_DIFF).map(|line| lines(&crate::text::shorten(line, 400))).collect();
-    shown.extend(
-        text.lines()
-            .count()
-            .checked_sub(LONGEST_DIFF)
-            .filter(|&more| more > 0)
-            .map(|more| format!("... and {more} more lines")),
-    );
-    (!shown.is_empty()).then(|| shown.join("\n"))
 }

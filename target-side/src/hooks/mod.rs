@@ -1,28 +1,30 @@
 //! Script hooks: which of them an event fires, and in what order.
 
+mod diff;
 mod file_events;
 mod run;
 mod tool_events;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hookgate_config::{Decision, HookEvent};
+use hookgate_config::{Decision, HookEvent, Pattern};
 use serde_json::Value;
 
 use crate::judge::{Finding, Ruling};
 use crate::prepare::{Scope, Work};
-use crate::protocol::{Failure, Feedback, Outcome};
+use crate::protocol::{Failure, Feedback, Kind, Outcome};
 use crate::settings::{Format, ScriptHook, Trust};
 use crate::text::{one_line, show_path};
-pub(crate) use file_events::{FileChange, Written, diff, file_changes};
+pub(crate) use diff::diff;
+pub(crate) use file_events::{FileChange, Written, file_changes};
 use run::Answer;
 pub(crate) use tool_events::ToolCall;
 
 /// One firing of an event.
 struct Occasion<'a> {
     event: HookEvent,
-    /// For a file event, the paths that `match` is tried on. The first is `HOOKGATE_PATH`.
-    paths: Vec<&'a Path>,
+    /// The files concerned, each as resolved and as requested.
+    paths: Vec<[&'a Path; 2]>,
     call: Option<&'a ToolCall>,
     /// `None` when the content that it would show is not to be had.
     payload: Box<dyn Fn() -> Option<Value> + 'a>,
@@ -33,6 +35,21 @@ impl Occasion<'_> {
         scope.settings.hooks.iter().filter(move |hook| hook.event == self.event && self.fires(hook, scope))
     }
 
+    fn matching_path(&self, pattern: &Pattern, scope: &Scope) -> Option<&Path> {
+        let matches = |path: &&Path| pattern.matches(path, &scope.settings.anchors);
+        let found = self.paths.iter().find(|names| names.iter().any(matches) != pattern.is_exemption());
+        found.map(|[resolved, _]| *resolved)
+    }
+
+    /// The path that a hook is told about: the first that its `match` names.
+    fn path_for(&self, hook: &ScriptHook, scope: &Scope) -> Option<&Path> {
+        let matching = match &hook.format {
+            Format::Native { pattern: Some(pattern), .. } => self.matching_path(pattern, scope),
+            _ => None,
+        };
+        matching.or_else(|| self.paths.first().map(|[resolved, _]| *resolved))
+    }
+
     fn fires(&self, hook: &ScriptHook, scope: &Scope) -> bool {
         // An agent runs its own hooks; they are not repeated for it.
         let caller_runs =
@@ -40,11 +57,11 @@ impl Occasion<'_> {
         match &hook.format {
             Format::Native { pattern: None, .. } => true,
             Format::Native { pattern: Some(pattern), .. } => match self.call {
-                Some(call) => call.matches(self.event, &pattern.to_string()),
-                None => self
-                    .paths
-                    .iter()
-                    .any(|path| pattern.matches(path, &scope.settings.anchors) != pattern.is_exemption()),
+                Some(call) if !pattern.looks_like_path() || self.paths.is_empty() => call.matches(self.event, pattern),
+                call => {
+                    self.matching_path(pattern, scope).is_some()
+                        || call.is_some_and(|call| call.matches(self.event, pattern))
+                }
             },
             Format::Clawdbot => true,
             Format::Bharat { pattern, .. } => {
@@ -55,19 +72,28 @@ impl Occasion<'_> {
 }
 
 fn untrusted_note(hook: &ScriptHook) -> String {
-    format!(
-        "hook {} ({}) did not run: it is not trusted; a person can run `hookgate trust`",
-        one_line(&hook.id),
-        show_path(&hook.source)
-    )
+    let why = if hook.trust == Trust::Changed { "it changed after it was trusted" } else { "it is not trusted" };
+    let (id, source) = (one_line(&hook.id), show_path(&hook.source));
+    format!("hook {id} ({source}) did not run: {why}; a person can run `hookgate trust`")
 }
 
-pub(crate) fn note_untrusted(scope: &Scope, ruling: &mut Ruling) {
-    for hook in
-        scope.settings.hooks.iter().filter(|hook| hook.trust != Trust::Trusted && hook.event == HookEvent::SessionStart)
-    {
-        ruling.note(untrusted_note(hook));
+/// For hooks that have no say in the verdict, and so cannot ask.
+fn note_untrusted(occasion: &Occasion, scope: &Scope, ruling: &mut Ruling) {
+    occasion
+        .hooks(scope)
+        .filter(|hook| hook.trust != Trust::Trusted)
+        .for_each(|hook| ruling.note(untrusted_note(hook)));
+}
+
+/// Stands in for a before-hook that may not run.
+fn distrust(hook: &ScriptHook, scope: &Scope, ruling: &mut Ruling) {
+    if hook.trust == Trust::Untrusted {
+        return ruling.note(untrusted_note(hook));
     }
+    let mut changed = scope.settings.project_files.iter().filter(|file| file.trust != Trust::Trusted && !file.optional);
+    let source_changed = changed.clone().any(|file| file.path == hook.source) || !hook.source.exists();
+    let file = changed.next().filter(|_| !source_changed).map_or(&hook.source, |script| &script.path);
+    ruling.add(Finding::changed_file(scope.grounds(), file));
 }
 
 pub(crate) fn want_content(scope: &Scope) -> bool {
@@ -81,33 +107,22 @@ fn ask_hooks(occasion: &Occasion, scope: &Scope, ruling: &mut Ruling) {
         if ruling.decision() == Decision::Deny {
             break;
         }
-        let answer = match hook.trust {
-            Trust::Untrusted => Answer::Note(untrusted_note(hook)),
-            Trust::Changed => {
-                let script =
-                    scope.settings.project_files.iter().find(|file| file.trust != Trust::Trusted && !file.optional);
-                let is_source = scope
-                    .settings
-                    .project_files
-                    .iter()
-                    .any(|file| file.path == hook.source && file.trust != Trust::Trusted);
-                let file: &PathBuf = script.filter(|_| !is_source).map_or(&hook.source, |script| &script.path);
-                ruling.add(Finding::changed_file(scope.grounds(), file));
-                continue;
-            }
-            Trust::Trusted => match payload.get_or_insert_with(&occasion.payload) {
-                Some(payload) => run::before(hook, occasion, payload, scope),
-                None => Answer::Objects(
-                    Decision::Ask,
-                    "it cannot be shown the content, which is over 32 MiB or not known in advance".into(),
-                ),
-            },
+        if hook.trust != Trust::Trusted {
+            distrust(hook, scope, ruling);
+            continue;
+        }
+        let answer = match payload.get_or_insert_with(&occasion.payload) {
+            Some(payload) => run::before(hook, occasion, payload, scope),
+            None => Answer::Objects(
+                Decision::Ask,
+                "it cannot be shown the content, which is over 32 MiB or not known in advance".into(),
+            ),
         };
         match answer {
             Answer::Allows => {}
             Answer::Note(note) => ruling.note(note),
             Answer::Objects(decision, why) => {
-                let subject = match (occasion.paths.first(), scope.host_name) {
+                let subject = match (occasion.path_for(hook, scope), scope.host_name) {
                     (Some(path), _) => format!("{}: ", scope.place(path)),
                     (None, Some(host)) => format!("on {}, ", one_line(host)),
                     (None, None) => String::new(),
@@ -129,15 +144,26 @@ pub(crate) fn before(work: &Work, call: &ToolCall, scope: &Scope, ruling: &mut R
     }
     occasions.extend(file_events::before(work, &changes, scope));
     occasions.iter().for_each(|occasion| ask_hooks(occasion, scope, ruling));
+    if matches!(work, Work::Grep(root, _) if root.kind() == Kind::Directory) {
+        let for_each_file = scope.settings.hooks.iter().filter(|hook| hook.event == HookEvent::BeforeRead);
+        for_each_file.filter(|hook| hook.trust != Trust::Trusted).for_each(|hook| distrust(hook, scope, ruling));
+    }
+    if ruling.decision() < Decision::Deny {
+        note_untrusted(&call.occasion(HookEvent::AfterTool, None, scope), scope, ruling);
+        for written in changes.iter().filter_map(|change| change.written(false)) {
+            note_untrusted(&written.occasion(scope), scope, ruling);
+        }
+    }
 }
 
-/// The payloads of the file hooks, for a client's own. The flag says that one of them lacks its content.
-pub(crate) fn payloads_before(work: &Work, scope: &Scope) -> (Vec<Value>, bool) {
-    let changes = file_changes(work);
-    let payloads: Vec<Option<Value>> =
-        file_events::before(work, &changes, scope).iter().map(|occasion| (occasion.payload)()).collect();
-    let incomplete = payloads.contains(&None);
-    (payloads.into_iter().flatten().collect(), incomplete)
+/// The payloads of the file hooks, for a client's own. One that lacks its content is `None`.
+pub(crate) fn payloads_before(work: &Work, scope: &Scope) -> Vec<Option<Value>> {
+    file_events::before(work, &file_changes(work), scope).iter().map(|occasion| (occasion.payload)()).collect()
+}
+
+/// A diff or a payload must not hand a client what it could not get by reading.
+pub(crate) fn may_show_contents(work: &Work, scope: &Scope) -> bool {
+    file_changes(work).iter().all(|change| change.site.stat.is_none() || scope.reading(change.site) != Decision::Deny)
 }
 
 /// For each file that a search opens.
@@ -147,7 +173,8 @@ pub(crate) fn allow_reading(scope: &Scope, requested: &Path, resolved: &Path) ->
     }
     let mut ruling = Ruling::new(&scope.host);
     ask_hooks(&file_events::reading(requested, resolved, scope), scope, &mut ruling);
-    ruling.decision() == Decision::Allow
+    // A changed hook was put to a person before the search began.
+    ruling.objections().all(|finding| finding.rule == Finding::CHANGED_FILE)
 }
 
 fn gather_feedback(occasion: &Occasion, scope: &Scope, feedback: &mut Vec<Feedback>) {
@@ -157,7 +184,7 @@ fn gather_feedback(occasion: &Occasion, scope: &Scope, feedback: &mut Vec<Feedba
             Some(payload) => run::after(hook, occasion, payload, scope),
             None => Some(Feedback {
                 hook: hook.id.clone(),
-                feedback: "did not run: the file is over 32 MiB".into(),
+                feedback: "did not run: the saved file is over 32 MiB or cannot be read".into(),
                 tone: "warning".into(),
             }),
         });
@@ -166,9 +193,12 @@ fn gather_feedback(occasion: &Occasion, scope: &Scope, feedback: &mut Vec<Feedba
 
 /// Runs `after-tool` (formatters), rereads what was written, and runs `after-edit`. Nothing here undoes the work.
 pub(crate) fn after(call: &ToolCall, written: &[Written], inspect: bool, scope: &Scope, outcome: &mut Outcome) {
-    let event = if call.is_session_start() { HookEvent::SessionStart } else { HookEvent::AfterTool };
     let result = serde_json::json!({"effect": outcome.effect, "status": outcome.status});
-    gather_feedback(&call.occasion(event, Some(("result", result)), scope), scope, &mut outcome.feedback);
+    gather_feedback(
+        &call.occasion(HookEvent::AfterTool, Some(("result", result)), scope),
+        scope,
+        &mut outcome.feedback,
+    );
     for occasion in written.iter().map(|written| written.occasion(scope)) {
         gather_feedback(&occasion, scope, &mut outcome.feedback);
         outcome.hook_events.extend(inspect.then(&occasion.payload).flatten());
@@ -182,5 +212,12 @@ pub(crate) fn on_error(call: &ToolCall, failure: &Failure, scope: &Scope) -> Vec
         scope,
         &mut feedback,
     );
+    feedback
+}
+
+pub(crate) fn session_start(call: &ToolCall, scope: &Scope, ruling: &mut Ruling) -> Vec<Feedback> {
+    let (occasion, mut feedback) = (call.occasion(HookEvent::SessionStart, None, scope), Vec::new());
+    note_untrusted(&occasion, scope, ruling);
+    gather_feedback(&occasion, scope, &mut feedback);
     feedback
 }

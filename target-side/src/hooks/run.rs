@@ -20,6 +20,14 @@ const LONGEST_REASON: usize = 2000;
 /// Linux refuses to start a process that has a longer variable.
 const LONGEST_VARIABLE: usize = 100 << 10;
 
+/// A hook may call hookgate, which may fire that hook again.
+const DEPTH_VARIABLE: &str = "HOOKGATE_HOOK_DEPTH";
+const DEEPEST: u32 = 3;
+
+fn depth() -> u32 {
+    std::env::var(DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok()).unwrap_or(0).min(DEEPEST)
+}
+
 pub(super) enum Answer {
     Allows,
     Objects(Decision, String),
@@ -55,18 +63,22 @@ fn launch(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope)
         }
         (Format::Clawdbot, None) => (Command::new(&hook.source), native.to_string()),
     };
-    let tool_path = text_at(native, "/args/path").replace('\0', "");
+
     command
         .current_dir(&hook.directory)
         .env("HOOKGATE_EVENT", hook.event.name())
         .env("HOOKGATE_HOOK_ID", &hook.id)
-        .env("HOOKGATE_PATH", occasion.paths.first().map_or(tool_path.as_ref(), |path| path.as_os_str()))
+        .env("HOOKGATE_PATH", occasion.path_for(hook, scope).unwrap_or("".as_ref()))
+        .env(DEPTH_VARIABLE, (depth() + 1).to_string())
         .env("HOOKGATE_PROJECT", scope.settings.anchors.project.clone().unwrap_or_default());
     (command, payload + "\n")
 }
 
 /// The hook's stdout, or how it broke.
 fn output(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope) -> Result<String, String> {
+    if depth() == DEEPEST {
+        return Err("calls hookgate, which calls it again".into());
+    }
     let (command, payload) = launch(hook, occasion, native, scope);
     let bounds = scope.host.confinement().filter(|_| !hook.from_host);
     let running = process::start(command, Some(Box::new(io::Cursor::new(payload))), bounds)
@@ -80,8 +92,14 @@ fn output(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope)
     });
     let stderr = String::from_utf8_lossy(&stderr);
     tracing::debug!(hook = hook.id, stderr = one_line(&stderr), "hook ended");
+    let stdout: String = String::from_utf8_lossy(&stdout).trim_start_matches('\u{feff}').trim().into();
+    let denies = || {
+        matches!(hook.format, Format::Native { .. })
+            && parse(&stdout).is_ok_and(|answer| text_at(&answer, "/decision") == "deny")
+    };
     match end {
-        Ok(End::Exited(0)) => Ok(String::from_utf8_lossy(&stdout).trim_start_matches('\u{feff}').trim().into()),
+        // A denial stands whatever the status, so that `on_error = "allow"` cannot undo it.
+        Ok(End::Exited(status)) if status == 0 || denies() => Ok(stdout),
         Ok(End::Exited(status)) => match stderr.trim().lines().last() {
             Some(last) => Err(format!("exited with status {status} ({})", shorten(last, 300))),
             None => Err(format!("exited with status {status}")),
@@ -115,8 +133,11 @@ pub(super) fn before(hook: &ScriptHook, occasion: &Occasion, native: &Value, sco
             (Format::Native { .. }, "") if answer.as_object().is_some_and(|fields| !fields.is_empty()) => {
                 return Err("gave no decision".into());
             }
-            (Format::Native { .. }, word) if !matches!(word, "" | "allow") => {
+            (Format::Native { .. }, word) if !matches!(word, "" | "allow" | "approve") => {
                 return Err(format!("answered \"{}\", not allow, ask or deny", shorten(word, 40)));
+            }
+            (Format::Clawdbot, word) if !matches!(word, "" | "approve" | "allow") => {
+                return Err(format!("answered \"{}\", not approve or deny", shorten(word, 40)));
             }
             _ => return Ok(Answer::Allows),
         };

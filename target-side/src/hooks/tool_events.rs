@@ -1,10 +1,13 @@
 //! An event seen as a tool call, in hookgate's own terms and in those of Clawdbot and BharatCode.
 
-use hookgate_config::HookEvent;
+use std::path::PathBuf;
+
+use hookgate_config::{HookEvent, Pattern};
 use serde_json::{Value, json};
 
 use super::Occasion;
-use crate::prepare::Scope;
+use crate::facts::{About, Act};
+use crate::prepare::{Prepared, Scope, Work};
 use crate::protocol::{Event, Part, TargetPath};
 use crate::shell::wildcard_match;
 
@@ -14,16 +17,22 @@ pub(crate) struct ToolCall {
     /// The agent's own name for its tool, else the operation.
     name: String,
     args: Value,
+    /// The files of an operation, as resolved and as requested; the written ones first.
+    paths: Vec<[PathBuf; 2]>,
+    /// The programs that a command would run, each with its arguments.
+    runs: Vec<String>,
 }
 
 impl ToolCall {
-    pub(crate) fn of(event: &Event<TargetPath>, scope: &Scope) -> Self {
+    pub(crate) fn of(event: &Event<TargetPath>, prepared: &Prepared, scope: &Scope) -> Self {
         // Only an agent that acts by itself names its tool, or a client could dodge a hook by picking a name.
         let own = scope.context.tool.as_ref().filter(|_| scope.advises);
         let op = own.and_then(|tool| tool.op.clone()).unwrap_or_else(|| event.name().into());
         let name = own.map_or_else(|| op.clone(), |tool| tool.name.clone());
+        if scope.settings.hooks.is_empty() {
+            return Self { op, name, args: Value::Null, paths: Vec::new(), runs: Vec::new() };
+        }
         let args = match (event, own) {
-            _ if scope.settings.hooks.is_empty() => Value::Null,
             (Event::Tool | Event::After { .. }, Some(tool)) => {
                 let mut args = if tool.args.is_object() { tool.args.clone() } else { json!({}) };
                 if let (Event::After { changed, .. }, Some(args)) = (event, args.as_object_mut()) {
@@ -33,11 +42,11 @@ impl ToolCall {
             }
             _ => arguments(event, scope),
         };
-        Self { op, name, args }
-    }
-
-    pub(super) fn is_session_start(&self) -> bool {
-        self.op == "session-start"
+        let runs = prepared.facts.iter().filter_map(|fact| match &fact.about {
+            About::Run(run) => Some(run.argv.join(" ")),
+            _ => None,
+        });
+        Self { op, name, args, paths: paths_of(prepared), runs: runs.collect() }
     }
 
     fn command(&self) -> &str {
@@ -66,17 +75,22 @@ impl ToolCall {
             fields.extend(extra.clone().map(|(key, value)| (key.into(), value)));
             Some(payload)
         });
-        Occasion { event, paths: Vec::new(), call: Some(self), payload }
+        let paths = self.paths.iter().map(|[resolved, requested]| [resolved.as_path(), requested]).collect();
+        Occasion { event, paths, call: Some(self), payload }
     }
 
-    pub(super) fn matches(&self, event: HookEvent, glob: &str) -> bool {
-        match event {
-            HookEvent::SessionStart => true,
-            HookEvent::BeforeExec => wildcard_match(glob, self.command()),
-            _ => glob
-                .split('|')
-                .any(|glob| fast_glob::glob_match(glob, &self.name) || fast_glob::glob_match(glob, &self.op)),
-        }
+    pub(super) fn matches(&self, event: HookEvent, pattern: &Pattern) -> bool {
+        let glob = pattern.as_str().trim_start_matches('!');
+        let matched = match event {
+            HookEvent::SessionStart => return true,
+            HookEvent::BeforeExec => {
+                wildcard_match(glob, self.command()) || self.runs.iter().any(|run| wildcard_match(glob, run))
+            }
+            _ => {
+                glob.split('|').any(|glob| [&self.name, &self.op].iter().any(|name| fast_glob::glob_match(glob, name)))
+            }
+        };
+        matched != pattern.is_exemption()
     }
 
     pub(super) fn bharat_name(&self) -> &str {
@@ -106,12 +120,19 @@ impl ToolCall {
 
     /// `native` is the payload that a native hook would get.
     pub(super) fn bharat_payload(&self, event: &str, native: &Value, scope: &Scope) -> Value {
-        let mut args = self.args.clone();
-        if let (Some([edit]), Some(args)) =
-            (self.args.get("edits").and_then(Value::as_array).map(Vec::as_slice), args.as_object_mut())
-        {
-            let renamed = [("old_string", "old"), ("new_string", "new"), ("replace_all", "all")];
-            args.extend(renamed.map(|(theirs, ours)| (theirs.into(), edit.get(ours).cloned().unwrap_or_default())));
+        let mut args = self.args.as_object().cloned().unwrap_or_default();
+        let mut copy = |from: &Value, names: &[(&str, &str)]| {
+            args.extend(names.iter().filter_map(|(ours, theirs)| Some(((*theirs).into(), from.get(ours)?.clone()))));
+        };
+        match (self.op.as_str(), self.args.get("edits").and_then(Value::as_array).map(Vec::as_slice)) {
+            (_, Some([edit])) => copy(edit, &[("old", "old_string"), ("new", "new_string"), ("all", "replace_all")]),
+            ("find", _) => copy(&self.args, &[("glob", "pattern")]),
+            ("read", _) => copy(&self.args, &[("line", "offset"), ("lines", "limit")]),
+            _ => {}
+        }
+        let edits = args.get_mut("edits").and_then(Value::as_array_mut).into_iter().flatten();
+        for edit in edits.filter_map(Value::as_object_mut) {
+            edit.extend(edit.get("all").cloned().map(|all| ("replace_all".into(), all)));
         }
         let session = scope.context.session.as_deref().unwrap_or_default();
         let mut payload = json!({"event": event, "tool": self.bharat_name(), "args": args, "session_id": session});
@@ -123,13 +144,29 @@ impl ToolCall {
     }
 
     pub(super) fn clawdbot_payload(&self, scope: &Scope) -> Value {
-        json!({"tool_name": "exec", "tool_input": {"command": self.command(), "workdir": scope.cwd.to_string_lossy(), "env": {}}})
+        let env = self.args.get("env").cloned().unwrap_or_else(|| json!({}));
+        let input = json!({"command": self.command(), "workdir": scope.cwd.to_string_lossy(), "env": env});
+        json!({"tool_name": "exec", "tool_input": input})
     }
 }
 
 /// Hooks run on the owning host, so a tool's arguments carry plain paths that they can use.
 fn plain(path: &TargetPath, scope: &Scope) -> String {
-    path.anchor(&scope.dirs.home, &scope.cwd).to_string_lossy().into()
+    path.anchor(&scope.dirs.home, &scope.cwd).components().collect::<PathBuf>().to_string_lossy().into()
+}
+
+fn paths_of(prepared: &Prepared) -> Vec<[PathBuf; 2]> {
+    match &prepared.work {
+        Work::Exec(..) => Vec::new(),
+        Work::After { changed, .. } => {
+            changed.iter().map(|site| [site.resolved.clone(), site.requested.clone()]).collect()
+        }
+        _ => {
+            let mut files: Vec<_> = prepared.files().collect();
+            files.sort_by_key(|file| !matches!(file.act, Act::Write | Act::Edit));
+            files.into_iter().map(|file| [file.resolved.clone(), file.requested.clone()]).collect()
+        }
+    }
 }
 
 fn arguments(event: &Event<TargetPath>, scope: &Scope) -> Value {

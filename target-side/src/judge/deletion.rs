@@ -46,6 +46,8 @@ impl Hearing<'_> {
             ("delete.root", is_or_holds(&project.root, "the project's root"))
         } else if is_system_directory(path) {
             ("delete.root", "is a system directory".into())
+        } else if file.mount_point && !grounds.projects.iter().any(|project| path.starts_with(&project.root)) {
+            ("delete.root", "is the root of a mounted filesystem".into())
         } else if controls.any(|control| control.starts_with(path) || path.starts_with(control)) {
             ("delete.git-control", "belongs to Git's control data, which holds the project's history".into())
         } else {

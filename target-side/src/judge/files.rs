@@ -165,7 +165,8 @@ impl<'a> Hearing<'a> {
         let listing_is_governed = || {
             file.kind == Kind::Directory && policy.access(Slot { internal, protected: true, access }).source.is_stated()
         };
-        let names_are_free = file.act == Act::Look && preset != Preset::Lockdown && !listing_is_governed();
+        let leaves_alone = file.act == Act::Look || file.act == Act::Create && file.kind == Kind::Directory;
+        let names_are_free = leaves_alone && preset != Preset::Lockdown && !listing_is_governed();
         let protection = if names_are_free { None } else { self.protection(requested, resolved) };
         let slot = Slot { internal, protected: protection.is_some(), access };
         let Sourced { value: mut decision, mut source } = policy.access(slot);

@@ -22,6 +22,8 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
+    pub(crate) const CHANGED_FILE: &str = "trust.changed";
+
     pub(crate) fn new(decision: Decision, rule: &str, source: impl Into<String>, reason: String) -> Self {
         Self { decision, rule: rule.into(), source: source.into(), reason, from_host: false }
     }
@@ -31,7 +33,7 @@ impl Finding {
             "{} changed after it was trusted; a person should review it and run `hookgate trust`",
             grounds.place(file)
         );
-        Self::new(Decision::Ask, "trust.changed", show_path(file), reason)
+        Self::new(Decision::Ask, Self::CHANGED_FILE, show_path(file), reason)
     }
 }
 

@@ -1,104 +1,116 @@
-//! The steps of a change to files, with the facts that each rests on.
+//! Resolving a change to files into steps, with the facts that each rests on.
 
-use std::io::Read;
+use std::collections::BTreeMap;
+use std::ops::Bound::{Included, Unbounded};
 use std::path::PathBuf;
 
-use rustix::fs::OFlags;
-
-use super::{Scope, edit};
+use super::steps::read_whole;
+use super::{Content, Scope, Step, edit};
 use crate::act::manifest;
 use crate::facts::{Act, Fact, Follow, Site};
-use crate::protocol::{CONTENT_LIMIT, Code, Event, Failure, Kind, ManifestEntry, Part, Replacement, TargetPath};
+use crate::protocol::{Event, Failure, Kind, ManifestEntry, Part, Replacement, TargetPath};
+use crate::sys;
 
-pub(crate) enum Step {
-    Put {
-        site: Site,
-        content: Content,
-        replacements: Option<usize>,
-    },
-    Remove(Site),
-    Transfer {
-        from: Site,
-        to: Site,
-        manifest: Vec<ManifestEntry>,
-        moving: bool,
-    },
-    Import {
-        to: Site,
-        manifest: Vec<ManifestEntry>,
-        moving: bool,
-        content: Content,
-    },
-    /// A step that cannot be carried out. It is judged all the same, so that a denial comes first.
-    Blocked(Site, Failure),
+/// A batch of more steps could run out of file handles under the usual limit.
+const FEW_STEPS: usize = 100;
+
+#[derive(Default)]
+struct Steps {
+    list: Vec<Step>,
+    /// The place in `list` of the step that touches each path.
+    by_path: BTreeMap<PathBuf, usize>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Content {
-    /// There is no such file.
-    Absent,
-    Known(Vec<u8>),
-    /// Still to be streamed, too large, or up to an agent's own tool.
-    Unknown,
-}
+impl Steps {
+    /// The write or edit of this file so far. Several changes to one file become one write.
+    fn earlier_put(&mut self, site: &Site) -> Option<&mut Step> {
+        let step = self.list.get_mut(*self.by_path.get(&site.resolved)?)?;
+        matches!(step, Step::Put { .. } | Step::Blocked(..)).then_some(step)
+    }
 
-impl Content {
-    pub(crate) fn of(site: &Site) -> Self {
-        match site.kind() {
-            Kind::Missing => Self::Absent,
-            _ => read_whole(site).map_or(Self::Unknown, Self::Known),
+    fn overlaps(&self, site: &Site) -> bool {
+        let path = site.resolved.as_path();
+        let mut following = self.by_path.range::<std::path::Path, _>((Included(path), Unbounded));
+        following.next().is_some_and(|(next, _)| next.starts_with(path))
+            || path.ancestors().any(|above| self.by_path.contains_key(above))
+    }
+
+    fn push(&mut self, step: Step, scope: &Scope) -> Result<(), Failure> {
+        if let Step::Put { site, .. } | Step::Blocked(site, _) = &step
+            && let Some(earlier) = self.earlier_put(site)
+        {
+            if !matches!(earlier, Step::Blocked(..)) {
+                *earlier = step;
+            }
+            return Ok(());
         }
-    }
-
-    fn given(bytes: Option<&crate::protocol::Bytes>) -> Self {
-        bytes.map_or(Self::Unknown, |bytes| Self::Known(bytes.0.clone()))
+        if let Some(site) = step.sites().find(|site| !scope.advises && self.overlaps(site)) {
+            let place = scope.place(&site.resolved);
+            return Err(Failure::invalid(format!(
+                "two steps of the batch touch {place}; send them one after the other"
+            )));
+        }
+        self.by_path.extend(step.sites().map(|site| (site.resolved.clone(), self.list.len())));
+        self.list.push(step);
+        Ok(())
     }
 }
 
-fn read_whole(site: &Site) -> std::io::Result<Vec<u8>> {
-    let too_large =
-        || Failure::new(Code::Limit, "the file is over the 32 MiB limit for an edit; write it anew, or use a command");
-    if site.kind() != Kind::File {
-        return Err(std::io::Error::other(format!("it is a {}", site.kind().name())));
+pub(super) fn steps_of(event: &Event<TargetPath>, scope: &Scope, facts: &mut Vec<Fact>) -> Result<Vec<Step>, Failure> {
+    let events = match event {
+        Event::Batch { events } => {
+            let fits = |event: &Event<_>| {
+                matches!(
+                    event,
+                    Event::Write { content: Some(_), .. }
+                        | Event::Edit { .. }
+                        | Event::Delete { .. }
+                        | Event::Move { .. }
+                )
+            };
+            if !events.iter().all(fits) {
+                return Err(Failure::invalid(
+                    "a batch holds only writes with their content, edits, deletions and moves",
+                ));
+            }
+            events.as_slice()
+        }
+        single => std::slice::from_ref(single),
+    };
+    if events.len() > FEW_STEPS {
+        sys::allow_many_handles();
     }
-    if site.stamp().is_some_and(|stamp| stamp.size > CONTENT_LIMIT) {
-        return Err(too_large().into());
+    let mut steps = Steps::default();
+    for event in events {
+        let step = step_of(event, scope, &mut steps, facts)?;
+        steps.push(step, scope)?;
     }
-    let mut bytes = Vec::new();
-    site.open(OFlags::RDONLY)?.take(CONTENT_LIMIT + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > CONTENT_LIMIT { Err(too_large().into()) } else { Ok(bytes) }
+    Ok(steps.list)
 }
 
-pub(super) fn add(
+fn step_of(
     event: &Event<TargetPath>,
     scope: &Scope,
-    steps: &mut Vec<Step>,
+    steps: &mut Steps,
     facts: &mut Vec<Fact>,
-) -> Result<(), Failure> {
-    let step = match event {
-        Event::Batch { events } => {
-            return events.iter().try_for_each(|event| match event {
-                Event::Write { content: Some(_), .. }
-                | Event::Edit { .. }
-                | Event::Delete { .. }
-                | Event::Move { .. } => add(event, scope, steps, facts),
-                _ => Err(Failure::invalid("a batch holds only writes with their content, edits, deletions and moves")),
-            });
-        }
+) -> Result<Step, Failure> {
+    Ok(match event {
         Event::Write { path, content } => {
             let site = scope.site(path, Follow::Last)?;
             let mut fact = scope.file(Act::Write, &site);
-            fact.blank = content
-                .as_ref()
-                .is_some_and(|content| str::from_utf8(&content.0).is_ok_and(|text| text.trim().is_empty()));
+            fact.blank = content.as_ref().is_some_and(|content| is_blank(&content.0));
             facts.push(fact.into());
-            take_earlier_put(steps, &site);
             Step::Put { site, content: Content::given(content.as_ref()), replacements: None }
         }
         Event::Edit { path, edits } => {
             let site = scope.site(path, Follow::Last)?;
             facts.push(scope.file(Act::Edit, &site).into());
-            let earlier = take_earlier_put(steps, &site);
+            let earlier = match steps.earlier_put(&site) {
+                Some(Step::Put { content: Content::Known(bytes), replacements, .. }) => {
+                    Some((std::mem::take(bytes), replacements.unwrap_or(0)))
+                }
+                _ => None,
+            };
             match edited(scope, &site, earlier, edits) {
                 Ok((bytes, count)) => Step::Put { site, content: Content::Known(bytes), replacements: Some(count) },
                 // An agent's tool may match more loosely than hookgate does.
@@ -114,40 +126,25 @@ pub(super) fn add(
         Event::Move { from, to } | Event::Copy { from, to } => {
             let (from, moving) = (scope.site(from, Follow::ParentsOnly)?, matches!(event, Event::Move { .. }));
             let manifest = departure(scope, &from, moving, facts)?;
-            Step::Transfer { to: arrival(scope, to, &manifest, moving, facts)?, from, manifest, moving }
+            let content = match from.kind() {
+                Kind::File if scope.settings.refuses_blank_writes() => read_whole(&from).ok(),
+                _ => None,
+            };
+            let to = arrival(scope, to, &manifest, content.as_deref(), moving, facts)?;
+            Step::Transfer { to, from, manifest, moving }
         }
         Event::Part(Part::Import { path, manifest, moving, content }) => {
             manifest::validate(manifest)?;
-            let to = arrival(scope, path, manifest, *moving, facts)?;
+            let to =
+                arrival(scope, path, manifest, content.as_ref().map(|content| content.0.as_slice()), *moving, facts)?;
             Step::Import { to, manifest: manifest.clone(), moving: *moving, content: Content::given(content.as_ref()) }
         }
         other => return Err(Failure::invalid(format!("`{}` is not a change to files", other.name()))),
-    };
-    let overlaps = |one: &Site, other: &Site| {
-        one.resolved.starts_with(&other.resolved) || other.resolved.starts_with(&one.resolved)
-    };
-    if let Some(site) = step
-        .sites()
-        .find(|site| !scope.advises && steps.iter().flat_map(Step::sites).any(|earlier| overlaps(earlier, site)))
-    {
-        return Err(Failure::invalid(format!(
-            "two steps of the batch touch {}; send them one after the other",
-            scope.place(&site.resolved)
-        )));
-    }
-    steps.push(step);
-    Ok(())
+    })
 }
 
-/// Several changes to one file become one write.
-fn take_earlier_put(steps: &mut Vec<Step>, site: &Site) -> Option<(Vec<u8>, usize)> {
-    let position = steps
-        .iter()
-        .position(|step| matches!(step, Step::Put { site: earlier, .. } if earlier.resolved == site.resolved))?;
-    match steps.remove(position) {
-        Step::Put { content: Content::Known(bytes), replacements, .. } => Some((bytes, replacements.unwrap_or(0))),
-        _ => None,
-    }
+fn is_blank(content: &[u8]) -> bool {
+    str::from_utf8(content).is_ok_and(|text| text.trim().is_empty())
 }
 
 fn edited(
@@ -204,6 +201,7 @@ fn arrival(
     scope: &Scope,
     path: &TargetPath,
     manifest: &[ManifestEntry],
+    content: Option<&[u8]>,
     moving: bool,
     facts: &mut Vec<Fact>,
 ) -> Result<Site, Failure> {
@@ -214,55 +212,8 @@ fn arrival(
         facts.push(scope.removal(&site, false)?.into());
     }
     let mut write = scope.arrival(&site, inner_paths(manifest));
-    write.blank =
-        manifest.first().is_some_and(|root| root.kind == Kind::File && root.size == 0 && site.kind() == Kind::File);
+    let is_empty = manifest.first().is_some_and(|root| root.kind == Kind::File && root.size == 0);
+    write.blank = site.kind() == Kind::File && (is_empty || content.is_some_and(is_blank));
     facts.push(write.into());
     Ok(site)
-}
-
-impl Step {
-    pub(crate) fn sites(&self) -> impl Iterator<Item = &Site> {
-        let (first, second) = match self {
-            Self::Transfer { from, to, .. } => (from, Some(to)),
-            Self::Put { site, .. } | Self::Remove(site) | Self::Blocked(site, _) | Self::Import { to: site, .. } => {
-                (site, None)
-            }
-        };
-        [first].into_iter().chain(second)
-    }
-
-    pub(super) fn obstacle(&self, scope: &Scope) -> Option<Failure> {
-        let refuse =
-            |site: &Site, why: &str| Some(Failure::new(Code::Failed, format!("{} {why}", scope.place(&site.resolved))));
-        match self {
-            Self::Blocked(_, failure) => Some(failure.clone()),
-            Self::Remove(site) | Self::Transfer { from: site, .. } if site.kind() == Kind::Missing => {
-                Some(scope.not_found(site))
-            }
-            Self::Put { site, .. } if !matches!(site.kind(), Kind::File | Kind::Missing) => {
-                refuse(site, &format!("is a {}; name a regular file", site.kind().name()))
-            }
-            Self::Transfer { from, to, .. }
-                if from.stamp().zip(to.stamp()).is_some_and(|(from, to)| from.same_object(&to)) =>
-            {
-                refuse(to, "is the source itself; name another destination")
-            }
-            Self::Transfer { from, to, .. }
-                if to.resolved.starts_with(&from.resolved) || from.resolved.starts_with(&to.resolved) =>
-            {
-                refuse(to, "and the source lie one inside the other; the destination names the result, not its parent")
-            }
-            Self::Transfer { to, manifest, moving, .. } | Self::Import { to, manifest, moving, .. } => {
-                match (manifest::root_kind(manifest), to.kind()) {
-                    (_, Kind::Missing) | (Kind::File, Kind::File) => None,
-                    (Kind::File | Kind::Symlink, Kind::Directory) => {
-                        refuse(to, "is a directory; the destination names the result, so add the file's name to it")
-                    }
-                    _ if *moving => None,
-                    _ => refuse(to, "exists already; delete it first, or name another destination"),
-                }
-            }
-            _ => None,
-        }
-    }
 }

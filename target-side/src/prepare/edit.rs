@@ -1,5 +1,7 @@
 //! Replacing text in a file's bytes without disturbing any other byte.
 
+use std::borrow::Cow;
+
 use memchr::memmem;
 use similar::{Algorithm, DiffOp};
 
@@ -32,7 +34,7 @@ fn replace(file: &[u8], replacement: &Replacement, first_wins: bool) -> Result<(
     let (old, new) = (replacement.old.0.as_slice(), replacement.new.0.as_slice());
     // Text that spells out a carriage return means exactly that. Otherwise LF in it stands for either line end.
     let returns: Vec<usize> = if old.contains(&b'\r') { Vec::new() } else { memmem::find_iter(file, "\r\n").collect() };
-    let view: Vec<u8> = if returns.is_empty() { file.into() } else { without(file, &returns) };
+    let view: Cow<[u8]> = if returns.is_empty() { file.into() } else { without(file, &returns).into() };
     let in_view: Vec<usize> = returns.iter().enumerate().map(|(earlier, at)| at - earlier).collect();
     let original = |at: usize| at + in_view.partition_point(|&newline| newline < at);
 
@@ -41,21 +43,20 @@ fn replace(file: &[u8], replacement: &Replacement, first_wins: bool) -> Result<(
     if !replacement.all && !first_wins && view.get(first + 1..).is_some_and(|rest| finder.find(rest).is_some()) {
         return Err(ambiguous(&view, old));
     }
+    let keeps_ends = !returns.is_empty() && new.contains(&b'\n');
+    let newlines: Vec<usize> = if keeps_ends { memchr::memchr_iter(b'\n', file).collect() } else { Vec::new() };
     let (mut result, mut copied, mut count) = (Vec::with_capacity(file.len()), 0, 0);
     for at in finder.find_iter(&view).take(if replacement.all { usize::MAX } else { 1 }) {
         let (start, end) = (original(at), original(at + old.len()));
         result.extend_from_slice(file.get(copied..start).unwrap_or_default());
-        if returns.is_empty() || !new.contains(&b'\n') {
+        if !keeps_ends {
             result.extend_from_slice(new);
         } else {
             // The ends of the matched lines and of the line it stops in; at the file's end, the last one.
             let matched_lines = memchr::memchr_iter(b'\n', old).count() + 1;
-            let following = memchr::memchr_iter(b'\n', file.get(start..).unwrap_or_default())
-                .take(matched_lines)
-                .map(|at| start + at);
-            let mut newlines: Vec<usize> = following.collect();
-            newlines.extend(memchr::memrchr(b'\n', file).filter(|_| newlines.is_empty()));
-            let is_crlf: Vec<bool> = newlines.iter().map(|&at| at > 0 && file.get(at - 1) == Some(&b'\r')).collect();
+            let next = newlines.partition_point(|&newline| newline < start).min(newlines.len().saturating_sub(1));
+            let ends = newlines.iter().skip(next).take(matched_lines);
+            let is_crlf: Vec<bool> = ends.map(|&at| at > 0 && file.get(at - 1) == Some(&b'\r')).collect();
             push_with_line_ends(&mut result, old, new, &is_crlf);
         }
         if result.len() as u64 > CONTENT_LIMIT {

@@ -3,21 +3,23 @@
 mod changes;
 mod edit;
 mod scope;
+mod steps;
 
 use std::path::PathBuf;
 
 use hookgate_config::Decision;
 
 use crate::act::manifest;
-use crate::facts::{About, Act, Fact, Follow, Site};
+use crate::facts::{About, Act, Fact, FileFact, Follow, Site};
 use crate::protocol::{
     COMMAND_LIMIT, Code, Event, Exec, Failure, Kind, ManifestEntry, Page, Part, Reach, ReadRange, Resource, Search,
     TargetPath,
 };
 use crate::shell;
 use crate::text::sha256;
-pub(crate) use changes::{Content, Step};
-pub(crate) use scope::{Scope, plain_path};
+
+pub(crate) use scope::Scope;
+pub(crate) use steps::{Content, Step};
 
 const MOST_RESOURCES: usize = 50;
 
@@ -82,11 +84,7 @@ pub(crate) fn prepare(event: &Event<TargetPath>, scope: &Scope) -> Result<Prepar
         }
         Event::SessionStart => Work::SessionStart,
         Event::Tool => Work::Nothing,
-        change => {
-            let mut steps = Vec::new();
-            changes::add(change, scope, &mut steps, &mut prepared.facts)?;
-            Work::Change(steps)
-        }
+        change => Work::Change(changes::steps_of(change, scope, &mut prepared.facts)?),
     };
     if let Some(tool) = &scope.context.tool {
         prepared.facts.push(Fact { about: About::Tool(tool.name.clone()), step: None });
@@ -117,7 +115,7 @@ impl Prepared {
         Ok(site)
     }
 
-    fn files(&self) -> impl Iterator<Item = &crate::facts::FileFact> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &FileFact> {
         self.facts.iter().filter_map(|fact| if let About::File(file) = &fact.about { Some(file) } else { None })
     }
 
@@ -136,7 +134,7 @@ impl Prepared {
             | Work::Grep(site, _)
             | Work::Find(site, ..)
             | Work::Export { site, .. } => (site.kind() == Kind::Missing).then(|| scope.not_found(site)),
-            Work::Change(steps) => steps.iter().find_map(|step| step.obstacle(scope)),
+            Work::Change(steps) => steps.iter().find_map(|step| step.obstacle(scope, decision)),
             Work::Exec(_, cwd) => (!cwd.is_dir()).then(|| {
                 Failure::new(
                     Code::NotFound,
@@ -147,16 +145,15 @@ impl Prepared {
         }
     }
 
-    /// The paths that the event touches, changed ones first.
+    /// The first of the paths that the event touches. For a command, the changed ones lead.
+    pub(crate) fn main_files(&self) -> impl Iterator<Item = &FileFact> {
+        let leads = |file: &&FileFact| file.act.changes() || !matches!(self.work, Work::Exec(..));
+        self.files().filter(leads).chain(self.files().filter(move |file| !leads(file))).take(MOST_RESOURCES)
+    }
+
     pub(crate) fn resources(&self, scope: &Scope) -> Vec<Resource> {
         let mut resources = Vec::new();
-        let (changed, seen) =
-            (self.files().filter(|file| file.act.changes()), self.files().filter(|file| !file.act.changes()));
-        let ordered: Box<dyn Iterator<Item = _>> = match self.work {
-            Work::Exec(..) => Box::new(changed.chain(seen)),
-            _ => Box::new(self.files()),
-        };
-        for file in ordered.take(MOST_RESOURCES) {
+        for file in self.main_files() {
             let resource = Resource {
                 path: scope.spell(&file.requested),
                 resolved_path: scope.spell(&file.resolved),

@@ -1,14 +1,13 @@
 //! Where an event happens: its working directory, project and settings, and the facts that depend on them.
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hookgate_config::{Decision, Dirs};
 
 use crate::facts::git::Repositories;
 use crate::facts::{Act, FileFact, Follow, Holdings, Project, Site, normalize, resolve_or_normalize, walk};
-use crate::judge::Grounds;
+use crate::judge::{Grounds, judge};
 use crate::protocol::{Cancel, Code, Context, Failure, Kind, TargetPath, encode_path};
 use crate::settings::{HostPolicy, Settings};
 
@@ -27,25 +26,7 @@ pub(crate) struct Scope<'a> {
     pub(crate) protected_projects: Vec<Project>,
     pub(crate) cancel: Cancel,
     /// Each policy's temporary roots, resolved when first needed.
-    pub(crate) temporary_roots: OnceCell<Vec<Vec<PathBuf>>>,
-}
-
-/// A path as hooks and results spell it: a canonical URI for a remote host, else plain wherever JSON can hold it.
-pub(crate) fn spell(host: Option<&str>, path: &Path) -> String {
-    match (host, path.to_str()) {
-        (Some(host), _) => format!("ssh://{host}{}", encode_path(path)),
-        (None, Some(plain)) => plain.into(),
-        (None, None) => format!("file://{}", encode_path(path)),
-    }
-}
-
-/// Undoes [`spell`], for the log on this host, where a path needs no host in front.
-pub(crate) fn plain_path(spelt: &str) -> String {
-    match spelt.split_once("://").filter(|_| !spelt.starts_with('/')).and_then(|(_, rest)| rest.get(rest.find('/')?..))
-    {
-        Some(encoded) => crate::text::show_path(&crate::protocol::decode_path(encoded)),
-        None => spelt.into(),
-    }
+    pub(crate) temporary_roots: OnceLock<Vec<Vec<PathBuf>>>,
 }
 
 impl Scope<'_> {
@@ -59,8 +40,18 @@ impl Scope<'_> {
         }
     }
 
+    /// A path as hooks and results spell it: a canonical URI for a remote host, else plain wherever JSON can hold it.
     pub(crate) fn spell(&self, path: &Path) -> String {
-        spell(self.host_name, path)
+        match (self.host_name, path.to_str()) {
+            (Some(host), _) => format!("ssh://{host}{}", encode_path(path)),
+            (None, Some(plain)) => plain.into(),
+            (None, None) => format!("file://{}", encode_path(path)),
+        }
+    }
+
+    /// What the policy would say to reading it. A diff, a hint or a hook's payload must not give away more.
+    pub(crate) fn reading(&self, site: &Site) -> Decision {
+        judge(&[self.file(Act::Read, site).into()], self.grounds()).decision()
     }
 
     pub(crate) fn place(&self, path: &Path) -> String {
@@ -110,10 +101,8 @@ impl Scope<'_> {
     ) -> FileFact {
         let requested = normalize(requested);
         let guard_on = |path| self.settings.guards.on(path, |below| act == Act::Remove && below.exists());
-        let guard = act
-            .changes()
-            .then(|| guard_on(resolved).or_else(|| guard_on(&requested).filter(|_| requested != resolved)))
-            .flatten();
+        let names = [resolved].into_iter().chain((requested != resolved).then_some(requested.as_path()));
+        let guard = names.filter(|_| act.changes()).filter_map(guard_on).max_by_key(|guard| guard.decision);
         let needs_roots = self.worktree_holding(resolved).is_none()
             || self.settings.policies.iter().any(|in_force| in_force.anchors.project.is_none());
         FileFact {
@@ -122,6 +111,7 @@ impl Scope<'_> {
             holdings: None,
             inside: Vec::new(),
             blank: false,
+            mount_point: false,
             act,
             requested,
             kind,
@@ -153,6 +143,7 @@ impl Scope<'_> {
     /// `one_of_many` asks Git about a regular file too, as for the matches of a glob.
     pub(crate) fn removal(&self, site: &Site, one_of_many: bool) -> Result<FileFact, Failure> {
         let mut fact = self.file(Act::Remove, site);
+        fact.mount_point = site.is_mount_point();
         let needs_git = (fact.kind != Kind::File || one_of_many) && !self.is_protected_root(&site.resolved);
         fact.holdings = (self.worktree_holding(&site.resolved).filter(|_| needs_git))
             .map(|project| Holdings::gather(&site.resolved, fact.kind, project, self.repositories, &self.cancel));

@@ -1,5 +1,6 @@
 //! The files that hookgate's own protection rests on.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -11,7 +12,7 @@ use crate::facts::{Guard, resolve_or_normalize};
 const SETTINGS: &str = "part of the settings that guard agents";
 
 /// Relative to the home, the project, or any other directory.
-const SETTINGS_FILES: [&str; 18] = [
+const SETTINGS_FILES: [&str; 19] = [
     ".hookgate",
     ".clawdbot/hooks",
     ".bharatcode.json",
@@ -23,6 +24,7 @@ const SETTINGS_FILES: [&str; 18] = [
     ".codex/config.toml",
     ".gemini/settings.json",
     ".cursor/hooks.json",
+    ".node_modules/hookgate",
     ".pi/settings.json",
     ".pi/extensions",
     ".pi/pi-agent-ide",
@@ -80,18 +82,25 @@ impl Guards {
         Self { named, linked: OnceLock::new() }
     }
 
+    /// Resolving every guard is slow for a hook process, so it is done only where the last three levels show a link.
+    fn behind_links(&self) -> Vec<Guard> {
+        let mut seen: HashMap<&Path, Option<bool>> = HashMap::new();
+        let mut linked = Vec::new();
+        for guard in &self.named {
+            let levels: Vec<&Path> = guard.path.ancestors().take(3).collect();
+            let is_link = |path: &Path| path.symlink_metadata().ok().map(|metadata| metadata.is_symlink());
+            let mut present =
+                levels.into_iter().rev().map_while(|path| *seen.entry(path).or_insert_with(|| is_link(path)));
+            if present.any(|is_link| is_link) {
+                linked.push(Guard { path: resolve_or_normalize(&guard.path), ..guard.clone() });
+            }
+        }
+        linked
+    }
+
     /// The strictest guard on a change at `path`. `reaches` says whether the change also touches a guarded path below it.
     pub(crate) fn on(&self, path: &Path, reaches: impl Fn(&Path) -> bool) -> Option<Guard> {
-        let linked = self.linked.get_or_init(|| {
-            // Resolving is slow for a hook process, so it is skipped where the first two levels show no link.
-            let may_be_linked = |guard: &&Guard| guard.path.ancestors().take(3).any(|path| path.is_symlink());
-            let resolved = self
-                .named
-                .iter()
-                .filter(may_be_linked)
-                .map(|guard| Guard { path: resolve_or_normalize(&guard.path), ..guard.clone() });
-            resolved.collect()
-        });
+        let linked = self.linked.get_or_init(|| self.behind_links());
         let touched = self
             .named
             .iter()

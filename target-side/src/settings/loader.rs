@@ -6,31 +6,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hookgate_config::{
-    AccessTable, Anchors, Dirs, HookEvent, Layer, OnError, Policy, PolicyFile, SettingsError, Source, Statement,
-    TrustRecords, TrustedFile, foreign, parse_json, read_text,
+    AccessTable, Anchors, Dirs, Layer, Policy, PolicyFile, SettingsError, Source, Statement, TrustRecords, TrustedFile,
+    read_text,
 };
 
+use super::formats::{FileKind, Parsed, clawdbot_hook, native_hooks};
 use super::script_hook::{is_clawdbot_script, is_script};
 use super::{
     Format, Governs, Guards, HostPolicy, InForce, ProjectFile, ScriptHook, Selection, Settings, Standing, Trust,
-    Watched, trust_key,
+    trust_key,
 };
+use crate::facts::Watched;
+use crate::protocol::decode_path;
 use crate::text::{sha256, sha256_of_file};
-
-/// The kinds of settings file that each layer may have.
-#[derive(Clone, Copy, PartialEq)]
-enum FileKind {
-    PiDeletion,
-    Policy,
-    PiLockdown,
-    Bharat,
-}
-
-#[derive(Default)]
-struct Parsed {
-    statement: Option<Statement>,
-    hooks: Vec<ScriptHook>,
-}
 
 struct Loader<'a> {
     dirs: &'a Dirs,
@@ -76,77 +64,15 @@ pub(super) fn load(dirs: &Dirs, host: &HostPolicy, selection: &Selection, sessio
     loader.finish(host)
 }
 
-fn native_hooks(file: &PolicyFile, source: &Path, directory: &Path, from_host: bool) -> Vec<ScriptHook> {
-    let hooks = file.hooks.iter().map(|hook| ScriptHook {
-        id: hook.id.clone(),
-        event: hook.event,
-        format: Format::Native {
-            run: hook.run.clone(),
-            pattern: hook.pattern.clone(),
-            on_error: if from_host { OnError::Deny } else { hook.on_error },
-        },
-        source: source.into(),
-        directory: directory.into(),
-        timeout: hook.timeout.or(file.hook_defaults.timeout.filter(|_| from_host)).map(Duration::from_secs_f64),
-        from_host,
-        trust: Trust::Trusted,
-    });
-    hooks.collect()
-}
-
-impl FileKind {
-    fn parse(self, path: &Path, text: &str, layer: Layer, anchors: &Anchors) -> Result<Parsed, SettingsError> {
-        let directory = anchors.project.as_deref().unwrap_or(&anchors.home);
-        let base = if layer == Layer::Project { directory } else { &anchors.home };
-        Ok(match self {
-            Self::PiDeletion => Parsed { statement: foreign::pi_deletion(path, text, base)?, hooks: Vec::new() },
-            Self::PiLockdown => Parsed { statement: foreign::pi_lockdown(path, text, base)?, hooks: Vec::new() },
-            Self::Policy => {
-                let file = PolicyFile::parse(path, text, layer)?;
-                let hooks = native_hooks(&file, path, directory, false);
-                Parsed { statement: Some(Statement::new(file, Source::File(path.into()), base)), hooks }
-            }
-            Self::Bharat => {
-                let hooks = foreign::bharat_hooks(path, text)?.into_iter().filter_map(|hook| {
-                    Some(ScriptHook {
-                        id: hook.command.clone(),
-                        event: hook.native_event()?,
-                        timeout: hook
-                            .timeout_seconds
-                            .filter(|&seconds| seconds > 0)
-                            .map(|seconds| Duration::from_secs(seconds.into())),
-                        format: Format::Bharat { run: hook.command, pattern: hook.pattern, event: hook.event },
-                        source: path.into(),
-                        directory: directory.into(),
-                        from_host: false,
-                        trust: Trust::Trusted,
-                    })
-                });
-                Parsed { statement: None, hooks: hooks.filter(|hook| !hook.calls_hookgate()).collect() }
-            }
-        })
-    }
-
-    /// The part of the file that trust covers, so that a new theme or model does not undo it.
-    fn relevant(self, path: &Path, text: String) -> String {
-        let key = match self {
-            Self::PiLockdown => "lockdown",
-            Self::Bharat => "hooks",
-            _ => return text,
-        };
-        let value = parse_json::<serde_json::Value>(path, &text).unwrap_or_default();
-        serde_json::json!({ key: value.get(key) }).to_string()
-    }
-}
-
 impl Loader<'_> {
-    fn read(&mut self, kind: FileKind, path: &Path, layer: Layer) -> Option<(String, Parsed)> {
+    fn read(&mut self, kind: FileKind, path: &Path, layer: Layer) -> Option<(Parsed, String)> {
         if !self.watched.watch(path) {
             return None;
         }
-        let read = read_text(path).and_then(|text| {
-            text.map(|text| kind.parse(path, &text, layer, &self.anchors).map(|parsed| (text, parsed))).transpose()
-        });
+        let dangling =
+            || SettingsError::new(path, "is a link that leads nowhere", "restore its target, or remove the link");
+        let text = read_text(path).and_then(|text| text.ok_or_else(dangling));
+        let read = text.and_then(|text| Ok(Some((kind.parse(path, &text, layer, &self.anchors)?, text))));
         read.unwrap_or_else(|error| {
             self.broken
                 .push((if kind == FileKind::PiDeletion { Governs::Deletions } else { Governs::Everything }, error));
@@ -174,7 +100,7 @@ impl Loader<'_> {
             (FileKind::Bharat, dirs.config_home.join("bharatcode/config.json")),
         ] {
             if (with_lockdown || kind != FileKind::PiLockdown)
-                && let Some((_, parsed)) = self.read(kind, &path, Layer::Account)
+                && let Some((parsed, _)) = self.read(kind, &path, Layer::Account)
             {
                 self.merged.extend(parsed.statement);
                 self.add_hooks(parsed.hooks, None);
@@ -200,25 +126,29 @@ impl Loader<'_> {
         self.project_settings(FileKind::Bharat, root, ".bharatcode.json");
         let preferred = self.clawdbot_hooks(&root.join(".clawdbot/hooks"));
         let hooks = preferred.or_else(|| self.clawdbot_hooks(&root.join("hooks"))).unwrap_or_default();
-        // A trusted hook that has gone is a change too.
-        let trusted = self
-            .trusted
-            .keys()
-            .filter(|name| name.starts_with(".clawdbot/hooks/"))
-            .map(|name| root.join(crate::protocol::decode_path(name)));
-        let gone: Vec<PathBuf> = trusted.filter(|path| !is_script(path)).collect();
-        self.hooks.extend(gone.into_iter().map(|path| ScriptHook { trust: Trust::Changed, ..clawdbot_hook(path) }));
+        // A trusted hook that has gone, or would no longer run, is a change too.
+        let trusted =
+            self.trusted.iter().filter(|(_, file)| file.is_hook).map(|(name, _)| root.join(decode_path(name)));
+        let gone = trusted.filter(|path| hooks.iter().all(|hook| hook.source != *path));
+        self.hooks.extend(gone.map(|path| ScriptHook { trust: Trust::Changed, ..clawdbot_hook(path) }));
         self.add_hooks(hooks, Some(root));
     }
 
     fn project_settings(&mut self, kind: FileKind, root: &Path, name: &str) {
         let path = root.join(name);
         let found = self.read(kind, &path, Layer::Project);
-        let found = found.filter(|(_, parsed)| parsed.statement.is_some() || !parsed.hooks.is_empty());
+        let found = found.filter(|(parsed, _)| parsed.statement.is_some() || !parsed.hooks.is_empty());
         let (trust, mut parsed) = match found {
-            Some((text, parsed)) => {
+            Some((parsed, text)) => {
                 let text = kind.relevant(&path, text);
-                (self.note_file(root, &path, TrustedFile { sha256: sha256(&text), text: Some(text) }), parsed)
+                (
+                    self.note_file(
+                        root,
+                        &path,
+                        TrustedFile { sha256: sha256(&text), text: Some(text), is_hook: false },
+                    ),
+                    parsed,
+                )
             }
             None if self.trusted.contains_key(name) => (Trust::Changed, Parsed::default()),
             None => return,
@@ -265,14 +195,14 @@ impl Loader<'_> {
         for mut hook in hooks.into_iter().filter(|hook| !hook.calls_hookgate()) {
             let is_clawdbot = matches!(hook.format, Format::Clawdbot);
             for script in hook.mentioned_paths(&self.anchors) {
-                self.watched.watch(&script);
-                if !is_script(&script) {
+                if !self.watched.watch(&script) || !is_script(&script) {
                     continue;
                 }
                 let in_bare_folder = is_clawdbot && project.is_some_and(|root| script.starts_with(root.join("hooks")));
                 if let Some(root) = project.filter(|root| script.starts_with(root)) {
                     let known = self.project_files.len();
-                    let current = TrustedFile { sha256: sha256_of_file(&script).unwrap_or_default(), text: None };
+                    let sha256 = sha256_of_file(&script).unwrap_or_default();
+                    let current = TrustedFile { sha256, text: None, is_hook: is_clawdbot };
                     hook.trust = match self.note_file(root, &script, current) {
                         // A script that appeared behind a trusted command line.
                         Trust::Untrusted if !is_clawdbot => hook.trust.max(Trust::Changed),
@@ -339,18 +269,5 @@ impl Loader<'_> {
             project_files: self.project_files,
             watched: self.watched,
         }
-    }
-}
-
-fn clawdbot_hook(script: PathBuf) -> ScriptHook {
-    ScriptHook {
-        id: script.file_name().unwrap_or_default().to_string_lossy().into(),
-        event: HookEvent::BeforeExec,
-        format: Format::Clawdbot,
-        directory: script.parent().unwrap_or(&script).into(),
-        source: script,
-        timeout: None,
-        from_host: false,
-        trust: Trust::Trusted,
     }
 }

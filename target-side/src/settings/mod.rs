@@ -1,5 +1,6 @@
 //! Everything that the host, the account and the project have configured, reloaded when any of it changes.
 
+mod formats;
 mod guards;
 mod host;
 mod loader;
@@ -7,12 +8,12 @@ mod project_files;
 mod script_hook;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use hookgate_config::{AccessTable, Anchors, Dirs, Policy, Preset, SettingsError, Statement};
 
-use crate::facts::Stamp;
+use crate::facts::Watched;
 use crate::protocol::lock;
 pub(crate) use guards::Guards;
 pub(crate) use host::{Bounds, HostPolicy};
@@ -35,6 +36,12 @@ pub(crate) struct Settings {
     /// The policy files that were read, for `policy validate`.
     pub(crate) statements: Vec<Statement>,
     watched: Watched,
+}
+
+impl Settings {
+    pub(crate) fn refuses_blank_writes(&self) -> bool {
+        self.policies.iter().any(|in_force| in_force.policy.preset.value == Preset::Lockdown)
+    }
 }
 
 pub(crate) struct InForce {
@@ -71,28 +78,11 @@ pub(crate) struct Selection {
     pub(crate) with_lockdown: bool,
 }
 
-/// The files that were consulted, present or not, and their stamps at the time.
-#[derive(Default)]
-struct Watched(Vec<(PathBuf, Option<Stamp>)>);
-
-impl Watched {
-    fn watch(&mut self, path: &Path) -> bool {
-        let stamp = Stamp::of(path);
-        self.0.push((path.into(), stamp));
-        stamp.is_some() || !matches!(path.try_exists(), Ok(false))
-    }
-
-    fn can_be_cached(&self) -> bool {
-        !self.0.iter().any(|(_, stamp)| stamp.is_some_and(|stamp| stamp.is_fresh()))
-    }
-
-    fn is_current(&self) -> bool {
-        self.0.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
-    }
-}
+/// Settings, and the host policy that they were loaded under.
+type Loaded = (Arc<HostPolicy>, Arc<Settings>);
 
 #[derive(Default)]
-pub(crate) struct SettingsCache(Mutex<HashMap<Selection, (Arc<HostPolicy>, Arc<Settings>)>>);
+pub(crate) struct SettingsCache(Mutex<HashMap<Selection, Loaded>>);
 
 impl SettingsCache {
     pub(crate) fn get(

@@ -28,6 +28,17 @@ pub(crate) fn open_beneath(directory: BorrowedFd, path: &Path, flags: OFlags) ->
     }
 }
 
+pub(crate) fn open_without_links(path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+    match rustix::fs::openat2(CWD, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(Errno::NOSYS | Errno::PERM | Errno::NAMETOOLONG) => portable::open_without_links(path, flags),
+        opened => Ok(opened?),
+    }
+}
+
+pub(crate) fn flush_filesystem(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(file)?)
+}
+
 pub(crate) fn anonymous_file(directory: BorrowedFd, mode: Mode) -> Option<File> {
     // Naming it later goes through /proc.
     rustix::fs::stat("/proc/self/fd").ok()?;

@@ -12,3 +12,14 @@ pub use linux::*;
 mod portable;
 #[cfg(not(all(target_os = "linux", not(hookgate_portable))))]
 pub use portable::*;
+
+/// Raises the limit on open files, for work that holds a handle for each of many paths. Commands inherit the limit,
+/// so this is left until such work appears.
+pub(crate) fn allow_many_handles() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(1 << 16);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}

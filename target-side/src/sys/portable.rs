@@ -20,6 +20,18 @@ pub(crate) fn open_beneath(directory: BorrowedFd, path: &Path, flags: OFlags) ->
     Ok(rustix::fs::openat(&parent, path.file_name().unwrap_or(OsStr::new(".")), flags | strict, Mode::empty())?)
 }
 
+/// Opens an absolute path without following any symlink.
+pub(crate) fn open_without_links(path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+    let root = rustix::fs::open("/", LOOKUP_ONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    open_beneath(root.as_fd(), path.strip_prefix("/").unwrap_or(path), flags)
+}
+
+/// Writes out everything that is pending on the filesystem of `file`.
+pub(crate) fn flush_filesystem(file: &File) -> io::Result<()> {
+    rustix::fs::sync();
+    file.sync_all()
+}
+
 /// A file with no name, which vanishes if the process dies.
 pub(crate) fn anonymous_file(_directory: BorrowedFd, _mode: Mode) -> Option<File> {
     None

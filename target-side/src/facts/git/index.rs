@@ -20,8 +20,14 @@ pub(super) struct Index {
 pub(super) struct IndexEntry {
     name: std::ops::Range<u32>,
     pub(super) mode: u32,
-    /// The object id, size and modification time, where the source gives them.
-    pub(super) state: Option<([u8; 20], u32, (u32, u32))>,
+    /// Where the source gives it.
+    pub(super) state: Option<FileState>,
+}
+
+pub(super) struct FileState {
+    pub(super) id: [u8; 20],
+    pub(super) size: u32,
+    pub(super) modified: (u32, u32),
 }
 
 /// With `index.skipHash` the trailer is all zeros and proves nothing.
@@ -64,7 +70,7 @@ impl Index {
         let mut index = Self::default();
         for entry in source.iter() {
             let modified = (entry.mtime.seconds() as u32, entry.mtime.nanoseconds());
-            let state = entry.id.as_bytes().try_into().ok().map(|id| (id, entry.file_size, modified));
+            let state = entry.id.as_bytes().try_into().ok().map(|id| FileState { id, size: entry.file_size, modified });
             index.push(&entry.path, entry.mode, state);
         }
         index
@@ -93,7 +99,11 @@ impl Index {
             let end = start + memchr::memchr(0, rest.get(start..)?)?;
             name.truncate(kept);
             name.extend_from_slice(rest.get(start..end)?);
-            let state = (*rest.get(40..)?.first_chunk()?, word(rest, 36)?, (word(rest, 8)?, word(rest, 12)?));
+            let state = FileState {
+                id: *rest.get(40..)?.first_chunk()?,
+                size: word(rest, 36)?,
+                modified: (word(rest, 8)?, word(rest, 12)?),
+            };
             index.push(&name, word(rest, 24)?, Some(state));
             rest = rest.get(if version == 4 { end + 1 } else { (end + 8) & !7 }..)?;
         }
@@ -105,7 +115,11 @@ impl Index {
         Some(index)
     }
 
-    fn push(&mut self, name: &[u8], mode: u32, state: Option<([u8; 20], u32, (u32, u32))>) {
+    fn push(&mut self, name: &[u8], mode: u32, state: Option<FileState>) {
+        // A file in conflict is listed once for each side.
+        if self.entries.last().is_some_and(|last| self.name(last) == name) {
+            return;
+        }
         let start = self.names.len() as u32;
         self.names.extend_from_slice(name);
         self.entries.push(IndexEntry { name: start..self.names.len() as u32, mode, state });

@@ -1,5 +1,6 @@
 //! Git's state, through git2, or through `git` itself for the formats that git2 cannot read.
 
+mod head;
 mod index;
 mod program;
 mod state;
@@ -10,16 +11,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use git2::{ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags, Tree, TreeWalkMode, TreeWalkResult};
+use git2::{ObjectType, Oid, Repository, RepositoryOpenFlags};
 
-use super::{Holdings, Project, Stamp};
-use crate::protocol::lock;
-use index::{GITLINK, Index, IndexEntry};
+use super::{Holdings, Project, Stamp, kind_of};
+use crate::protocol::{Kind, lock};
+use head::Head;
+use index::{FileState, GITLINK, Index, IndexEntry};
 pub(crate) use state::{GitState, unsaved_work};
 
 const MOST_CACHED: usize = 8;
 /// Beyond this many files the verdict is the same and only its wording would gain, so changes are not counted.
 const MOST_COMPARED: usize = 64;
+/// A larger file whose time has changed counts as changed, unread.
+const LARGEST_HASHED: u64 = 4 << 20;
 
 /// Open repositories and their indexes, kept between events.
 #[derive(Default)]
@@ -30,7 +34,7 @@ pub(crate) struct Worktree {
     git_dir: PathBuf,
     config: Option<Stamp>,
     /// `None` when only the `git` program can read the repository.
-    library: Option<Mutex<Repository>>,
+    library: Option<Mutex<(Repository, Head)>>,
     index: Mutex<Option<(Stamp, Arc<Index>)>>,
 }
 
@@ -56,22 +60,13 @@ impl Repositories {
                 if cached.len() >= MOST_CACHED {
                     cached.clear();
                 }
-                let library = open(&project.root).ok().map(Mutex::new);
+                let library = open(&project.root).ok().map(|repository| Mutex::new((repository, Head::default())));
                 let (root, git_dir) = (project.root.clone(), git_dir.into());
                 let worktree = Arc::new(Worktree { root, git_dir, config, library, index: Mutex::default() });
                 cached.insert(project.root.clone(), worktree.clone());
                 worktree
             }
         }
-    }
-}
-
-/// `None` before the first commit.
-fn head_tree(repository: &Repository) -> Result<Option<Tree<'_>>, git2::Error> {
-    match repository.head() {
-        Ok(head) => head.peel_to_tree().map(Some),
-        Err(error) if error.code() == ErrorCode::UnbornBranch => Ok(None),
-        Err(error) => Err(error),
     }
 }
 
@@ -112,10 +107,7 @@ impl Worktree {
             let tracked = if in_submodule { 1 } else { self.committed(relative)? };
             return Ok(Holdings { tracked, ..Holdings::default() });
         }
-        let tracked = 1 + entries
-            .windows(2)
-            .filter(|pair| pair.first().map(|e| index.name(e)) != pair.last().map(|e| index.name(e)))
-            .count();
+        let tracked = entries.len();
         let changed = if tracked <= MOST_COMPARED { self.count_changed(&index, entries) } else { None };
         Ok(Holdings { tracked, changed, repository: None })
     }
@@ -123,52 +115,34 @@ impl Worktree {
     /// How many files the last commit has at or below `relative`.
     fn committed(&self, relative: &Path) -> Result<usize, String> {
         let Some(library) = &self.library else { return program::committed(&self.root, relative) };
-        let repository = lock(library);
-        let Some(root) = head_tree(&repository).map_err(message)? else { return Ok(0) };
-        if relative.as_os_str().is_empty() {
-            return Ok(root.len());
-        }
-        let entry = match root.get_path(relative) {
-            Ok(entry) => entry,
-            // A missing tree object is reported with the same code as a missing path, under another class.
-            Err(error) if error.code() == ErrorCode::NotFound && error.class() == git2::ErrorClass::Tree => {
-                return Ok(0);
-            }
-            Err(error) => return Err(message(error)),
-        };
-        if entry.kind() != Some(ObjectType::Tree) {
-            return Ok(1);
-        }
-        let mut files = 0;
-        let counted = repository.find_tree(entry.id()).map_err(message)?.walk(TreeWalkMode::PreOrder, |_, entry| {
-            files += usize::from(entry.kind() != Some(ObjectType::Tree));
-            TreeWalkResult::Ok
-        });
-        counted.map(|()| files).map_err(message)
+        let (repository, head) = &mut *lock(library);
+        Ok(head.at(repository, &[relative]).map_err(message)?.iter().map(|committed| committed.files).sum())
     }
 
     fn count_changed(&self, index: &Index, entries: &[IndexEntry]) -> Option<usize> {
-        let repository = lock(self.library.as_ref()?);
-        let head = head_tree(&repository).ok()?;
+        let names: Vec<&Path> = entries.iter().map(|entry| Path::new(OsStr::from_bytes(index.name(entry)))).collect();
+        let committed = {
+            let (repository, head) = &mut *lock(self.library.as_ref()?);
+            head.at(repository, &names).ok()?
+        };
         let mut changed = 0;
-        for entry in entries.iter().filter(|entry| entry.mode != GITLINK) {
-            let (id, size, modified) = entry.state?;
-            let name = Path::new(OsStr::from_bytes(index.name(entry)));
-            let staged =
-                head.as_ref().and_then(|tree| tree.get_path(name).ok()).is_none_or(|old| old.id().as_bytes() != id);
-            let file = self.root.join(name);
-            let edited = rustix::fs::lstat(&file).is_ok_and(|stat| {
-                let now = Stamp::from_stat(&stat);
-                let touched = (now.modified.0 as u32, now.modified.1 as u32) != modified;
-                let differs = || {
-                    file.is_file()
-                        && !file.is_symlink()
-                        && Oid::hash_file(ObjectType::Blob, &file).is_ok_and(|now| now.as_bytes() != id)
-                };
-                now.size as u32 != size && size != 0 || touched && differs()
-            });
-            changed += usize::from(staged || edited);
+        for ((entry, name), committed) in entries.iter().zip(names).zip(committed) {
+            let state = entry.state.as_ref()?;
+            let staged = committed.id.is_none_or(|id| id.as_bytes() != state.id);
+            changed += usize::from(staged || entry.mode != GITLINK && is_edited(&self.root.join(name), state));
         }
         Some(changed)
     }
+}
+
+fn is_edited(file: &Path, indexed: &FileState) -> bool {
+    let Ok(stat) = rustix::fs::lstat(file) else { return false };
+    let now = Stamp::from_stat(&stat);
+    // Git writes a size of 0 where it does not trust the time.
+    let resized = now.size as u32 != indexed.size && indexed.size != 0;
+    let touched = (now.modified.0 as u32, now.modified.1 as u32) != indexed.modified;
+    let differs = || {
+        now.size > LARGEST_HASHED || Oid::hash_file(ObjectType::Blob, file).is_ok_and(|id| id.as_bytes() != indexed.id)
+    };
+    resized || touched && kind_of(&stat) == Kind::File && differs()
 }
