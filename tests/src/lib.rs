@@ -29,6 +29,8 @@
 mod call;
 mod home;
 mod output;
+mod processes;
+mod relay;
 mod rpc;
 mod running;
 mod sshd;
@@ -40,6 +42,8 @@ use std::time::{Duration, Instant};
 pub use call::Call;
 pub use home::Home;
 pub use output::Output;
+pub use processes::{memory, signal};
+pub use relay::Relay;
 pub use rpc::Rpc;
 pub use running::Running;
 pub use serde_json::{Value, json};
