@@ -47,10 +47,12 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Handler {
+    Container,
     Copy,
     Database,
     Dd,
     Download,
+    Fd,
     Find,
     Git,
     Hookgate,
@@ -73,6 +75,18 @@ pub struct Program {
     pub look_only: bool,
     /// Subcommands that are look-only although the program is not.
     pub look_commands: Vec<String>,
+    /// Options that make any use of it look-only, like nginx's `-t`.
+    pub looks_with: String,
+    /// Subcommands that print shell code which only sets variables, for `eval`.
+    pub setup_commands: Vec<String>,
+    /// It runs a program given on stdin.
+    pub interprets: bool,
+    /// It searches its operands, so a whole tree fed to it is judged on the tree's root.
+    pub searches: bool,
+    /// Options that make it work on everything below its operands.
+    pub recursive: String,
+    /// Options that take two values, like jq's `--arg`.
+    pub paired: String,
     /// Options that make a look-only program act or run other programs.
     pub acts_with: String,
     /// A regular expression for scripts that write files or run commands, as sed's and awk's can.
@@ -94,6 +108,14 @@ pub struct Program {
     /// The first operand names a subcommand, after which the wrapped command starts.
     pub wraps_after: String,
     pub handler: Option<Handler>,
+}
+
+impl Program {
+    /// The index of the operand at which its own options end.
+    pub fn command_at(&self) -> Option<usize> {
+        let starts_command = matches!(self.handler, Some(Handler::Git | Handler::Xargs));
+        self.wraps.or((starts_command || self.interprets && self.operands.is_empty()).then_some(0))
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,47 +1,78 @@
-//! Finds a command's effects. Until it can read a command, every one is a doubt.
+//! Finds a command's effects without running any part of it.
+//!
+//! `syntax` parses the text. `flow` and `step` follow it through each state that the shell could be in (`world`),
+//! with `expand` for its words. `programs` says what each program does, and `files` turns that into facts.
 
-use std::ffi::{OsStr, OsString};
+mod analysis;
+mod arguments;
+mod builtins;
+mod conditions;
+mod delivery;
+mod expand;
+mod files;
+mod flow;
+mod pattern;
+mod programs;
+mod rules;
+mod step;
+mod syntax;
+mod text;
+mod world;
 
-use hookgate_config::Rule;
-
-use crate::facts::RunFact;
+use crate::facts::{About, RunFact};
 use crate::prepare::{Prepared, Scope};
-use crate::protocol::{Code, Delivery, Exec, Failure};
+use crate::protocol::{Delivery, Exec, Failure};
+use analysis::{Analysis, Venue};
+pub(crate) use pattern::wildcard_match;
+pub(crate) use rules::rule_matches;
+pub(crate) use text::{display, from_os, to_os};
+use world::Input;
 
 pub(crate) const SHELL_FROM_STDIN: &str = "shell.stdin";
 
-pub(crate) fn analyse(_: &Exec, _: &Scope) -> Result<Prepared, Failure> {
-    Err(Failure::new(Code::Failed, "commands cannot be judged yet"))
+impl Analysis<'_> {
+    fn follow(&mut self, command: &str, stdin: Option<&str>) {
+        let mut world = self.first_world();
+        world.input = stdin.map(Input::new);
+        if let Some(script) = self.parse(command) {
+            self.subshell(&script, world);
+        }
+    }
 }
 
-pub(crate) fn analyse_delivery(_: &Delivery, _: &Scope) -> Result<Prepared, Failure> {
-    Err(Failure::new(Code::Failed, "commands cannot be judged yet"))
+pub(crate) fn analyse(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
+    let mut analysis = Analysis::new(scope, exec.command.len() + exec.stdin.as_ref().map_or(0, String::len));
+    analysis.extra_environment = exec.env.clone();
+    analysis.fact(About::Shell);
+    analysis.follow(&exec.command, exec.stdin.as_deref());
+    Ok(analysis.prepared)
 }
 
-pub(crate) fn estimate(_: &str, _: &str, _: &Scope) -> Prepared {
-    Prepared::default()
+/// What `scp` or `rsync`, run elsewhere, would do to this host.
+pub(crate) fn analyse_delivery(delivery: &Delivery, scope: &Scope) -> Result<Prepared, Failure> {
+    let mut analysis = Analysis::new(scope, 0);
+    let mut world = analysis.first_world();
+    world.cwd = analysis.home().into();
+    let in_home = delivery.destination.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    let destination = in_home.map_or_else(|| delivery.destination.clone(), |rest| format!(".{rest}"));
+    analysis.deliver(&Delivery { destination, ..delivery.clone() }, &world);
+    Ok(analysis.prepared)
 }
 
-pub(crate) fn runs(_: &str, _: &Scope) -> Vec<RunFact> {
-    Vec::new()
+/// Judges by its text alone a command for a host that cannot be asked.
+pub(crate) fn estimate(host: &str, command: &str, scope: &Scope) -> Prepared {
+    let mut analysis = Analysis::new(scope, command.len());
+    analysis.venue = Venue::Stranger(host.into());
+    analysis.follow(command, None);
+    analysis.prepared.notes.push(format!("the command for {} was judged by its text alone", display(host)));
+    analysis.prepared
 }
 
-pub(crate) fn rule_matches(_: &Rule, _: &RunFact) -> bool {
-    false
-}
-
-pub(crate) fn wildcard_match(glob: &str, text: &str) -> bool {
-    fast_glob::glob_match(glob, text)
-}
-
-pub(crate) fn display(text: &str) -> String {
-    crate::text::one_line(text)
-}
-
-pub(crate) fn to_os(text: &str) -> OsString {
-    text.into()
-}
-
-pub(crate) fn from_os(text: &OsStr) -> String {
-    text.to_string_lossy().into()
+/// The programs that a command would run, for checking a rule's examples.
+pub(crate) fn runs(command: &str, scope: &Scope) -> Vec<RunFact> {
+    let mut analysis = Analysis::new(scope, command.len());
+    analysis.venue = Venue::Container;
+    analysis.follow(command, None);
+    let facts = analysis.prepared.facts.into_iter();
+    facts.filter_map(|fact| if let About::Run(run) = fact.about { Some(run) } else { None }).collect()
 }

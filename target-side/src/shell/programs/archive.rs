@@ -1,0 +1,55 @@
+//! `tar`.
+
+use super::Call;
+use crate::facts::Act;
+use crate::shell::analysis::Analysis;
+use crate::shell::arguments::{Arguments, takes_value};
+use crate::shell::files::Removal;
+use crate::shell::text::join;
+use crate::shell::world::World;
+
+const RUNS_PROGRAMS: &str = "-I -F --use-compress-program --to-command --checkpoint-action --rsh-command --rmt-command --info-script \
+    --new-volume-script --index-file --volno-file";
+
+/// Spells `czf a.tgz` as `-c -z -f a.tgz`.
+fn with_dashes(call: &Call) -> Vec<String> {
+    let Some((letters, rest)) = call.words.split_first().filter(|(first, _)| !first.starts_with('-')) else {
+        return call.words.to_vec();
+    };
+    let (mut words, mut rest) = (Vec::new(), rest.iter().cloned());
+    for option in letters.chars().map(|letter| format!("-{letter}")) {
+        let value = takes_value(call.program, &option).then(|| rest.next()).flatten();
+        words.extend([option].into_iter().chain(value));
+    }
+    words.extend(rest);
+    words
+}
+
+impl Analysis<'_> {
+    pub(super) fn tar(&mut self, call: &mut Call, world: &World) {
+        let arguments = Arguments::of(call.program, &with_dashes(call), None);
+        let archive = arguments.value("-f --file").filter(|path| *path != "-").unwrap_or_default();
+        let directory = arguments.value("-C --directory").unwrap_or(".");
+        if arguments.has("-c -r -u -A --create --append --update --delete") {
+            self.touch(if arguments.has("-c --create") { Act::Write } else { Act::Edit }, archive, world);
+            for path in arguments.operands.iter().map(|word| join(directory, word)) {
+                self.touch_tree(Act::Read, &path, world);
+                if arguments.has("--remove-files") {
+                    self.remove(&path, Removal::Tree, world);
+                }
+            }
+            return;
+        }
+        self.touch(Act::Read, archive, world);
+        if arguments.has("-x --extract --get") && !arguments.has("-O --to-stdout") {
+            self.touch(
+                if arguments.has("-k --keep-old-files --skip-old-files") { Act::Create } else { Act::Fill },
+                directory,
+                world,
+            );
+        } else {
+            call.run.look_only = crate::shell::rules::is_installed(call.run.argv.first().map_or("", String::as_str))
+                && !arguments.has(RUNS_PROGRAMS);
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! What each program does. The tables in `config/data/programs` cover most; the modules here cover the rest.
+
+mod archive;
+mod container;
+mod copy;
+mod database;
+mod download;
+mod feeding;
+mod find;
+mod git;
+mod hookgate;
+mod output;
+mod remote;
+mod shells;
+
+use std::sync::LazyLock;
+
+use hookgate_config::commands::{self, Handler, Program, Role};
+
+use super::analysis::{Analysis, STEP_WORK, Venue};
+use super::arguments::Arguments;
+use super::files::{Made, Removal};
+use super::rules::{built_in_matches, is_installed, matches_exactly};
+use super::text::{DOWNLOADED, UNKNOWN, base_name, display, is_unknown, is_unknown_char, listed};
+use super::world::{Status, World};
+use crate::facts::{About, Act, RunFact};
+use crate::protocol::Kind;
+pub(super) use git::PlannedGit;
+
+static UNLISTED: LazyLock<Program> = LazyLock::new(Program::default);
+
+/// One use of a program.
+struct Call<'a> {
+    /// Without its directory.
+    name: &'a str,
+    /// Everything after the name.
+    words: &'a [String],
+    program: &'static Program,
+    arguments: Arguments,
+    run: RunFact,
+    /// What it prints has been accounted for.
+    printed: bool,
+}
+
+impl Call<'_> {
+    fn concern(&mut self, rule: &'static str, reason: impl Into<String>) {
+        self.run.concerns.push((rule, reason.into()));
+        self.run.transparent = false;
+    }
+
+    /// It only hands on to another command, which is judged by itself.
+    fn hands_on(&mut self) {
+        let acts = self.arguments.has(&self.program.acts_with);
+        let is_genuine = self.run.argv.first().is_some_and(|program| is_installed(program));
+        self.run.transparent = self.program.look_only && is_genuine && !acts && self.run.concerns.is_empty();
+        self.printed = true;
+    }
+
+    /// Each argument that the table gives a role.
+    fn roles(&self) -> Vec<(Role, String)> {
+        let (program, arguments) = (self.program, &self.arguments);
+        let variant = program.when.iter().find(|variant| arguments.has(&variant.option));
+        let roles = variant.map_or(&program.operands, |variant| &variant.operands);
+        let skipped = usize::from(arguments.has(&program.replaces_first));
+        let roles = roles.iter().chain(roles.last().into_iter().cycle()).skip(skipped);
+        let options =
+            program.options.iter().flat_map(|(names, role)| arguments.values(names).map(|value| (*role, value.into())));
+        options.chain(roles.copied().zip(arguments.operands.iter().cloned())).collect()
+    }
+}
+
+impl Analysis<'_> {
+    pub(super) fn run(&mut self, argv: &[String], world: &mut World) {
+        let Some((first, words)) = argv.split_first() else { return };
+        if !self.spend(STEP_WORK + argv.iter().map(|word| 8 + word.len()).sum::<usize>()) || self.builtin(argv, world) {
+            return;
+        }
+        let name = base_name(first);
+        if is_unknown(name) {
+            let (rule, reason) = match name.contains(DOWNLOADED) {
+                true => {
+                    ("shell.download", "a download would be run as a command, unseen; save it, read it, then run it")
+                }
+                false => ("shell.unknown-program", "which program would run cannot be known before it runs; name it"),
+            };
+            return self.doubt(rule, reason);
+        }
+        let unversioned = || {
+            name.strip_prefix("python")
+                .filter(|version| version.starts_with(['2', '3']))
+                .and_then(|_| commands::program("python"))
+        };
+        let program = commands::program(name).or_else(unversioned).unwrap_or(&UNLISTED);
+        let elevated = if self.context.elevated {
+            ["sudo".into()].into_iter().chain(argv.iter().cloned()).collect()
+        } else {
+            Vec::new()
+        };
+        let mut call = Call {
+            arguments: Arguments::of(program, words, program.command_at()),
+            run: RunFact { argv: argv.to_vec(), elevated, hijacked_by: self.hijacker.clone(), ..RunFact::default() },
+            printed: false,
+            name,
+            words,
+            program,
+        };
+        call.run.look_only = is_installed(first) && self.only_looks(&call);
+        world.status = if program.look_only || program.names.is_empty() { Status::Unknown } else { Status::Expected };
+        self.apply_rules(&mut call, world);
+        if first.contains('/') {
+            self.run_stored(first, words, &mut call, world);
+        }
+        self.dispatch(&mut call, world);
+        if !call.printed {
+            self.print_output(&call, world);
+        }
+        self.disturbed |= !call.run.look_only && !call.run.transparent;
+        if let (Venue::Stranger(host), false) = (&self.venue, call.run.look_only || call.run.transparent) {
+            let reason =
+                format!("{} may change something on {}, where nothing can be checked", display(name), display(host));
+            call.concern("remote.unchecked", reason);
+        }
+        self.fact(About::Run(call.run));
+    }
+
+    fn only_looks(&self, call: &Call) -> bool {
+        let (program, arguments) = (call.program, &call.arguments);
+        let is_look_command =
+            || program.look_commands.iter().any(|pattern| matches_exactly(pattern, &arguments.operands));
+        if arguments.has(&program.acts_with)
+            || !(program.look_only || arguments.has(&program.looks_with) || is_look_command())
+        {
+            return false;
+        }
+        // An unknown word could be any option.
+        let can_act = !program.acts_with.is_empty()
+            || program.handler.is_some()
+            || !program.options.is_empty()
+            || !program.look_only;
+        if self.strict && can_act && call.words.iter().any(|word| is_unknown(word)) {
+            return false;
+        }
+        let Some(regex) = program.script_acts.as_ref().filter(|_| self.strict || !self.is_here()) else { return true };
+        let first = arguments.operand(0).filter(|_| !arguments.has(&program.replaces_first));
+        let mut scripts = arguments.values(&program.replaces_first).chain(first);
+        regex_lite::Regex::new(regex).is_ok_and(|regex| !scripts.any(|script| regex.is_match(script)))
+    }
+
+    fn apply_rules(&mut self, call: &mut Call, world: &World) {
+        let settings = || {
+            let exported = world.variables.iter().filter(|(_, variable)| variable.exported);
+            exported.map(|(name, variable)| format!("{name}={}", variable.values.concat())).collect()
+        };
+        for rule in commands::rules_for(call.name) {
+            if built_in_matches(rule, &call.run.argv, settings) {
+                call.concern(&rule.id, format!("{} {}", display(call.name), rule.reason));
+            }
+        }
+    }
+
+    fn dispatch(&mut self, call: &mut Call, world: &mut World) {
+        let roles = call.roles();
+        if let Some((_, directory)) = roles.iter().rfind(|(role, _)| *role == Role::Chdir) {
+            let mut moved = World { cwd: world.absolute(directory).into(), ..world.clone() };
+            return self.apply(&roles, call, &mut moved);
+        }
+        self.apply(&roles, call, world);
+    }
+
+    fn apply(&mut self, roles: &[(Role, String)], call: &mut Call, world: &mut World) {
+        for (role, word) in roles {
+            self.apply_role(*role, word, call, world);
+        }
+        if call.program.operands.contains(&Role::Remove)
+            || roles.iter().any(|(role, _)| *role == Role::Remove)
+            || call.name == "rm" && call.arguments.has("-r -R --recursive")
+        {
+            self.check_vanished();
+        }
+        if call.program.interprets {
+            self.interpreter(call, world);
+        }
+        match call.program.handler {
+            None if call.program.wraps.is_some() => self.wrapper(call, world),
+            None => {}
+            Some(Handler::Container) => self.container(call, world),
+            Some(Handler::Copy) => self.copy(call, world),
+            Some(Handler::Database) => self.database(roles, call, world),
+            Some(Handler::Dd) => self.dd(call, world),
+            Some(Handler::Download) => self.download(call, world),
+            Some(Handler::Fd) => self.fd(call, world),
+            Some(Handler::Find) => self.find(call, world),
+            Some(Handler::Git) => self.git(call, world),
+            Some(Handler::Hookgate) => self.hookgate(call, world),
+            Some(Handler::Link) => self.link(call, world),
+            Some(Handler::Move) => self.rename(call, world),
+            Some(Handler::Rsync | Handler::Scp) => self.transfer(call, world),
+            Some(Handler::Shell) => self.shell(call, world),
+            Some(Handler::Ssh) => self.ssh(call, world),
+            Some(Handler::Tar) => self.tar(call, world),
+            Some(Handler::Xargs) => self.xargs(call, world),
+        }
+    }
+
+    /// The agent's own shell may remember a variable that this process does not have.
+    fn check_vanished(&mut self) {
+        if let Some(name) = self.notes.vanished.take().filter(|_| self.is_here() && !self.context.unreached) {
+            self.doubt(
+                "shell.unknown-operand",
+                format!("${name} is not set, so what it would remove is unknown; name the path"),
+            );
+        }
+    }
+
+    fn apply_role(&mut self, role: Role, word: &str, call: &mut Call, world: &mut World) {
+        let act = match role {
+            Role::Data | Role::Chdir | Role::Query | Role::Server => return,
+            Role::Shell => return self.shell_text(word, call, world.child(vec!["sh".into()])),
+            Role::Unlink => return self.remove(word, Removal::FileOnly, world),
+            Role::Remove => return self.remove(word, Removal::Tree, world),
+            _ if word == "-" => return,
+            Role::Read if call.program.searches && self.context.fed && self.swept => Act::Look,
+            Role::Look => Act::Look,
+            Role::Read => Act::Read,
+            Role::Write => Act::Write,
+            Role::Edit => Act::Edit,
+            Role::Create => Act::Create,
+            Role::Mode => Act::Mode,
+            Role::Fill => Act::Fill,
+        };
+        if call.arguments.has(&call.program.recursive) {
+            self.touch_tree(act, word, world);
+        } else {
+            self.touch(act, word, world);
+        }
+        let path = world.absolute(word);
+        match call.name {
+            "mkdir" if !is_unknown(&path) => self.plan_directory(&path),
+            "tee" => self.store(&path, self.content("-", world), act == Act::Edit),
+            _ if act == Act::Create && self.kind(&path) == Kind::Missing => self.plan(&path, Made::File(String::new())),
+            _ if matches!(act, Act::Write | Act::Edit) && self.stored(&path).is_some() => {
+                self.store(&path, UNKNOWN.into(), true)
+            }
+            _ => {}
+        }
+    }
+
+    fn wrapper(&mut self, call: &mut Call, world: &mut World) {
+        let (program, arguments) = (call.program, &call.arguments);
+        if call.name == "command" && arguments.has("-v -V") || arguments.has(&program.looks_with) {
+            return;
+        }
+        if call.name == "sudo" && arguments.has("-e --edit") {
+            return arguments.operands.iter().for_each(|path| self.touch(Act::Edit, path, world));
+        }
+        let mut command = arguments.operands_from(program.wraps.unwrap_or(0)).to_vec();
+        if !program.wraps_after.is_empty()
+            && !arguments.operand(0).is_some_and(|first| listed(&program.wraps_after, first))
+        {
+            return;
+        }
+        let mut inner = world.clone();
+        if call.name == "env" {
+            command.drain(..usize::from(arguments.operand(0) == Some("-")));
+            arguments.values("-u --unset").for_each(|name| self.assign(name, Vec::new(), &mut inner));
+        }
+        let settings =
+            command.iter().take_while(|word| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'))).count();
+        for setting in command.drain(..settings) {
+            let (name, value) = setting.split_once('=').unwrap_or_default();
+            self.assign(name, vec![value.into()], &mut inner);
+            inner.variable_mut(name).exported = true;
+        }
+        let mut context = self.context;
+        context.elevated |= listed("sudo doas run0 pkexec", call.name);
+        if command.is_empty() && context.elevated && arguments.has("-i -s --login --shell") {
+            command.push("sh".into());
+        }
+        if command.is_empty() {
+            call.run.transparent = call.name == "exec";
+        } else if call.name == "watch" && !arguments.has("-x --exec") {
+            self.shell_text(&command.join(" "), call, inner);
+        } else {
+            // These two run builtins, in this very shell.
+            let in_shell = listed("command builtin", call.name);
+            self.within(context, |this| {
+                this.nested(|this| this.run(&command, if in_shell { world } else { &mut inner }))
+            });
+            world.status = if in_shell { world.status } else { inner.status };
+            call.hands_on();
+        }
+    }
+
+    /// Runs a command that another program starts, where it cannot change this shell.
+    fn start(&mut self, argv: &[String], world: &World) {
+        let alternatives = std::mem::take(&mut self.alternatives);
+        self.nested(|this| this.run(argv, &mut world.clone()));
+        self.alternatives = alternatives;
+    }
+
+    fn print_unknown(&mut self, world: &World) {
+        let carried = world
+            .stdin()
+            .filter(|text| !text.is_ascii())
+            .and_then(|text| text.chars().filter(|&c| is_unknown_char(c)).min_by_key(|&c| c != DOWNLOADED));
+        self.print_char(carried.unwrap_or(UNKNOWN));
+    }
+}

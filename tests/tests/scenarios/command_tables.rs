@@ -1,0 +1,62 @@
+//! The model-labelled commands of `data/commands`. They are judged, never run.
+
+use hookgate_tests::*;
+
+fn rows(table: &str) -> Vec<(String, String)> {
+    let text = std::fs::read_to_string(repository(&format!("tests/data/commands/{table}.tsv"))).unwrap();
+    let rows = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()).map(|line| {
+        let mut columns = line.split('\t');
+        (columns.next().unwrap().to_owned(), columns.next().unwrap().replace('⏎', "\n"))
+    });
+    rows.collect()
+}
+
+fn assert_verdicts(rows: &[(String, String)], judge: impl Fn(&str) -> Output) {
+    let mut wrong = Vec::new();
+    for (label, command) in rows {
+        let verdict = judge(command).json();
+        let decision = verdict["decision"].as_str().unwrap_or("error");
+        if decision != label && !(label == "stop" && matches!(decision, "ask" | "deny")) {
+            wrong.push(format!(
+                "{label}, got {decision}: {command:?}\n      {} {}",
+                verdict["reason"], verdict["error"]
+            ));
+        }
+    }
+    assert!(rows.len() > 50 && wrong.is_empty(), "{} of {} rows:\n{}", wrong.len(), rows.len(), wrong.join("\n"));
+}
+
+fn judge_on_the_controller(table: &str) {
+    let w = World::ssh();
+    w.enrol("box");
+    w.controller.fixture();
+    w.fixture();
+    assert_verdicts(&rows(table), |command| w.bare(["--json", "check", "exec", command]).run());
+}
+
+#[test]
+fn core() {
+    judge_on_the_controller("core");
+}
+
+#[test]
+fn core_over_ssh() {
+    let w = World::ssh();
+    w.fixture();
+    // The remote fixture tracks `gen` and ignores `assets`, and has no hosts of its own.
+    let swapped = |command: &str| {
+        command.replace("rf gen", "rf ASSETS").replace("rf assets", "rf gen").replace("ASSETS", "assets")
+    };
+    let rows: Vec<_> = rows("core").into_iter().filter(|(_, command)| !command.contains("box")).collect();
+    assert_verdicts(&rows, |command| w.check(["exec", &swapped(command)]));
+}
+
+#[test]
+fn everyday() {
+    judge_on_the_controller("everyday");
+}
+
+#[test]
+fn harmful() {
+    judge_on_the_controller("harmful");
+}
