@@ -75,8 +75,11 @@ export function registerCommands(pi: ExtensionAPI, gate: Gate): void {
 
   pi.registerCommand("hookgate", {
     description: [...subcommands.keys()].join(", "),
+    // A finished word is not offered, or its Enter would only close the list.
     getArgumentCompletions: (prefix) =>
-      [...subcommands.keys()].filter((name) => name.startsWith(prefix)).map((name) => ({ value: name, label: name })),
+      [...subcommands.keys()]
+        .filter((name) => name !== prefix && name.startsWith(prefix))
+        .map((name) => ({ value: name, label: name })),
     handler: run,
   });
   pi.registerCommand("lockdown:session-permissions", {
