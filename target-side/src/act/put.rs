@@ -5,13 +5,17 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 
 use hookgate_config::Dirs;
+use rustix::buffer::spare_capacity;
 use rustix::fs::{Mode, OFlags, Stat, XattrFlags};
+use rustix::io::Errno;
 
 use super::staging::Stage;
 use crate::facts::Site;
 use crate::protocol::{CONTENT_LIMIT, Cancel, Effect, Failure, pump};
 use crate::sys;
 
+/// Linux allows no more, for one value or for the list of names.
+const LONGEST_ATTRIBUTE: usize = 64 << 10;
 const PRIVATE: Mode = Mode::RUSR.union(Mode::WUSR);
 
 pub(super) struct StagedFile<'a> {
@@ -33,26 +37,26 @@ pub(super) fn mode(bits: u32) -> Mode {
     Mode::from_raw_mode((bits & 0o7777) as _)
 }
 
-fn attribute_names(file: &File) -> Vec<Vec<u8>> {
-    let mut names = vec![0; rustix::fs::flistxattr(file, &mut [0u8; 0]).unwrap_or(0)];
-    let length = rustix::fs::flistxattr(file, names.as_mut_slice()).unwrap_or(0);
-    names.truncate(length);
-    names.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect()
+fn attribute_names(file: &File) -> io::Result<Vec<Vec<u8>>> {
+    let mut names = Vec::with_capacity(LONGEST_ATTRIBUTE);
+    match rustix::fs::flistxattr(file, spare_capacity(&mut names)) {
+        Ok(_) | Err(Errno::NOTSUP) => Ok(names.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect()),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Gives `new` the owner, extended attributes (ACLs among them) and mode of `old`.
 pub(super) fn inherit(new: &File, old: &File) -> io::Result<()> {
     let stat = rustix::fs::fstat(old)?;
     std::os::unix::fs::fchown(new, Some(stat.st_uid), Some(stat.st_gid))?;
-    let kept = attribute_names(old);
+    let kept = attribute_names(old)?;
     // A directory's default ACL would otherwise widen access.
-    for name in attribute_names(new).iter().filter(|name| !kept.contains(name) && !name.starts_with(b"security.")) {
+    for name in attribute_names(new)?.iter().filter(|name| !kept.contains(name) && !name.starts_with(b"security.")) {
         rustix::fs::fremovexattr(new, name.as_slice())?;
     }
     for name in &kept {
-        let mut value = vec![0; rustix::fs::fgetxattr(old, name.as_slice(), &mut [0u8; 0])?];
-        let length = rustix::fs::fgetxattr(old, name.as_slice(), value.as_mut_slice())?;
-        value.truncate(length);
+        let mut value = Vec::with_capacity(LONGEST_ATTRIBUTE);
+        rustix::fs::fgetxattr(old, name.as_slice(), spare_capacity(&mut value))?;
         rustix::fs::fsetxattr(new, name.as_slice(), &value, XattrFlags::empty())?;
     }
     Ok(rustix::fs::fchmod(new, mode(permissions(&stat)))?)
@@ -129,7 +133,7 @@ impl<'a> StagedFile<'a> {
             return sys::rename_new(stage.directory.as_fd(), &stage.name, parent.as_fd(), &site.name).map_err(taken);
         }
         match rustix::fs::renameat(&stage.directory, &stage.name, &parent, &site.name) {
-            Err(rustix::io::Errno::BUSY) => self.overwrite(site.open(OFlags::WRONLY)?),
+            Err(Errno::BUSY) => self.overwrite(site.open(OFlags::WRONLY)?),
             renamed => Ok(renamed?),
         }
     }

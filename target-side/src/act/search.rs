@@ -127,8 +127,9 @@ pub(super) fn grep(root: &Site, search: &Search, scope: &Scope, ruling: &Ruling)
         let file = root.open(OFlags::RDONLY)?;
         (matches, skipped) =
             (search_file(&mut searcher(), &matcher, file, root.name.as_ref(), wanted, &scope.cancel)?, 0);
-    } else {
-        let directory = root.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
+    } else if root.kind() != Kind::Directory {
+        return Err(io::Error::other(format!("it is a {}; grep takes a regular file or a directory", root.kind().name())));
+    } else { let directory = root.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
         let filter = search.glob.as_deref().map(|glob| glob_filter(&root.resolved, glob)).transpose()?;
         let keep = |path: &Path, kind| {
             kind == Kind::File && filter.as_ref().is_none_or(|filter| !filter.matched(path, false).is_ignore())

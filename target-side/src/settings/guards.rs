@@ -12,8 +12,7 @@ use crate::facts::{Guard, resolve_or_normalize};
 const SETTINGS: &str = "part of the settings that guard agents";
 
 /// Relative to the home, the project, or any other directory.
-const SETTINGS_FILES: [&str; 19] = [
-    ".hookgate",
+const SETTINGS_FILES: [&str; 20] = [ ".hookgate", ".hookgate/policy.toml",
     ".clawdbot/hooks",
     ".bharatcode.json",
     ".claude/settings.json",
@@ -64,7 +63,7 @@ impl Guards {
             );
         }
         let mut settings = vec![
-            dirs.config.clone(),
+            dirs.config.clone(), dirs.account_policy(), dirs.hosts(),
             dirs.data.clone(),
             host.path.clone(),
             dirs.config_home.join("bharatcode/config.json"),
