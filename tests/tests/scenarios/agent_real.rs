@@ -1,0 +1,163 @@
+//! The real Codex, Gemini CLI and Claude Code, set up by `host add` and `install` alone, against a scripted model.
+
+use hookgate_tests::*;
+
+use crate::agent_events::{LOCKFILE_RULE, held_id, native_hook, patch};
+
+/// Both projects hold tracked files and a protected lockfile, and both accounts have a hook that gives feedback.
+/// The client's key is only in an SSH agent, which each agent must let the MCP server reach.
+fn world(agent: &str) -> (World, Running) {
+    let w = World::ssh();
+    for home in [&w.controller, &*w] {
+        home.repo(&["README.md", "pins.lock", "src/a"]);
+        let feedback = format!(r#"echo '{{"feedback": "linted on {}"}}'"#, home.host.as_deref().unwrap_or("this side"));
+        home.account_policy(&format!("{LOCKFILE_RULE}{}", native_hook(home, "lint", "after-edit", &feedback)));
+    }
+    w.bare(["host", "add", "box", "--project", &w.abs(".")]).run().ok();
+    w.bare(["host", "disconnect"]).run().ok();
+    w.bare(["install", agent]).run().ok();
+    let ssh_agent = w.on_controller("ssh-agent").arg("-Da").arg(w.root.join("agent")).spawn();
+    eventually("the SSH agent listens", || w.root.join("agent").exists());
+    w.on_controller("ssh-add").arg(w.client_key()).env("SSH_AUTH_SOCK", w.root.join("agent")).run().ok();
+    std::fs::remove_file(w.client_key()).unwrap();
+    (w, ssh_agent)
+}
+
+fn program(w: &World, name: &str) -> Call {
+    let path = repository("tests/node/node_modules/.bin").join(name);
+    assert!(path.exists(), "{} is missing; tests/run installs it", path.display());
+    w.controller.mkdir("~/tmp");
+    w.on_controller(path).env("SSH_AUTH_SOCK", w.root.join("agent")).env("TMPDIR", w.controller.path("~/tmp")).stdin("")
+}
+
+/// Has the model make each call in turn, and checks that what it is told next holds the text beside the call.
+#[track_caller]
+fn converse(w: &World, script: &[(Value, &str)], agent: impl FnOnce(&str) -> Call) -> Vec<String> {
+    let (calls, file): (Value, _) = (script.iter().map(|(call, _)| call.clone()).collect(), w.root.join("told.json"));
+    let mut model =
+        Call::new("node").arg(repository("tests/node/agent-model.mjs")).arg(calls.to_string()).arg(&file).spawn();
+    let output = agent(&format!("http://127.0.0.1:{}", model.line())).run().ok();
+    let told: Vec<String> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    assert_eq!(told.len(), script.len() + 1, "{output:?}");
+    for ((call, expected), told) in script.iter().zip(&told[1..]) {
+        assert!(told.contains(expected), "after {call}, expected {expected:?} in {told}\n{output:?}");
+    }
+    told[1..].into()
+}
+
+fn call(name: &str, args: Value) -> Value {
+    json!({"name": name, "args": args})
+}
+
+fn remote_edit(w: &World, path: &str) -> Value {
+    json!({"path": w.uri(path), "old": "sample", "new": "changed"})
+}
+
+#[track_caller]
+fn only_the_readmes_changed(w: &World) {
+    for home in [&w.controller, &**w] {
+        assert_eq!(home.git(["status", "--porcelain"]).text(), " M README.md\n");
+        assert_eq!(home.text("README.md"), "changed\n");
+    }
+}
+
+fn codex(w: &World, url: &str) -> Call {
+    let provider =
+        format!(r#"model_providers.mock={{name="mock",base_url="{url}/v1",wire_api="responses",env_key="DUMMY"}}"#);
+    let quiet = "check_for_update_on_startup analytics.enabled feedback.enabled features.plugins features.apps";
+    let mut settings: Vec<String> = quiet.split(' ').map(|key| format!("{key}=false")).collect();
+    settings.extend([provider, "model_provider=mock".into(), "model=gpt-5.5".into()]);
+    let call = program(w, "codex").env("DUMMY", "dummy").args(["exec", "-s", "workspace-write"]);
+    call.args(settings.iter().flat_map(|setting| ["-c", setting])).arg("go")
+}
+
+#[test]
+fn codex_is_guarded_here_and_works_on_a_host() {
+    let (w, _ssh_agent) = world("codex");
+    let shell = |command: &str| call("exec_command", json!({"cmd": command}));
+    let mcp = |name, args| json!({"name": name, "namespace": "mcp__hookgate", "args": args});
+    let update = "*** Update File: README.md\n@@\n-sample\n+changed";
+    let script = [
+        (mcp("edit", remote_edit(&w, "README.md")), "linted on box"),
+        (mcp("edit", remote_edit(&w, "pins.lock")), "Use cargo"),
+        (mcp("delete", json!({"path": w.uri("src")})), "run hookgate approve"),
+        (shell("rm -r src"), "run hookgate approve"),
+        (shell("ssh box 'rm -r proj/src'"), "tracked"),
+        (call("exec_command", json!({"cmd": "rm -r ../src", "workdir": w.controller.abs("src")})), "tracked"),
+        (call("apply_patch", patch(&format!("{update}\n*** Delete File: pins.lock")).into()), "Use cargo"),
+        (
+            shell(&format!("cd src && apply_patch <<'EOF'\n{}EOF", patch("*** Delete File: ../pins.lock"))),
+            "proj/pins.lock",
+        ),
+        (call("apply_patch", patch(update).into()), "linted on this side"),
+    ];
+    let told = converse(&w, &script, |url| codex(&w, url));
+    only_the_readmes_changed(&w);
+
+    for refusal in [&told[2], &told[3]] {
+        w.bare(["approve", &held_id(refusal).unwrap()]).answer("y").ok();
+    }
+    converse(&w, &[(script[2].0.clone(), "Deleted"), (script[3].0.clone(), "")], |url| codex(&w, url));
+    assert!(!w.exists("src") && !w.controller.exists("src"));
+}
+
+#[test]
+fn gemini_is_guarded_here_and_works_on_a_host() {
+    let (w, _ssh_agent) = world("gemini");
+    let file = "~/.gemini/settings.json";
+    let offline = r#"{"security": {"auth": {"selectedType": "gemini-api-key"}}, "telemetry": {"enabled": false},
+        "privacy": {"usageStatisticsEnabled": false}, "tools": {"useRipgrep": false}, // no network
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},"#;
+    w.controller.put(file, w.controller.text(file).replacen('{', offline, 1));
+    let replace = |path| {
+        call("replace", json!({"file_path": path, "instruction": "x", "old_string": "sample", "new_string": "changed"}))
+    };
+    let script = [
+        (call("mcp_hookgate_edit", remote_edit(&w, "README.md")), "linted on box"),
+        (call("mcp_hookgate_edit", remote_edit(&w, "pins.lock")), "Use cargo"),
+        (call("mcp_hookgate_delete", json!({"path": w.uri("src")})), "run hookgate approve"),
+        (call("run_shell_command", json!({"command": "ssh box 'rm -r proj/src'"})), "run hookgate approve"),
+        (call("write_file", json!({"file_path": w.uri("new"), "content": "x"})), "on another host"),
+        (replace("pins.lock"), "Use cargo"),
+        (replace("README.md"), "linted on this side"),
+    ];
+    converse(&w, &script, |url| {
+        let gemini = program(&w, "gemini").env("GEMINI_API_KEY", "dummy").env("GOOGLE_GEMINI_BASE_URL", url);
+        gemini.env("GEMINI_CLI_TRUST_WORKSPACE", "true").args([
+            "-m",
+            "gemini-2.5-flash",
+            "--approval-mode",
+            "yolo",
+            "-p",
+            "go",
+        ])
+    });
+    only_the_readmes_changed(&w);
+}
+
+#[test]
+fn claude_code_is_guarded_here_and_works_on_a_host() {
+    let (w, _ssh_agent) = world("claude");
+    let read = |path| call("Read", json!({"file_path": w.controller.abs(path)}));
+    let edit = |path| {
+        call("Edit", json!({"file_path": w.controller.abs(path), "old_string": "sample", "new_string": "changed"}))
+    };
+    let script = [
+        (call("mcp__hookgate__edit", remote_edit(&w, "README.md")), "linted on box"),
+        (call("mcp__hookgate__edit", remote_edit(&w, "pins.lock")), "Use cargo"),
+        (call("mcp__hookgate__delete", json!({"path": w.uri("src")})), "run hookgate approve"),
+        (call("Bash", json!({"command": "ssh box 'rm -r proj/src'"})), "run hookgate approve"),
+        (call("Bash", json!({"command": "rm -rf .git"})), "hookgate rule"),
+        (call("Write", json!({"file_path": w.uri("new"), "content": "x"})), "on another host"),
+        (read("pins.lock"), "sample"),
+        (edit("pins.lock"), "Use cargo"),
+        (read("README.md"), "sample"),
+        (edit("README.md"), "linted on this side"),
+    ];
+    converse(&w, &script, |url| {
+        let claude = program(&w, "claude").env("ANTHROPIC_API_KEY", "dummy").env("ANTHROPIC_BASE_URL", url);
+        let claude = claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        claude.args(["-p", "go", "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__hookgate"])
+    });
+    only_the_readmes_changed(&w);
+}
