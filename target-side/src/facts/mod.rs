@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use hookgate_config::Decision;
 
 use crate::protocol::Kind;
-pub(crate) use project::{Project, is_home_or_above};
+pub(crate) use project::Project;
 pub(crate) use removal::Holdings;
 pub(crate) use site::{Follow, Site, kind_of, normalize, resolve_or_normalize};
 pub use stamp::Stamp;

@@ -12,7 +12,7 @@ pub(crate) struct Project {
     pub(crate) control: Vec<PathBuf>,
 }
 
-pub(crate) fn is_home_or_above(path: &Path, home: &Path) -> bool {
+fn is_home_or_above(path: &Path, home: &Path) -> bool {
     let holds_homes = |path: &Path| path == Path::new("/home") || path == Path::new("/Users");
     home.starts_with(path) || holds_homes(path) || path.parent().is_some_and(holds_homes) || path == Path::new("/root")
 }
