@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::sync::Mutex;
 
 use hookgate_gateway::Prompt;
-use hookgate_target::protocol::{Judgement, lock};
+use hookgate_target::protocol::{Judgement, Verdict, lock};
 use hookgate_target::text::{lines, one_line};
 use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
@@ -50,12 +50,16 @@ pub(crate) fn confirm(question: &str) -> bool {
     answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// The reason, the rule, the notes and any diff, with control characters spelt out.
+/// For a person only, since the diff can show a file that the caller may not read.
 pub(crate) fn describe(judgement: &Judgement) -> String {
-    let verdict = &judgement.verdict;
+    let diff = judgement.diff.as_ref().map(|diff| format!("\n\n{}", lines(diff.trim_end())));
+    summarise(&judgement.verdict) + &diff.unwrap_or_default()
+}
+
+/// The reason, the rule and the notes, with control characters spelt out.
+pub(crate) fn summarise(verdict: &Verdict) -> String {
     let mut text =
         format!("{}\n  rule: {} ({})", one_line(&verdict.reason), one_line(&verdict.rule), one_line(&verdict.source));
     text.extend(verdict.notes.iter().map(|note| format!("\n  note: {}", one_line(note))));
-    text.extend(judgement.diff.iter().map(|diff| format!("\n\n{}", lines(diff.trim_end()))));
     text
 }

@@ -31,7 +31,7 @@ pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failu
     if globals.json {
         output::print_json(&judgement.verdict);
     } else {
-        output::print_line(&format!("{}: {}", judgement.verdict.decision, dialog::describe(&judgement)));
+        output::print_line(&format!("{}: {}", judgement.verdict.decision, dialog::summarise(&judgement.verdict)));
     }
     Ok(status::of_decision(judgement.verdict.decision))
 }

@@ -96,13 +96,13 @@ impl Report {
                 self.print_outcome(&judgement.verdict, outcome);
             }
             (None, Some(judgement), None) if judgement.verdict.decision == Decision::Deny => {
-                remark(&format!("denied: {}", dialog::describe(judgement)));
+                remark(&format!("denied: {}", dialog::summarise(&judgement.verdict)));
             }
             (None, Some(_), None) if dialog::has_terminal() => remark("not approved; nothing was done"),
             (None, Some(judgement), None) => {
                 remark(&format!(
                     "needs approval: {}\nA person must run this at a terminal.",
-                    dialog::describe(judgement)
+                    dialog::summarise(&judgement.verdict)
                 ));
             }
             (None, None, _) => {}
