@@ -25,7 +25,7 @@ const NEUTRAL: [(&str, &str); 7] = [
 pub(super) fn session(settings: &Settings, caller: &Caller) -> Result<Session, Failure> {
     let mut command = caller.command("ssh");
     // Only options that this ssh has listed are named, since an older one would refuse the others.
-    for (option, value) in NEUTRAL.iter().filter(|(option, _)| settings.get(option).is_some()) {
+    for (option, value) in NEUTRAL.iter().filter(|(option, _)| settings.all(option).next().is_some()) {
         command.arg(format!("-o{option}={value}"));
     }
     command.args(["-T", "-x", &format!("-oConnectTimeout={}", settings.connect_timeout().as_secs())]);

@@ -1,0 +1,125 @@
+//! `hookgate rpc`: framing, versions, plans, streams and cancellation.
+
+use hookgate_tests::*;
+
+#[test]
+fn hello_agrees_on_a_version_or_says_which_side_to_upgrade() {
+    let w = World::local();
+    let mut rpc = Rpc::start(w.bare(["rpc"]).env("USER", user()));
+    let welcome = rpc.call("hello", json!({"versions": [1, 2]})).unwrap();
+    assert_eq!((&welcome["version"], &welcome["account"]), (&json!(1), &json!(user())));
+    let refusal = rpc.call("hello", json!({"versions": [0]})).unwrap_err().to_string();
+    assert!(refusal.contains("upgrade the client"), "{refusal}");
+}
+
+#[test]
+fn a_bad_message_gets_one_error_and_the_next_is_served() {
+    let w = World::local();
+    w.put("file", "x");
+    let mut rpc = w.rpc();
+    let delete =
+        r#"{"jsonrpc":"2.0","id":9,"method":"judge","params":{"event":{"op":"delete","path":"file"},"then":"commit""#;
+    let oversized = format!("{delete},\"padding\":\"{}\"}}}}", "x".repeat(128 << 20));
+    for (line, code, number) in [
+        (delete, "protocol", -32700),
+        ("[1]", "protocol", -32700),
+        (&"{\"a\":".repeat(100_000), "protocol", -32700),
+        (r#"{"id":1,"method":"explode"}"#, "invalid", -32601),
+        (r#"{"id":1,"method":"judge","params":{"event":{"op":"delete"}}}"#, "invalid", -32602),
+        (r#"{"id":1,"method":"judge","params":{"event":{"op":"delete","path":"ssh://a:b@c/d"}}}"#, "invalid", -32602),
+        (
+            r#"{"id":1,"method":"judge","params":{"event":{"op":"part","part":"export","path":"file","moving":true}}}"#,
+            "invalid",
+            -32602,
+        ),
+        (r#"{"id":1,"method":"query","params":{"topic":"trust","files":[]}}"#, "denied", -32000),
+        (&oversized, "limit", -32000),
+    ] {
+        rpc.process.send(format!("{line}\n"));
+        let error = rpc.message()["error"].take();
+        assert_eq!((&error["data"]["code"], &error["code"]), (&json!(code), &json!(number)), "{line:.99}: {error}");
+        assert!(w.exists("file"));
+    }
+    rpc.process.send(format!("{delete}}}}}\n"));
+    assert_eq!(rpc.message()["result"]["outcome"]["effect"], "applied");
+    assert!(!w.exists("file"));
+}
+
+both!(a_plan_is_used_once_and_a_question_needs_a_yes, |w| {
+    w.repo(&["src/main.c"]);
+    let (mut rpc, delete) = (w.rpc(), json!({"op": "delete", "path": "src"}));
+    let code = |result: Result<Value, Value>| result.unwrap_err().to_string();
+    assert!(rpc.judge(delete.clone(), "stop").unwrap().get("plan").is_none());
+    let asked = rpc.judge(delete.clone(), "commit").unwrap();
+    assert!(code(rpc.commit(&asked, false)).contains("not-approved"));
+    assert!(code(rpc.commit(&asked, true)).contains("\"plan\"") && w.exists("src"));
+    let asked = rpc.judge(delete, "plan").unwrap();
+    assert_eq!(rpc.commit(&asked, true).unwrap()["effect"], "applied");
+    assert!(code(rpc.commit(&asked, true)).contains("\"plan\"") && !w.exists("src"));
+});
+
+both!(raw_bytes_stream_in_and_out, |w| {
+    let mut rpc = w.rpc();
+    let start = |rpc: &mut Rpc, op: &str| {
+        let context = rpc.context.clone();
+        rpc.send(
+            "judge",
+            json!({"event": {"op": op, "path": "blob"}, "context": context, "then": "commit", "stream": true}),
+        )
+    };
+    let id = start(&mut rpc, "write");
+    assert_eq!(rpc.message()["method"], "credit");
+    for chunk in [&b"\xff\n\0"[..], b""] {
+        rpc.notify("data", json!({"id": id, "bytes": chunk.len()}));
+        rpc.process.send(chunk);
+    }
+    while rpc.message().get("result").is_none() {}
+    assert_eq!(w.bytes("blob"), b"\xff\n\0");
+    let id = start(&mut rpc, "read");
+    assert_eq!(rpc.message()["params"], json!({"id": id, "channel": "stdout", "bytes": 3}));
+    assert_eq!(rpc.process.bytes(3), b"\xff\n\0");
+    assert_eq!(rpc.reply(id).unwrap()["outcome"]["size"], 3);
+});
+
+both!(a_cancelled_call_changes_nothing_and_delays_nobody, |w| {
+    w.account_policy("[[hook]]\nid = 'slow'\nevent = 'before-delete'\ntimeout = 99\nrun = 'echo $$ >~/p; mv ~/p ~/pid; exec sleep 99'");
+    w.put("file", "x");
+    let mut rpc = w.rpc();
+    let params = json!({"event": {"op": "delete", "path": "file"}, "context": rpc.context, "then": "commit"});
+    let id = rpc.send("judge", params);
+    eventually("the hook runs", || w.exists("~/pid"));
+    assert_eq!(rpc.judge(json!({"op": "read", "path": "file"}), "commit").unwrap()["outcome"]["content"], "x");
+    rpc.notify("cancel", json!({"id": id}));
+    let error = rpc.reply(id).unwrap_err().to_string();
+    assert!(error.contains("cancelled") && error.contains("not-applied") && w.exists("file"), "{error}");
+    eventually("the hook has ended", || !is_running(w.text("~/pid").trim().parse().unwrap()));
+});
+
+#[test]
+fn a_client_for_an_agent_reaches_only_enrolled_accounts() {
+    let w = World::ssh();
+    let mut rpc = Rpc::start(w.bare(["rpc", "--enrolled-only"]));
+    let mut list = |host: &str| {
+        let event = json!({"op": "list", "path": format!("ssh://{host}/~/")});
+        rpc.call("judge", json!({"event": event})).map(drop).map_err(|error| error.to_string())
+    };
+    assert!(list("box").unwrap_err().contains("hookgate host add box") && !w.sshd().log().contains("Connection from"));
+    w.enrol("box");
+    assert_eq!((list("box"), list(&format!("{}@box", user()))), (Ok(()), Ok(())));
+    assert!(list("someone-else@box").unwrap_err().contains("not-enrolled"));
+}
+
+#[test]
+fn the_document_names_every_method_operation_and_error() {
+    let read = |path| std::fs::read_to_string(repository(path)).unwrap();
+    let (document, failures) = (read("docs/protocol.md").replace('-', ""), read("target-side/src/protocol/failure.rs"));
+    let codes = failures.split("pub enum Code {").nth(1).unwrap().split('}').next().unwrap();
+    let codes = codes.lines().filter_map(|line| line.trim().strip_suffix(',')).map(str::to_lowercase);
+    let w = World::local();
+    let mut rpc = w.rpc();
+    let expected = rpc.call("judge", json!({"event": {"op": "?"}})).unwrap_err().to_string().replace('-', "");
+    let operations = expected.split('`').skip(3).step_by(2).map(String::from);
+    let names: Vec<String> = codes.chain(operations).collect();
+    assert!(names.len() > 30);
+    assert_eq!(names.iter().find(|name| !document.contains(&format!("`{name}`"))), None);
+}
