@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::policy_file::Temporary;
 use crate::{
@@ -69,23 +70,39 @@ pub fn pi_lockdown(path: &Path, text: &str, base: &Path) -> Result<Option<Statem
 #[derive(Clone, Debug, Deserialize)]
 pub struct BharatHook {
     /// BharatCode's own name for the event.
+    #[serde(deserialize_with = "event_name")]
     pub event: String,
     #[serde(default, rename = "match")]
     pub pattern: String,
     pub command: String,
-    pub timeout_seconds: Option<u32>,
+    pub timeout_seconds: Option<f64>,
+}
+
+const BHARAT_EVENTS: [(&str, HookEvent); 5] = [
+    ("PreToolUse", HookEvent::BeforeTool),
+    ("PostToolUse", HookEvent::AfterTool),
+    ("OnError", HookEvent::OnError),
+    ("OnSession", HookEvent::SessionStart),
+    ("SessionStart", HookEvent::SessionStart),
+];
+
+/// BharatCode has more events than hookgate fires, so only a name that looks mistyped is an error.
+fn event_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    let is_near = |known: &&str| strsim::damerau_levenshtein(&known.to_lowercase(), &name.trim().to_lowercase()) <= 2;
+    match BHARAT_EVENTS.iter().map(|(known, _)| *known).find(is_near) {
+        Some(known) if known != name => {
+            Err(D::Error::custom(format!("unknown event `{name}`; did you mean `{known}`?")))
+        }
+        _ if !name.is_ascii() => Err(D::Error::custom(format!("unknown event `{name}`; type its name in ASCII"))),
+        _ => Ok(name),
+    }
 }
 
 impl BharatHook {
     /// `None` for events that only BharatCode itself can fire.
     pub fn native_event(&self) -> Option<HookEvent> {
-        match self.event.as_str() {
-            "PreToolUse" => Some(HookEvent::BeforeTool),
-            "PostToolUse" => Some(HookEvent::AfterTool),
-            "OnError" => Some(HookEvent::OnError),
-            "OnSession" | "SessionStart" => Some(HookEvent::SessionStart),
-            _ => None,
-        }
+        BHARAT_EVENTS.iter().find(|(name, _)| *name == self.event).map(|(_, event)| *event)
     }
 }
 

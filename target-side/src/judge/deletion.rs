@@ -92,7 +92,7 @@ impl Hearing<'_> {
                     Ask,
                     "delete.external",
                     format!(
-                        "is a {kind} outside the project's Git worktree and the temporary roots, and would be removed for good"
+                        "is a {kind} neither in the project's Git worktree nor below a temporary root, and would be removed for good"
                     ),
                 )
             }

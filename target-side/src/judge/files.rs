@@ -147,9 +147,8 @@ impl<'a> Hearing<'a> {
 
     fn protection(&self, requested: &Path, resolved: &Path) -> Option<&'a Sourced<Pattern>> {
         let (policy, anchors) = (&self.in_force.policy, &self.in_force.anchors);
-        policy
-            .protection(resolved, anchors)
-            .or_else(|| policy.protection(requested, anchors).filter(|_| requested != resolved))
+        let other_name = (requested.as_os_str() != resolved.as_os_str()).then_some(requested);
+        policy.protection(resolved, anchors).or_else(|| policy.protection(other_name?, anchors))
     }
 
     fn access_table(&mut self, file: &FileFact, requested: &Path, resolved: &Path, by_deletion_steps: bool) {
@@ -185,9 +184,11 @@ impl<'a> Hearing<'a> {
         if let Some(pattern) = protection.filter(|pattern| pattern.source.is_stated() && !source.is_stated()) {
             source = pattern.source.clone();
         }
+        let passes_as_temporary = decision == Allow && !internal && self.is_temporary(file);
         self.find(decision, &format!("files.{slot}"), &source, || {
             let what = match protection {
                 Some(pattern) => format!("is protected ({})", one_line(&pattern.value.to_string())),
+                None if passes_as_temporary => "lies below a temporary root".into(),
                 None if file.kind == Kind::Special => "is a device or other special file".into(),
                 None => format!("is {} the project", if internal { "inside" } else { "outside" }),
             };

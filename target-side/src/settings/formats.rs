@@ -67,8 +67,8 @@ impl FileKind {
                         event: hook.native_event()?,
                         timeout: hook
                             .timeout_seconds
-                            .filter(|&seconds| seconds > 0)
-                            .map(|seconds| Duration::from_secs(seconds.into())),
+                            .filter(|&seconds| seconds > 0.0)
+                            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
                         format: Format::Bharat { run: hook.command, pattern: hook.pattern, event: hook.event },
                         source: path.into(),
                         directory: directory.into(),

@@ -11,7 +11,7 @@ use hookgate_config::{
 };
 
 use super::formats::{FileKind, Parsed, clawdbot_hook, native_hooks};
-use super::script_hook::{is_clawdbot_script, is_script};
+use super::script_hook::is_clawdbot_script;
 use super::{
     Format, Governs, Guards, HostPolicy, InForce, ProjectFile, ScriptHook, Selection, Settings, Standing, Trust,
     trust_key,
@@ -194,10 +194,11 @@ impl Loader<'_> {
     fn add_hooks(&mut self, hooks: Vec<ScriptHook>, project: Option<&Path>) {
         for mut hook in hooks.into_iter().filter(|hook| !hook.calls_hookgate()) {
             let is_clawdbot = matches!(hook.format, Format::Clawdbot);
-            for script in hook.mentioned_paths(&self.anchors) {
-                if !self.watched.watch(&script) || !is_script(&script) {
+            for mention in hook.mentions(&self.anchors) {
+                if !self.watched.watch(&mention.path) || !mention.is_script() {
                     continue;
                 }
+                let script = mention.path;
                 let in_bare_folder = is_clawdbot && project.is_some_and(|root| script.starts_with(root.join("hooks")));
                 if let Some(root) = project.filter(|root| script.starts_with(root)) {
                     let known = self.project_files.len();

@@ -48,28 +48,45 @@ fn has_extension(path: &Path, extensions: &str) -> bool {
     path.extension().is_some_and(|extension| extensions.split(' ').any(|known| extension == known))
 }
 
-/// Clawdbot's test: an executable regular file that is named as a shell script, or has no extension and a `#!` line.
-pub(super) fn is_clawdbot_script(path: &Path) -> bool {
-    let has_shebang = || {
-        let mut start = [0; 2];
-        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
-    };
-    fs::symlink_metadata(path).is_ok_and(|metadata| is_executable(&metadata))
-        && (has_extension(path, "sh bash zsh fish") || path.extension().is_none() && has_shebang())
+fn has_shebang(path: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
 }
 
-pub(super) fn is_script(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| {
-        is_executable(&metadata)
-            || metadata.is_file() && has_extension(path, "sh bash zsh fish py js mjs cjs ts rb pl php lua awk jq")
-    })
+/// Clawdbot's test: an executable regular file that is named as a shell script, or has no extension and a `#!` line.
+pub(super) fn is_clawdbot_script(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|metadata| is_executable(&metadata))
+        && (has_extension(path, "sh bash zsh fish") || path.extension().is_none() && has_shebang(path))
+}
+
+fn is_interpreter(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or(word).trim_end_matches(|c: char| c.is_ascii_digit());
+    matches!(
+        name,
+        "." | "source" | "sh" | "bash" | "dash" | "zsh" | "fish" | "python" | "node" | "perl" | "ruby" | "php"
+    )
+}
+
+/// A path on a hook's command line. It may as well be an argument, or name nothing.
+pub(super) struct Mention {
+    pub(super) path: PathBuf,
+    follows_interpreter: bool,
+}
+
+impl Mention {
+    pub(super) fn is_script(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|metadata| {
+            let is_source = || has_extension(&self.path, "sh bash zsh fish py js mjs cjs ts rb pl php lua awk jq");
+            metadata.is_file()
+                && (self.follows_interpreter || is_executable(&metadata) || is_source() || has_shebang(&self.path))
+        })
+    }
 }
 
 impl ScriptHook {
-    /// The paths that its command line mentions, whether or not they are scripts.
-    pub(super) fn mentioned_paths(&self, anchors: &Anchors) -> Vec<PathBuf> {
+    pub(super) fn mentions(&self, anchors: &Anchors) -> Vec<Mention> {
         let (Format::Native { run, .. } | Format::Bharat { run, .. }) = &self.format else {
-            return vec![self.source.clone()];
+            return vec![Mention { path: self.source.clone(), follows_interpreter: false }];
         };
         let mut run = run.clone();
         for (variable, value) in [("HOOKGATE_PROJECT", "."), ("PWD", "."), ("HOME", "~")] {
@@ -79,12 +96,13 @@ impl ScriptHook {
         let bare = run.replace(['\'', '"'], "");
         let words =
             bare.split(|c: char| c.is_whitespace() || ";|&()<`".contains(c)).chain(quoted.iter().map(String::as_str));
-        let mut paths: Vec<PathBuf> = (words.filter(|word| !word.is_empty() && !word.starts_with(['-', '$', '>'])))
-            .map(|word| normalize(&anchors.expand(Path::new(word), &self.directory)))
-            .collect();
-        paths.sort();
-        paths.dedup();
-        paths
+        let words = words.filter(|word| !word.is_empty() && !word.starts_with(['-', '$', '>']));
+        let mut previous = "";
+        let mention = |word| Mention {
+            path: normalize(&anchors.expand(Path::new(word), &self.directory)),
+            follows_interpreter: is_interpreter(std::mem::replace(&mut previous, word)),
+        };
+        words.map(mention).collect()
     }
 
     /// hookgate installs itself among BharatCode's hooks, and must not call itself.

@@ -167,7 +167,11 @@ both!(an_unapproved_edit_tells_nothing_about_a_secret, |w| {
         w.json(["edit", ".env", "--old", guess, "--new", "y"]).asks().never_says("hunter2");
         w.check(["edit", ".env", "--old", guess, "--new", "y"]).asks().never_says("hunter2");
     }
-    w.hookgate(["write", ".env"]).stdin("A=2\n").run().exits(3).never_says("hunter2");
+    for args in
+        [&["write", ".env"][..], &["check", "write", ".env"], &["copy", ".env", "a"], &["check", "move", ".env", "a"]]
+    {
+        w.hookgate(args).stdin("A=2\n").run().exits(3).never_says("hunter2");
+    }
     w.hookgate(["--json", "edit", ".env", "--old", "TOKEN=x", "--new", "y"]).answer("y").fails("no-match");
 });
 

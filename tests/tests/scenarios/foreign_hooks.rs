@@ -56,14 +56,9 @@ both!(a_bare_hooks_folder_is_offered_separately, |w| {
 
 both!(broken_foreign_hooks_allow_with_a_note, |w| {
     w.account_policy("hooks.timeout = 0.3");
-    for (run, words) in [
-        ("sleep 900", "timed out"),
-        ("echo nonsense", "JSON"),
-        (&format!("{DENY}; exit 1"), "status 1"),
-        ("yes", "passed over"),
-    ] {
+    for run in ["sleep 900", "echo nonsense", &format!("{DENY}; exit 1"), "yes"] {
         w.script("~/.clawdbot/hooks/a.sh", run);
-        w.check(["exec", "ls"]).allows().says("passed over").says(if run == "sleep 900" { words } else { "hook a.sh" });
+        w.check(["exec", "ls"]).allows().says("passed over").says("hook a.sh");
         w.remove("~/.clawdbot");
         let config = json!({"hooks": [{"event": "PreToolUse", "match": "*", "command": run}]});
         w.put("~/.config/bharatcode/config.json", config.to_string());
@@ -93,6 +88,10 @@ both!(bharatcode_hooks_block_in_either_spelling_from_either_file, |w| {
     w.sh("sed -i 's/\"x\"/\"y\"/' .bharatcode.json");
     w.put("~/.config/bharatcode/config.json", config("*", r#"echo '{"block": false}'"#));
     w.check(["list", "."]).allows().has("/notes", json!([]));
+    w.put("~/.config/bharatcode/config.json", config("*", flat).replace("PreToolUse", "FileEdit"));
+    w.check(["list", "."]).allows();
+    w.put("~/.config/bharatcode/config.json", config("*", flat).replace("PreToolUse", "preTooluse"));
+    w.check(["list", "."]).denies().says("did you mean `PreToolUse`?");
 });
 
 both!(bharatcode_hooks_get_all_four_events_in_their_own_terms, |w| {

@@ -43,12 +43,12 @@ both!(a_hook_never_trusted_does_not_run_and_a_note_says_so, |w| {
 
 both!(a_changed_file_makes_only_the_events_it_governs_ask, |w| {
     w.repo(&["a", "pinned", "other"]);
-    w.script("scripts/guard", "true");
+    w.put("scripts/guard", "true");
     let hook = "[[hook]]\nid = 'g'\nevent = 'before-delete'\nrun = 'sh \"./scripts/guard\" --quiet'\n";
     let policy = format!("{hook}[[rule]]\nid = 'pin'\npath = 'pinned'\ndecision = 'deny'");
     w.project_policy(&policy);
     w.trust();
-    w.script("scripts/guard", "touch ran");
+    w.put("scripts/guard", "touch ran");
     w.json(["delete", "a"]).asks().rule("trust.changed").says("scripts/guard");
     w.write("a", "x").applied();
     w.hookgate(["delete", "other"]).answer("y").ok();
