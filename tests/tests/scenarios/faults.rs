@@ -54,9 +54,8 @@ impl Trial<'_> {
         self.w.put("file", there);
     }
 
-    fn call(&self, fault: Fault) -> Call {
-        let (here, limit) = (self.w.controller.uri("file"), if fault == Fault::FreezeSshd { "2" } else { "50" });
-        let call = self.w.hookgate(["--json", "--timeout", limit]);
+    fn call(&self) -> Call {
+        let (here, call) = (self.w.controller.uri("file"), self.w.hookgate(["--json"]));
         match self.operation {
             "write" => call.args(["write", "file"]).stdin(self.large),
             "edit" => call.args(["edit", "file", "--old", "old", "--new", "new"]),
@@ -88,15 +87,17 @@ impl Trial<'_> {
         }
     }
 
-    fn reach(&self, phase: Phase, fault: Fault) -> Running {
+    fn reach(&self, phase: Phase) -> Running {
         let w = self.w;
+        // A hook would have the content sent whole, and not as a stream.
+        w.account_policy(if phase == Phase::Streaming { "" } else { POLICY });
         match phase {
             Phase::BeforeHook => w.put("~/before.hold", ""),
             Phase::Dialog => w.put("~/answer", r#"{"decision": "ask", "reason": "Really?"}"#),
             Phase::Streaming => self.relay.stall_after(self.large.len() / 2),
             Phase::AfterHook => w.put("~/after.hold", ""),
         }
-        let mut caller = self.call(fault).terminal();
+        let mut caller = self.call().terminal();
         match phase {
             Phase::BeforeHook => eventually("the before-hook runs", || w.exists("~/before.ran")),
             Phase::Dialog => drop(caller.await_dialog()),
@@ -109,7 +110,7 @@ impl Trial<'_> {
     fn run(&self, phase: Phase, fault: Fault) {
         let w = self.w;
         self.reset();
-        let mut caller = self.reach(phase, fault);
+        let mut caller = self.reach(phase);
         let (helpers, processes) = (w.helpers(), w.sshd().descendants());
         let session = &processes[..processes.iter().position(|pid| helpers.contains(pid)).unwrap()];
         match fault {
@@ -140,7 +141,10 @@ impl Trial<'_> {
                 "{label}"
             );
         }
-        assert!(w.text("~/before.ran").lines().count() <= 1, "the request was repeated after {label}");
+        assert!(
+            !w.exists("~/before.ran") || w.text("~/before.ran") == "ran\n",
+            "the request was repeated after {label}"
+        );
 
         // What a killed process had staged is swept by the next change.
         w.put("~/answer", "");
@@ -157,9 +161,11 @@ impl Trial<'_> {
 }
 
 fn survives(fault: Fault) {
-    let w = World::ssh();
+    let patience =
+        format!("ServerAliveInterval 1\nServerAliveCountMax {}", if fault == Fault::FreezeSshd { 2 } else { 50 });
+    let w = World::ssh_with(SshdBuilder::default().client_config(patience));
     let relay = Relay::start(&w, "box", Duration::ZERO);
-    w.account_policy(POLICY);
+    w.controller.account_policy("[[rule]]\nid = 'ours'\npath = '~/proj/*'\ndecision = 'allow'");
     w.bare(["doctor", "box"]).run().ok();
     let large: Vec<u8> = (0..3_000_000u32).map(|index| (index % 251) as u8).collect();
     for (number, operation) in OPERATIONS.into_iter().enumerate() {
@@ -167,7 +173,7 @@ fn survives(fault: Fault) {
         for (index, phase) in
             [Phase::BeforeHook, Phase::Dialog, Phase::Streaming, Phase::AfterHook].into_iter().enumerate()
         {
-            // Each freeze costs a deadline, so by default only every third is tried.
+            // Each freeze costs seconds, so by default only every third is tried.
             let is_spared = fault == Fault::FreezeSshd
                 && (number + index) % 3 != 0
                 && std::env::var_os("HOOKGATE_TEST_ALL").is_none();
@@ -204,12 +210,12 @@ fn a_killed_caller() {
 }
 
 #[test]
-fn a_silent_link_is_given_up_even_without_a_timeout() {
-    let w = World::ssh_with(SshdBuilder::default().client_config("ServerAliveInterval 1\nServerAliveCountMax 1"));
+fn after_a_timeout_on_a_frozen_link_the_next_call_reconnects() {
+    let w = World::ssh();
     w.run(["exec", "true"]).ok();
     let frozen = w.sshd().descendants();
     frozen.iter().for_each(|&pid| signal(pid, Signal::STOP));
-    w.json(["exec", "echo once >>count"]).exits(255).has("/effect", "unknown").has("/error/code", "link-lost");
+    w.json(["--timeout", "2", "exec", "echo once >>count"]).exits(124).has("/effect", "unknown");
     w.run(["exec", "true"]).ok();
     frozen.iter().for_each(|&pid| signal(pid, Signal::CONT));
     eventually("the old session ends", || !frozen.iter().any(|&pid| is_running(pid)));
