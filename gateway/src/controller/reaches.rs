@@ -74,22 +74,25 @@ impl Gateway {
     ) -> Result<Answers, Failure> {
         let mut answers = Answers::default();
         let Some(first) = reaches.first() else { return Ok(answers) };
+        let name = one_line(&first.host);
         let mut owner = HostName::parse(&first.host).and_then(|name| self.owner(Some(&name), true));
         for reach in reaches {
             let asked = match &owner {
-                _ if reach.redirected => Err(Failure::invalid("its options may lead to another host or account")),
+                _ if reach.redirected => {
+                    Err(Failure::invalid(format!("the options may lead {name} to another host or account")))
+                }
                 Ok(owner) => self.ask_owner(owner, reach, caller, then, remote_cancel, &mut answers),
                 Err(failure) => Err(failure.clone()),
             };
             let why = match asked {
-                // Another host's SSH configuration may give the name another meaning.
-                Ok(onward) if from_remote => {
-                    self.estimate_all(onward, caller, then, cancel, &mut answers)?;
-                    "the name is looked up on the host that runs the command".into()
-                }
                 Ok(onward) => {
-                    self.estimate_all(onward, caller, then, cancel, &mut answers)?;
-                    continue;
+                    for reach in &onward {
+                        self.estimate(reach, &looked_up_elsewhere(reach), caller, then, cancel, &mut answers)?;
+                    }
+                    if !from_remote {
+                        continue;
+                    }
+                    looked_up_elsewhere(reach)
                 }
                 Err(failure) if is_out_of_reach(failure.code) => {
                     if !reach.redirected {
@@ -98,7 +101,7 @@ impl Gateway {
                     failure.message
                 }
                 Err(failure) => {
-                    let reason = format!("{} could not judge its part: {failure}", one_line(&reach.host));
+                    let reason = format!("{name} could not judge its part: {failure}");
                     let facts = Some(sha256(reach.as_command()));
                     let verdict = Verdict::built_in(Decision::Ask, "remote.failed", reason);
                     answers.judgements.push(Judgement { facts, ..verdict.into() });
@@ -129,18 +132,6 @@ impl Gateway {
         Ok(onward)
     }
 
-    fn estimate_all(
-        &self,
-        reaches: Vec<Reach>,
-        caller: &Caller,
-        then: Then,
-        cancel: &Cancel,
-        answers: &mut Answers,
-    ) -> Result<(), Failure> {
-        let why = "it is reached from another host";
-        reaches.iter().try_for_each(|reach| self.estimate(reach, why, caller, then, cancel, answers))
-    }
-
     /// The local fallback.
     fn estimate(
         &self,
@@ -156,10 +147,14 @@ impl Gateway {
         let mut request: Judge<TargetPath> = here.request(event, caller, then);
         request.context.tool = None;
         let mut judgement = self.local().judge(request, &mut Io::quiet(cancel.clone()))?;
-        judgement.verdict.notes.push(format!("{} has no say: {why}", one_line(&reach.host)));
+        judgement.verdict.notes.push(why.into());
         answers.add(&here, judgement);
         Ok(())
     }
+}
+
+fn looked_up_elsewhere(reach: &Reach) -> String {
+    format!("{} is reached from another host, where the name may have another meaning", one_line(&reach.host))
 }
 
 fn is_out_of_reach(code: Code) -> bool {

@@ -31,7 +31,7 @@ const POLICY: &str = r#"
 [[hook]]
 id = "before"
 event = "before-tool"
-run = 'echo ran >>~/before.ran; while [ -e ~/before.hold ]; do sleep 0.01; done; cat ~/answer'
+run = 'touch ~/before.ran; while [ -e ~/before.hold ]; do sleep 0.01; done; cat ~/answer'
 [[hook]]
 id = "after"
 event = "after-tool"
@@ -124,6 +124,10 @@ impl Trial<'_> {
         if phase == Phase::Dialog && fault != Fault::KillCaller {
             caller.type_keys("y\n");
         }
+        // The verdict on a transfer changes nothing, so it is sought again, and that meets the hook again.
+        if phase == Phase::BeforeHook && self.operation.ends_with("load") {
+            w.remove("~/before.hold");
+        }
         let output = caller.wait();
         let label = format!("{fault:?} at {phase:?}: {output:?}");
         w.bare(["doctor", "box"]).run().ok();
@@ -136,15 +140,11 @@ impl Trial<'_> {
         });
         let effect = self.effect();
         if fault != Fault::KillCaller {
-            assert!(
-                output.status != 0 && ["unknown", effect].contains(&output.json()["effect"].as_str().unwrap()),
-                "{label}"
-            );
+            let reported = output.json()["effect"].as_str().unwrap().to_owned();
+            assert!(reported == "unknown" || reported == effect, "the disk shows {effect} after {label}");
+            assert_eq!(output.status == 0, reported == "applied", "{label}");
         }
-        assert!(
-            !w.exists("~/before.ran") || w.text("~/before.ran") == "ran\n",
-            "the request was repeated after {label}"
-        );
+        assert!(!w.exists("~/after.ran") || w.text("~/after.ran") == "ran\n", "the change was repeated after {label}");
 
         // What a killed process had staged is swept by the next change.
         w.put("~/answer", "");
