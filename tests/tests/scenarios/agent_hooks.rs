@@ -109,6 +109,7 @@ fn paths_are_read_as_the_agent_reads_them() {
 fn a_tool_moves_the_working_directory_but_not_the_project() {
     let w = project();
     w.put("~/other/data/file", "x");
+    w.sh("git init -q ~/other");
     tool(&w, "gemini", "run_shell_command", json!({"command": "rm -r data", "dir_path": "../other"}))
         .asks("other/data");
     tool(&w, "bharatcode", "bash", json!({"command": "rm -r data", "cwd": w.abs("~/other")})).asks("other/data");

@@ -78,7 +78,7 @@ fn the_official_client_works_on_a_host_in_both_protocol_families() {
         assert_eq!(results.iter().map(outcome).collect::<Vec<_>>(), expected, "{seen}");
         assert!(results[0]["text"].as_str().unwrap().contains("Use cargo"));
         assert!(results[2]["questions"][0].as_str().unwrap().contains("tracked"));
-        assert!(held_id(results[4]["text"].as_str().unwrap()).is_some());
+        assert_eq!([2, 3, 4].map(|at| held_id(results[at]["text"].as_str().unwrap()).is_some()), [true, false, true]);
         assert_eq!(results[6]["progress"].as_array().unwrap().last().unwrap()["message"], "working");
         assert_eq!(
             [w.text("Cargo.lock"), w.text("README.md"), w.text("~/deletes")],

@@ -20,6 +20,8 @@ const FIELD: &str = "approve";
 pub(super) enum Reply {
     Yes,
     No,
+    /// By a person, or by a client that is set never to ask, as Codex can be.
+    Declined,
     /// Nobody answered: there is no dialog, or it was dismissed.
     Absent,
 }
@@ -30,7 +32,8 @@ impl From<ElicitResult> for Reply {
             result.content.as_ref().and_then(|content| content.get(FIELD)).is_none_or(|value| value == true);
         match result.action {
             ElicitationAction::Accept if is_ticked => Self::Yes,
-            ElicitationAction::Accept | ElicitationAction::Decline => Self::No,
+            ElicitationAction::Accept => Self::No,
+            ElicitationAction::Decline => Self::Declined,
             _ => Self::Absent,
         }
     }

@@ -19,7 +19,7 @@ use hookgate_target::protocol::{
 use hookgate_target::serve::STACK_SIZE;
 use hookgate_target::text::{one_line, shorten};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, PaginatedRequestParams,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
@@ -172,10 +172,8 @@ impl Server {
                 }
                 None => work.with_progress(ask::now(client, &asking.for_dialog())).await??,
             };
-            match reply {
-                Reply::Yes => {}
-                Reply::No => return Ok(declined(&judgement).into()),
-                Reply::Absent => return Ok(results::refused(asking.hold()?).into()),
+            if let Some(refusal) = refusal(reply, &asking)? {
+                return Ok(results::refused(refusal).into());
             }
         }
         let outcome = match judgement.outcome.take() {
@@ -193,8 +191,13 @@ impl Server {
     }
 }
 
-fn declined(judgement: &Judgement) -> CallToolResult {
-    results::refused(format!("The user did not approve this, and nothing was done: {}", explain(&judgement.verdict)))
+fn refusal(reply: Reply, asking: &Asking) -> Result<Option<String>, Failure> {
+    Ok(Some(match reply {
+        Reply::Yes => return Ok(None),
+        Reply::No => format!("The user said no, and nothing was done: {}", explain(&asking.judgement.verdict)),
+        Reply::Declined => format!("{} The client declined the question; if the user did that, let it be.", asking.hold()?),
+        Reply::Absent => asking.hold()?,
+    }))
 }
 
 async fn commit(plan: Option<String>, approved: bool, work: &mut Work<'_>) -> Result<Outcome, Failure> {
