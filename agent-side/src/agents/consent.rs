@@ -1,6 +1,7 @@
 //! Putting a verdict into words, and holding a call for `hookgate approve` where the agent cannot ask.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use hookgate_config::Dirs;
 use hookgate_gateway::Place;
@@ -18,8 +19,11 @@ const MOST_DETAIL: usize = 2 << 20;
 
 /// As verdicts spell a place: a URI on another host, and a plain path here.
 pub(super) fn show_place(place: &Place) -> String {
-    let spelt = place.to_string();
-    spelt.strip_prefix("file://").map_or_else(|| one_line(&spelt), |encoded| show_path(&decode_path(encoded)))
+    local_path(place).map_or_else(|| one_line(&place.to_string()), |path| show_path(&path))
+}
+
+pub(super) fn local_path(place: &Place) -> Option<PathBuf> {
+    place.to_string().strip_prefix("file://").map(decode_path)
 }
 
 /// The reason first, then its rule and the notes.

@@ -101,6 +101,7 @@ fn paths_are_read_as_the_agent_reads_them() {
     tool(&w, "claude", "Write", json!({"file_path": "Cargo%2Elock", "content": "x"})).passes();
     let searched = json!({"file_path": "er/Cargo.lock", "old_string": "sample", "new_string": "x"});
     tool(&w, "gemini", "replace", searched).denies("deep/er/Cargo.lock");
+    tool(&w, "bharatcode", "write", json!({"path": "a", "Path": "Cargo.lock", "content": ""})).denies("Use cargo");
     // An argument that the agent ignores cannot stand in for the one that it uses.
     tool(&w, "bharatcode", "write", json!({"file_path": "a", "path": "Cargo.lock", "content": ""})).denies("Use cargo");
 }
@@ -115,6 +116,8 @@ fn a_tool_moves_the_working_directory_but_not_the_project() {
     tool(&w, "bharatcode", "bash", json!({"command": "rm -r data", "cwd": w.abs("~/other")})).asks("other/data");
     tool(&w, "bharatcode", "bash", json!({"command": "rm -r $D", "env": {"D": "build"}})).passes();
     tool(&w, "bharatcode", "bash", json!({"command": "sh", "stdin": "rm -r src"})).asks("tracked");
+    let elsewhere = w.hookgate(["hook", "bharatcode"]).dir(&w.root);
+    Reply::of("bharatcode", elsewhere.stdin(command(&w, "bharatcode", "rm -r src").to_string()).run()).asks("tracked");
     for agent in ["claude", "codex"] {
         let mut moved = command(&w, agent, "rm -r data");
         moved["cwd"] = w.abs("~/other").into();

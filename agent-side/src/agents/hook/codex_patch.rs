@@ -80,7 +80,8 @@ pub(super) fn within(command: &str) -> impl Iterator<Item = (Vec<String>, Vec<Se
     let candidates = std::iter::from_fn(move || {
         let (shell, from_begin) = rest.split_at_checked(rest.find(BEGIN)?)?;
         let patch;
-        (patch, rest) = from_begin.split_at_checked(from_begin.find(&format!("\n{END}"))? + 1 + END.len())?;
+        let end = from_begin.find(&format!("\n{END}")).map(|newline| newline + 1).or_else(|| from_begin.rfind(END))?;
+        (patch, rest) = from_begin.split_at_checked(end + END.len())?;
         let steps = shell.split(['\n', ';', '&', '(']).filter_map(shlex::split);
         directories.extend(
             steps

@@ -23,7 +23,7 @@ use hookgate_target::serve::{STACK_SIZE, guarded};
 use hookgate_target::text::one_line;
 
 use super::Agent;
-use super::consent::{Asking, explain, feedback_line};
+use super::consent::{Asking, explain, feedback_line, local_path};
 use crate::globals::Globals;
 use crate::output::remark;
 use crate::status;
@@ -49,9 +49,10 @@ pub(super) fn run(agent: Agent, globals: &Globals) -> u8 {
         move || {
             let gateway = OnceLock::new();
             let _ = sender.send(guarded(|| {
-                let payload = Payload::read(agent, io::stdin().lock())?;
+                let given = globals.cwd.as_ref().map(|_| globals.place()).transpose()?.as_ref().and_then(local_path);
+                let payload = Payload::read(agent, io::stdin().lock(), given.as_deref())?;
                 let _ = phase.set(payload.phase);
-                answer(agent, payload, gateway.get_or_init(|| globals.gateway_for_agent()), &cancel)
+                answer(agent, payload, given, gateway.get_or_init(|| globals.gateway_for_agent()), &cancel)
             }));
         }
     };
@@ -83,11 +84,18 @@ fn unanswered(phase: Option<Phase>, failure: &Failure) -> Answer {
     }
 }
 
-fn answer(agent: Agent, payload: Payload, gateway: &Gateway, cancel: &Cancel) -> Result<Answer, Failure> {
+/// `given` is the directory named by `--cwd`.
+fn answer(
+    agent: Agent,
+    payload: Payload,
+    given: Option<PathBuf>,
+    gateway: &Gateway,
+    cancel: &Cancel,
+) -> Result<Answer, Failure> {
     if payload.phase == Phase::Other || payload.is_own_tool {
         return Ok(Answer::Silence);
     }
-    let project = sessions::project(agent, &payload);
+    let project = given.unwrap_or_else(|| sessions::project(agent, &payload));
     let mut context = Context {
         cwd: Some(Place::local(&payload.cwd)),
         project: Some(Place::local(project)),

@@ -204,10 +204,13 @@ mod tests {
         #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn a_unified_diff_gives_the_new_text(old in "([ab-]{0,2}\n){1,12}", new in "([ab+]{0,2}\n){0,12}", radius in 0..3usize) {
-            prop_assume!(old != new);
-            let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(radius.max(1)).header("a/f", "b/f").to_string();
-            prop_assert_eq!(applied(&old, &unified_diff::parse(&diff).unwrap()), Some(new));
+        fn a_unified_diff_gives_the_new_text([head, old, new, tail] in prop::array::uniform4("(([ab]|-- a|\\+\\+ b|)\n){0,4}")) {
+            let marked = |mark, text: &str| text.lines().map(|line| format!("{mark}{line}\n")).collect::<String>();
+            let [before, removed, added] = [&head, &old, &new].map(|text| text.lines().count());
+            let header = format!("@@ -{},{removed} +1,{added} @@", before + removed.min(1));
+            let diff = format!("--- a/f\n+++ b/f\n{header}\n{}{}", marked('-', &old), marked('+', &new));
+            let patched = applied(&format!("{head}{old}{tail}"), &unified_diff::parse(&diff).unwrap());
+            prop_assert_eq!(patched, Some(format!("{head}{new}{tail}")));
         }
 
         #[test]

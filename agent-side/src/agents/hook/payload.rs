@@ -1,7 +1,7 @@
 //! An agent's hook event, read into one shape.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hookgate_target::protocol::{Code, Failure, MESSAGE_LIMIT};
 use hookgate_target::text::shorten;
@@ -128,7 +128,8 @@ fn is_own_tool(agent: Agent, tool: &str, mcp_context: &Value) -> bool {
 }
 
 impl Payload {
-    pub(super) fn read(agent: Agent, input: impl Read) -> Result<Self, Failure> {
+    /// An event without a directory of its own is at `start`, or else where this process is.
+    pub(super) fn read(agent: Agent, input: impl Read, start: Option<&Path>) -> Result<Self, Failure> {
         let mut bytes = Vec::with_capacity(8 << 10);
         let read = input.take(MESSAGE_LIMIT as u64 + 1).read_to_end(&mut bytes);
         if read.map_err(|error| Failure::io("cannot read the agent's event", error))? > MESSAGE_LIMIT {
@@ -147,14 +148,20 @@ impl Payload {
         let cwd = match fields.cwd.unwrap_or_default() {
             cwd if cwd.as_os_str().as_encoded_bytes().contains(&0) => return Err(malformed("its cwd holds a NUL")),
             cwd if cwd.is_absolute() => cwd,
-            cwd => std::path::absolute(PathBuf::from(".").join(cwd))
+            cwd => std::path::absolute(start.unwrap_or(Path::new(".")).join(cwd))
                 .map_err(|error| Failure::io("cannot find the working directory", error))?,
         };
         let reported = fields.error.map(error_text).or_else(|| error_in(agent, fields.tool_response?));
         Ok(Self {
             session: fields.session_id.filter(|id| !id.is_empty()),
             is_fresh_start: !matches!(fields.source.as_deref(), Some("compact" | "clear")),
-            input: fields.tool_input,
+            input: match fields.tool_input {
+                // BharatCode reads an argument's name in any case, and the last spelling wins.
+                Value::Object(input) if agent == Agent::Bharatcode => {
+                    input.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect()
+                }
+                input => input,
+            },
             error: reported.or_else(|| (phase == Phase::Failed).then(|| "the tool failed".into())),
             is_own_tool: is_own_tool(agent, &tool, &fields.mcp_context),
             dialog: dialog_of(agent, fields.permission_mode.as_deref()),

@@ -32,14 +32,14 @@ fn shape_of(agent: Agent, tool: &str) -> Option<(Shape, &'static [&'static str])
     use Agent::{Bharatcode, Claude, Codex, Gemini};
     Some(match (agent, tool) {
         (Claude, "Bash" | "Monitor" | "PowerShell") => (Shape::Shell, &[]),
-        // Cursor runs the hooks in Claude Code's settings, under its own names for some tools.
+        // Cursor runs the hooks in Claude Code's settings, under its own names for some tools and arguments.
         (Claude, "Shell") => (Shape::Shell, &["working_directory"]),
-        (Claude, "Read") => (Shape::Read, &["file_path"]),
+        (Claude, "Read") => (Shape::Read, &["file_path", "path"]),
         (Claude, "NotebookRead") => (Shape::Read, &["notebook_path"]),
         (Claude, "LS") => (Shape::List, &["path"]),
         (Claude, "Grep") => (Shape::Grep, &["path"]),
         (Claude, "Glob") => (Shape::Glob, &["path"]),
-        (Claude, "Write") => (Shape::Write, &["file_path"]),
+        (Claude, "Write") => (Shape::Write, &["file_path", "path"]),
         (Claude, "Edit") => (Shape::Edit, &["file_path"]),
         (Claude, "MultiEdit") => (Shape::MultiEdit, &["file_path"]),
         (Claude, "NotebookEdit") => (Shape::Rewrite, &["notebook_path"]),
@@ -180,7 +180,7 @@ pub(super) fn translate(agent: Agent, payload: &Payload) -> Result<Call, Failure
         Shape::Grep => {
             let (path, glob) = (directory()?, arguments.optional(&["glob", "include_pattern", "include"])?);
             let named = glob.and_then(|glob| singled_out(glob, &path)).map(read);
-            let pattern = arguments.text(&["pattern"])?.into();
+            let pattern = arguments.optional(&["pattern"])?.unwrap_or_default().into();
             let search = Search { pattern, glob: glob.map(String::from), ..Search::default() };
             [Event::Grep { path, search }].into_iter().chain(named).collect()
         }
@@ -190,10 +190,10 @@ pub(super) fn translate(agent: Agent, payload: &Payload) -> Result<Call, Failure
             let path = Paths { cwd: &directory()?, ..paths }.resolve(&fixed_start(glob))?;
             vec![Event::Find { path, glob: glob.into(), page: Default::default() }]
         }
-        Shape::Write => vec![write(file()?, arguments.text(&["content"])?)],
+        Shape::Write => vec![write(file()?, arguments.optional(&["content"])?)],
         Shape::Edit => match arguments.replacement()? {
             // This is how these tools create a file.
-            edit if edit.old.0.is_empty() => vec![write(file()?, &edit.new.text())],
+            edit if edit.old.0.is_empty() => vec![write(file()?, Some(&edit.new.text()))],
             edit => {
                 let files = paths.resolve_edited(arguments.text(place)?)?;
                 files.into_iter().map(|path| Event::Edit { path, edits: vec![edit.clone()] }).collect()
@@ -217,8 +217,8 @@ fn read(path: PathBuf) -> Event<PathBuf> {
     Event::Read { path, range: Default::default() }
 }
 
-fn write(path: PathBuf, content: &str) -> Event<PathBuf> {
-    Event::Write { path, content: (content.len() as u64 <= CONTENT_LIMIT).then(|| content.into()) }
+fn write(path: PathBuf, content: Option<&str>) -> Event<PathBuf> {
+    Event::Write { path, content: content.filter(|content| content.len() as u64 <= CONTENT_LIMIT).map(Into::into) }
 }
 
 fn shell(agent: Agent, arguments: Arguments, cwd: PathBuf) -> Result<Call, Failure> {

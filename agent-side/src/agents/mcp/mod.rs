@@ -5,6 +5,7 @@ mod catalogue;
 mod output;
 mod request;
 mod results;
+mod stdio;
 mod work;
 
 use std::sync::Arc;
@@ -35,8 +36,6 @@ pub(super) use catalogue::{changing_file_tools, has_tool};
 use request::Request;
 use work::Work;
 
-/// Calls beyond this many wait their turn.
-const MOST_CALLS: usize = 256;
 /// How long cancelled calls get to end their commands when the client leaves.
 const FAREWELL: Duration = Duration::from_secs(3);
 
@@ -60,11 +59,10 @@ pub(super) fn serve(globals: &Globals) -> Result<u8, Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .thread_stack_size(STACK_SIZE)
-        .max_blocking_threads(MOST_CALLS)
         .build()
         .map_err(|error| Failure::io("cannot start the MCP server", error))?;
     let served = runtime.block_on(async {
-        let (input, output) = rmcp::transport::io::stdio_pipes();
+        let (input, output) = stdio::streams();
         let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MESSAGE_LIMIT);
         let serving = async {
             match server.serve(transport).await {
@@ -75,7 +73,7 @@ pub(super) fn serve(globals: &Globals) -> Result<u8, Failure> {
         };
         tokio::select! {
             served = serving => served,
-            () = work::told_to_stop() => Ok(()),
+            () = stdio::told_to_stop() => Ok(()),
         }
     });
     // Dropping the calls that are still open cancels them.
@@ -195,7 +193,9 @@ fn refusal(reply: Reply, asking: &Asking) -> Result<Option<String>, Failure> {
     Ok(Some(match reply {
         Reply::Yes => return Ok(None),
         Reply::No => format!("The user said no, and nothing was done: {}", explain(&asking.judgement.verdict)),
-        Reply::Declined => format!("{} The client declined the question; if the user did that, let it be.", asking.hold()?),
+        Reply::Declined => {
+            format!("{} The client declined the question; if the user did that, let it be.", asking.hold()?)
+        }
         Reply::Absent => asking.hold()?,
     }))
 }

@@ -9,11 +9,13 @@ use hookgate_target::serve::guarded;
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
 
 use super::output::Output;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
+/// Further calls wait their turn. The runtime has more threads than this, so stdin is still read meanwhile.
+static TURNS: Semaphore = Semaphore::const_new(256);
 
 /// Dropping it cancels whatever the call is still doing.
 pub(super) struct Work<'a> {
@@ -40,7 +42,9 @@ impl<'a> Work<'a> {
         step: impl FnOnce(&Gateway, &mut Io) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let (gateway, output, cancel) = (self.gateway.clone(), self.output.clone(), self.cancel.clone());
+        let turn = self.with_progress(TURNS.acquire()).await?;
         let task = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
             let mut io = Io::quiet(cancel);
             io.cancel.check()?;
             io.output = Box::new(|channel, bytes| {
@@ -70,20 +74,5 @@ impl<'a> Work<'a> {
             never = reporting => never,
             () = self.client.ct.cancelled() => Err(Failure::new(Code::Cancelled, "the call was cancelled")),
         }
-    }
-}
-
-/// Commands run in process groups of their own, so they would outlive a server that a signal simply killed.
-pub(super) async fn told_to_stop() {
-    let wait = |kind| async move {
-        match signal(kind) {
-            Ok(mut signals) => drop(signals.recv().await),
-            Err(_) => std::future::pending().await,
-        }
-    };
-    tokio::select! {
-        () = wait(SignalKind::terminate()) => {}
-        () = wait(SignalKind::interrupt()) => {}
-        () = wait(SignalKind::hangup()) => {}
     }
 }
