@@ -31,6 +31,14 @@ impl Hearing<'_> {
                 "that hookgate command is for a person at a terminal, never for an agent; ask the person to run it";
             self.say(Deny, "self.command", &Source::BuiltIn, sentence);
         }
+        if self.grounds.host.enforced && self.is_merged() && shell::serves_files(&run.argv) {
+            self.say(
+                Deny,
+                "gate.refused",
+                &Source::BuiltIn,
+                "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`",
+            );
+        }
         let mut allowed = false;
         for Sourced { value: rule, source } in &policy.rules {
             if rule_matches(rule, run) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::analysis::{Analysis, Venue};
 use super::pattern::escape_into;
-use super::text::{DIGITS, STORED, UNKNOWN, display, from_os, is_unknown, join, listed, to_path};
+use super::text::{STORED, UNKNOWN, base_name, display, from_os, is_exact, is_unknown, join, listed, to_path, widen};
 use super::world::World;
 use crate::facts::{About, Act, FileFact, Follow, Site, normalize};
 use crate::protocol::Kind;
@@ -177,6 +177,13 @@ impl Analysis<'_> {
         self.touch_as(act, path, true, world);
     }
 
+    /// For a program that takes a link as it is, without reading what it leads to.
+    pub(super) fn carry(&mut self, path: &str, world: &World) {
+        if !self.is_here() || path.ends_with('/') || !self.on_disk(&world.absolute(path)).is_symlink() {
+            self.touch_tree(Act::Read, path, world);
+        }
+    }
+
     fn touch_as(&mut self, act: Act, word: &str, whole_tree: bool, world: &World) {
         let path = world.absolute(word);
         if word.is_empty() || !self.is_judged(act, &path, whole_tree) {
@@ -203,6 +210,12 @@ impl Analysis<'_> {
                 return;
             }
             (Act::Fill, Kind::Directory) => self.filled(&site),
+            // A name that a search supplies is that of a file which exists.
+            (Act::Write | Act::Edit | Act::Mode, Kind::Missing)
+                if self.context.fed && base_name(word) == UNKNOWN.to_string() =>
+            {
+                self.scope.file_at(act, &site.requested, &site.resolved, Kind::File, None)
+            }
             (Act::Write | Act::Edit, Kind::Missing) if site.resolved.parent() == Some(Path::new("/dev")) => {
                 // The disk may be attached by the time it runs.
                 self.scope.file_at(act, &site.requested, &site.resolved, Kind::Special, None)
@@ -253,10 +266,10 @@ impl Analysis<'_> {
                 format!("what would be removed ({}) cannot be known before it runs; name the paths", display(what)),
             );
         }
-        if path.contains(DIGITS) {
+        if !is_exact(path) {
             let mut pattern = String::new();
             escape_into(&mut pattern, path);
-            for found in self.glob(&pattern.replace(DIGITS, "[0-9]*"), world).unwrap_or_default() {
+            for found in self.glob(&widen(&pattern), world).unwrap_or_default() {
                 self.remove_path(&found, removal, in_bulk, world);
             }
             return;
@@ -284,10 +297,13 @@ impl Analysis<'_> {
             .any(|control| site.resolved.starts_with(control));
         let matched_nothing =
             site.missing.is_empty() && site.name.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte));
-        let is_own = site.resolved.starts_with(&self.scope.dirs.home)
-            || self.scope.project.as_ref().is_some_and(|project| site.resolved.starts_with(&project.root))
-            || self.made.contains_key(&site.resolved);
-        is_control || self.strict || removal == Removal::Tree && !is_own && !matched_nothing
+        let in_project = self.scope.project.as_ref().is_some_and(|project| site.resolved.starts_with(&project.root));
+        let is_own =
+            in_project || site.resolved.starts_with(&self.scope.dirs.home) || self.made.contains_key(&site.resolved);
+        let is_governed = self.strict
+            || self.scope.has_path_rules() && in_project
+            || self.scope.file(Act::Remove, site).guard.is_some();
+        is_control || is_governed || removal == Removal::Tree && !is_own && !matched_nothing
     }
 }
 

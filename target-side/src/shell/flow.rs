@@ -73,7 +73,14 @@ impl Analysis<'_> {
             let (taken, passed) = match first.joint {
                 Joint::And => self.split(worlds, true, true),
                 Joint::Or => self.split(worlds, false, true),
-                _ => worlds.into_iter().partition(|world| world.flow == Flow::Running),
+                _ => {
+                    // The last status no longer matters, so worlds that differ only in it become one.
+                    worlds
+                        .iter_mut()
+                        .filter(|world| world.flow == Flow::Running)
+                        .for_each(|world| world.status = Status::Unknown);
+                    self.merged(worlds).into_iter().partition(|world| world.flow == Flow::Running)
+                }
             };
             let in_condition = self.context.in_condition || first.negated || pipelines.peek().is_some();
             let context = Context { in_condition, ..self.context };
@@ -175,8 +182,8 @@ impl Analysis<'_> {
                 world.status = Status::Unknown;
             }
             Command::Function { name, body } => {
-                if self.strict {
-                    // The shell calls some functions by itself.
+                if name == "command_not_found_handle" {
+                    // The shell calls this one by itself.
                     self.subshell(body, world.clone());
                 }
                 self.spend(if Rc::strong_count(&world.functions) > 1 { 32 * world.functions.len() } else { 0 });

@@ -24,7 +24,7 @@ use crate::prepare::{Prepared, Scope};
 use crate::protocol::{Delivery, Exec, Failure};
 use analysis::{Analysis, Venue};
 pub(crate) use pattern::wildcard_match;
-pub(crate) use rules::rule_matches;
+pub(crate) use rules::{rule_matches, serves_files};
 pub(crate) use text::{display, from_os, to_os};
 use world::Input;
 

@@ -5,7 +5,7 @@
 use hookgate_config::commands::{self, BuiltInRule};
 use hookgate_config::{Decision, Rule};
 
-use super::arguments::{is_option, takes_value};
+use super::arguments::{Arguments, is_option, takes_value};
 use super::pattern::wildcard_match;
 use super::text::{base_name, is_unknown_char, listed, parent_name};
 use crate::facts::RunFact;
@@ -15,6 +15,17 @@ const SYSTEM_DIRECTORIES: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /
 /// Whether the word names the installed program, and not some file that merely has its name.
 pub(super) fn is_installed(program: &str) -> bool {
     !program.contains('/') || listed(SYSTEM_DIRECTORIES, parent_name(program))
+}
+
+/// Whether it is the far end of a file transfer, whose paths cannot be seen.
+pub(crate) fn serves_files(argv: &[String]) -> bool {
+    let Some((program, words)) = argv.split_first() else { return false };
+    match base_name(program) {
+        "sftp-server" | "internal-sftp" => true,
+        "scp" => commands::program("scp").is_some_and(|table| Arguments::of(table, words, None).has("-t -f")),
+        "rsync" => words.iter().any(|word| listed("--server --daemon", word)),
+        _ => false,
+    }
 }
 
 fn pattern_words(pattern: &str) -> Vec<&str> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::analysis::{Analysis, STEP_WORK};
 use super::syntax::{Assignment, Item, Redirect, Script, Simple, Target, Value};
-use super::text::{STORED, UNKNOWN};
+use super::text::{STORED, UNKNOWN, is_stdin};
 use super::world::{Flow, Input, Status, World};
 use crate::facts::Act;
 
@@ -163,7 +163,9 @@ impl Analysis<'_> {
     pub(super) fn content(&self, path: &str, world: &World) -> String {
         match path {
             "/dev/null" => String::new(),
-            "-" | "/dev/stdin" | "/dev/fd/0" => world.stdin().map_or_else(|| UNKNOWN.into(), String::from),
+            _ if path == "-" || is_stdin(&world.absolute(path)) => {
+                world.stdin().map_or_else(|| UNKNOWN.into(), String::from)
+            }
             _ => self.stored(&world.absolute(path)).map_or_else(|| STORED.into(), String::from),
         }
     }

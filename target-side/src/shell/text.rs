@@ -16,6 +16,8 @@ pub(super) const STORED: char = '\u{fdd2}';
 pub(super) const SETUP: char = '\u{fdd3}';
 /// A number or a date: it starts with a digit, and holds no slash.
 pub(super) const DIGITS: char = '\u{fdd4}';
+/// Part of one file name, such as a host's name or a commit's id.
+pub(super) const NAME: char = '\u{fdd5}';
 
 /// Bytes that are not UTF-8 are kept as the characters from here up.
 const FIRST_BYTE: u32 = 0x10_ff00;
@@ -29,7 +31,7 @@ pub(super) fn is_unknown(text: &str) -> bool {
 }
 
 pub(super) fn is_exact(text: &str) -> bool {
-    text.is_ascii() || !text.contains(|c| (UNKNOWN..=DIGITS).contains(&c))
+    text.is_ascii() || !text.contains(|c| (UNKNOWN..=NAME).contains(&c))
 }
 
 fn escaped_byte(c: char) -> Option<u8> {
@@ -44,7 +46,7 @@ pub(crate) fn from_os(text: &OsStr) -> String {
     let mut word = String::with_capacity(text.len());
     for chunk in text.as_encoded_bytes().utf8_chunks() {
         for c in chunk.valid().chars() {
-            if (UNKNOWN..=DIGITS).contains(&c) || escaped_byte(c).is_some() {
+            if (UNKNOWN..=NAME).contains(&c) || escaped_byte(c).is_some() {
                 word.extend(c.encode_utf8(&mut [0; 4]).bytes().map(byte_char));
             } else {
                 word.push(c);
@@ -70,7 +72,21 @@ pub(crate) fn to_os(text: &str) -> OsString {
 }
 
 fn spell_out(text: &str) -> String {
-    if is_exact(text) { text.into() } else { text.replace(is_unknown_char, "<unknown>").replace(DIGITS, "<number>") }
+    if is_exact(text) {
+        text.into()
+    } else {
+        text.replace(is_unknown_char, "<unknown>").replace(DIGITS, "<number>").replace(NAME, "<name>")
+    }
+}
+
+/// Lets a pattern match whatever its numbers and names could turn out to be.
+pub(super) fn widen(pattern: &str) -> String {
+    pattern.replace(DIGITS, "[0-9]*").replace(NAME, "?*")
+}
+
+pub(super) fn is_stdin(path: &str) -> bool {
+    let is_descriptor = ["/dev/", "/proc/"].iter().any(|start| path.starts_with(start)) && base_name(path) == "0";
+    path == "-" || is_descriptor || path.starts_with("/dev/") && base_name(path) == "stdin"
 }
 
 /// The path that a word names, with a placeholder for each unknown part.

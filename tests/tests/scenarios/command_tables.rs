@@ -60,3 +60,8 @@ fn everyday() {
 fn harmful() {
     judge_on_the_controller("harmful");
 }
+
+#[test]
+fn mixed() {
+    judge_on_the_controller("mixed");
+}

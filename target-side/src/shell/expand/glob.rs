@@ -5,7 +5,7 @@ use std::fs;
 use super::LONGEST_MATCHED;
 use crate::shell::analysis::Analysis;
 use crate::shell::pattern::Pattern;
-use crate::shell::text::{DIGITS, from_os, is_unknown, to_path};
+use crate::shell::text::{from_os, is_unknown, to_path, widen};
 use crate::shell::world::World;
 
 impl Analysis<'_> {
@@ -17,7 +17,7 @@ impl Analysis<'_> {
         {
             return None;
         }
-        let pattern = pattern.replace(DIGITS, "[0-9]*");
+        let pattern = widen(pattern);
         let (mut paths, mut unchecked) = (vec![String::new()], false);
         let mut components = pattern.split('/').peekable();
         while let Some(component) = components.next() {

@@ -33,7 +33,11 @@ impl Analysis<'_> {
         if arguments.has("-c -r -u -A --create --append --update --delete") {
             self.touch(if arguments.has("-c --create") { Act::Write } else { Act::Edit }, archive, world);
             for path in arguments.operands.iter().map(|word| join(directory, word)) {
-                self.touch_tree(Act::Read, &path, world);
+                if arguments.has("-h --dereference") {
+                    self.touch_tree(Act::Read, &path, world);
+                } else {
+                    self.carry(&path, world);
+                }
                 if arguments.has("--remove-files") {
                     self.remove(&path, Removal::Tree, world);
                 }

@@ -55,7 +55,11 @@ impl Analysis<'_> {
             if !is_recursive && self.kind(&path) == Kind::Directory {
                 continue;
             }
-            self.touch_tree(Act::Read, &word, world);
+            if is_recursive && !arguments.has("-L -H --dereference") {
+                self.carry(&word, world);
+            } else {
+                self.touch_tree(Act::Read, &word, world);
+            }
             let needs_listing = self.kind(&target) != Kind::Missing || self.scope.has_path_rules();
             let mut source = self.source(&word, word.ends_with("/."), needs_listing.then_some(&everything), world);
             source.name = source.name.filter(|_| !arguments.has("-T --no-target-directory"));
@@ -77,7 +81,7 @@ impl Analysis<'_> {
             let path = world.absolute(&source);
             let (kind, text) = (self.kind(&path), self.stored(&path).map(String::from));
             // A move can carry a secret out from under its name.
-            self.touch(Act::Read, &source, world);
+            self.carry(&source, world);
             if !is_unknown(&path) || self.strict {
                 self.remove_path(path.trim_end_matches('/'), Removal::Tree, false, world);
             }

@@ -45,7 +45,7 @@ fn sql_statements(text: &str) -> Vec<Vec<String>> {
         let skipped = [("--", "\n"), ("/*", "*/"), ("'", "'"), ("\"", "\""), ("`", "`")]
             .into_iter()
             .find(|(start, _)| rest.starts_with(start));
-        let ends_line = c == '\\' || c == '.' && plain.rsplit([';', '\n']).next().is_some_and(str::is_empty);
+        let ends_line = c == '\\' || c == '.' && (plain.is_empty() || plain.ends_with([';', '\n']));
         let (kept, length) = match skipped.or(ends_line.then_some(("", "\n"))) {
             Some((start, end)) => {
                 let inside = rest.get(start.len()..).unwrap_or_default();
@@ -80,6 +80,7 @@ fn sql_effect(words: &[String]) -> Effect {
         "" => Effect::Reads,
         "\\copy" | "copy" if has("to") => Effect::Reads,
         "explain" if !has("analyze") => Effect::Reads,
+        "select" if !has("into pg_terminate_backend setval") => Effect::Reads,
         "set" if second == "global" => Effect::Writes,
         _ if listed(
             "\\i \\ir \\copy \\! \\o \\gexec .read .import .restore .shell .system .output .once .save .backup",
@@ -89,7 +90,7 @@ fn sql_effect(words: &[String]) -> Effect {
             Effect::Writes
         }
         _ if first.starts_with(['\\', '.']) => Effect::Reads,
-        _ if listed(SQL_READS, first) && !has(SQL_WRITES) && !has("pg_terminate_backend setval") => Effect::Reads,
+        _ if listed(SQL_READS, first) && !has(SQL_WRITES) => Effect::Reads,
         _ => Effect::Writes,
     }
 }
@@ -192,7 +193,7 @@ impl Analysis<'_> {
             self.notes
                 .vanished
                 .iter()
-                .filter(|name| name.contains("URL") || name.contains("URI") || name.contains("HOST"))
+                .filter(|name| !["USER", "PASS", "NAME", "PORT"].iter().any(|part| name.contains(part)))
                 .map(|name| format!("${name}")),
         );
         let variable = if call.name.starts_with('p') { "PGHOST" } else { "MYSQL_HOST" };

@@ -56,11 +56,15 @@ impl Call<'_> {
         self.printed = true;
     }
 
+    fn operand_roles(&self) -> &'static [Role] {
+        let variant = self.program.when.iter().find(|variant| self.arguments.has(&variant.option));
+        variant.map_or(&self.program.operands, |variant| &variant.operands)
+    }
+
     /// Each argument that the table gives a role.
     fn roles(&self) -> Vec<(Role, String)> {
         let (program, arguments) = (self.program, &self.arguments);
-        let variant = program.when.iter().find(|variant| arguments.has(&variant.option));
-        let roles = variant.map_or(&program.operands, |variant| &variant.operands);
+        let roles = self.operand_roles();
         let skipped = usize::from(arguments.has(&program.replaces_first));
         let roles = roles.iter().chain(roles.last().into_iter().cycle()).skip(skipped);
         let options =
@@ -106,6 +110,7 @@ impl Analysis<'_> {
         };
         call.run.look_only = is_installed(first) && self.only_looks(&call);
         world.status = if program.look_only || program.names.is_empty() { Status::Unknown } else { Status::Expected };
+
         self.apply_rules(&mut call, world);
         if first.contains('/') {
             self.run_stored(first, words, &mut call, world);
@@ -125,6 +130,9 @@ impl Analysis<'_> {
 
     fn only_looks(&self, call: &Call) -> bool {
         let (program, arguments) = (call.program, &call.arguments);
+        if !self.strict && matches!(call.words, [only] if listed("--version -version --help", only)) {
+            return true;
+        }
         let is_look_command =
             || program.look_commands.iter().any(|pattern| matches_exactly(pattern, &arguments.operands));
         if arguments.has(&program.acts_with)
@@ -171,10 +179,7 @@ impl Analysis<'_> {
         for (role, word) in roles {
             self.apply_role(*role, word, call, world);
         }
-        if call.program.operands.contains(&Role::Remove)
-            || roles.iter().any(|(role, _)| *role == Role::Remove)
-            || call.name == "rm" && call.arguments.has("-r -R --recursive")
-        {
+        if call.operand_roles().contains(&Role::Remove) {
             self.check_vanished();
         }
         if call.program.interprets {

@@ -12,7 +12,8 @@ use crate::shell::analysis::Analysis;
 use crate::shell::files::Made;
 use crate::shell::rules::matches_exactly;
 use crate::shell::text::{
-    DIGITS, SETUP, UNKNOWN, base_name, from_os, is_exact, is_unknown, join, listed, parent_name, to_path, unescape,
+    DIGITS, NAME, SETUP, UNKNOWN, base_name, from_os, is_exact, is_unknown, join, listed, parent_name, to_path,
+    unescape,
 };
 use crate::shell::world::{Status, World};
 use crate::text::shell_quote;
@@ -146,7 +147,12 @@ impl Analysis<'_> {
             {
                 lines(arguments.operands.iter().map(|path| self.resolved(path, world)))
             }
-            "whoami" => lines([self.value("USER", world)?]),
+            "whoami" => {
+                lines([self.value("USER", world).filter(|_| !self.context.elevated).unwrap_or_else(|| NAME.into())])
+            }
+            "hostname" | "uname" | "arch" | "uuidgen" if arguments.options.len() < 2 && !arguments.has("-a -I -v") => {
+                lines([NAME.to_string()])
+            }
             "date" if !words.iter().any(|word| word.contains('/')) => lines([DIGITS.to_string()]),
             "id" if arguments.has("-u -g") && !arguments.has("-n") => lines([DIGITS.to_string()]),
             "seq" | "nproc" | "expr" => lines([DIGITS.to_string()]),
@@ -174,11 +180,15 @@ impl Analysis<'_> {
             "head" | "tail" | "uniq" if !arguments.has("-c --bytes --count") => input(self),
             "grep" | "egrep" | "fgrep" if arguments.has("-q --quiet") => Some(String::new()),
             "grep" | "egrep" | "fgrep" if self.output_is_used && files().is_empty() => grep(call, world.stdin()?),
-            "grep" | "rg"
-                if arguments.has("-l -L --files-with-matches")
-                    && files().iter().all(|path| self.kind(&world.absolute(path)) == Kind::File) =>
-            {
-                Some(lines(files())).filter(|text| !text.is_empty())
+            "grep" | "egrep" | "rg" if arguments.has("-l -L --files-with-matches") => {
+                let found = |path: String| {
+                    if self.kind(&world.absolute(&path)) == Kind::File {
+                        path
+                    } else {
+                        join(&path, &UNKNOWN.to_string())
+                    }
+                };
+                Some(lines(files().into_iter().map(found))).filter(|text| !text.is_empty())
             }
             "tr" if arguments.options.is_empty() => {
                 let single = |index| unescape(arguments.operand(index)?).parse::<char>().ok();

@@ -131,6 +131,10 @@ impl Analysis<'_> {
         // Options may follow the destination too.
         let arguments = Arguments::with_valued(SSH_VALUED, call.words, Some(1));
         let Some(destination) = arguments.operand(0) else { return };
+        if self.notes.vanished.is_some() && (destination.is_empty() || arguments.operands.len() == 1) {
+            // The host was a variable that only the agent's own shell may have.
+            return self.reach_with(&Route::to(&UNKNOWN.to_string(), false), arguments.operands.join(" "), None);
+        }
         let uri = destination.strip_prefix("ssh://").map(|rest| rest.trim_end_matches('/'));
         let route = Route::to(uri.unwrap_or(destination), uri.is_some()).with_options(&arguments, "-p");
         self.local_commands(&arguments, call, world);

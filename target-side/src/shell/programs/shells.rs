@@ -5,7 +5,7 @@ use crate::facts::Act;
 use crate::shell::SHELL_FROM_STDIN;
 use crate::shell::analysis::Analysis;
 use crate::shell::builtins::set_options;
-use crate::shell::text::{DOWNLOADED, SETUP, STORED, display, is_unknown, listed};
+use crate::shell::text::{DOWNLOADED, SETUP, STORED, display, is_stdin, is_unknown, listed};
 use crate::shell::world::{Input, Options, World};
 
 impl Analysis<'_> {
@@ -28,7 +28,7 @@ impl Analysis<'_> {
         match operands.split_first() {
             _ if has('n') && !has('i') || flags.iter().any(|flag| listed("--version --help", flag)) => {}
             Some((text, positional)) if has('c') => self.shell_text(text, call, child(positional)),
-            Some((path, _)) if !has('s') && path != "/dev/stdin" => {
+            Some((path, _)) if !has('s') && !is_stdin(&world.absolute(path)) => {
                 self.touch(Act::Read, path, world);
                 self.script_text(&self.content(path, world), call, child(operands));
             }
@@ -89,7 +89,10 @@ impl Analysis<'_> {
     }
 
     fn source_file(&mut self, call: &mut Call, world: &mut World) {
-        let Some(path) = call.words.first() else { return };
+        let Some(path) = call.words.iter().find(|word| *word != "--") else { return };
+        if is_stdin(&world.absolute(path)) {
+            return self.shell_input(call, world.clone());
+        }
         self.touch(Act::Read, path, world);
         let text = self.content(path, world);
         if is_unknown(&text) && !text.contains(DOWNLOADED) {
@@ -105,7 +108,7 @@ impl Analysis<'_> {
         let first_line = text.lines().next().unwrap_or_default();
         let is_shell =
             !first_line.starts_with("#!") || first_line.split([' ', '/']).any(|word| listed("sh bash dash zsh", word));
-        if is_shell && !is_unknown(&text) {
+        if is_shell && !is_unknown(&text) || text.starts_with(DOWNLOADED) && path.ends_with(".sh") {
             self.shell_text(&text, call, world.child([&[path.to_owned()], words].concat()));
             call.run.transparent = false;
         }

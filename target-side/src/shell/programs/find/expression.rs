@@ -57,6 +57,8 @@ pub(super) struct Expression {
     pub(super) most_depth: Option<usize>,
     /// It picks files by name, rather than taking a whole tree.
     pub(super) names_files: bool,
+    /// The patterns of `-name`, as written.
+    pub(super) names: Vec<String>,
     extended_regex: bool,
     negations: usize,
 }
@@ -109,6 +111,7 @@ impl Expression {
                 let (text, folds_case) = (words.next()?, word.starts_with("-i"));
                 self.names_files |=
                     self.negations == 0 && !words.as_slice().iter().take(2).any(|next| next == "-prune");
+                self.names.extend((self.negations == 0 && word.ends_with("name")).then(|| text.clone()));
                 let pattern =
                     Pattern::new(&if folds_case { text.to_lowercase() } else { text.clone() }.replace('(', "\\("));
                 if is_exact(text) && text.len() < 256 {

@@ -117,6 +117,9 @@ impl Analysis<'_> {
             if !is_needed || self.search(root, follows, (&expression, &test, rest.len()), &mut matches, world).is_none()
             {
                 matches.iter_mut().for_each(|names| names.push(join(root, &UNKNOWN.to_string())));
+                // On a host that cannot be asked, a pattern is all there is to tell a secret by.
+                let named = expression.names.iter().filter(|_| !self.is_here()).take(16).map(|name| join(root, name));
+                matches.iter_mut().for_each(|names| names.extend(named.clone()));
             }
         }
         self.swept = !expression.names_files

@@ -173,6 +173,11 @@ impl Analysis<'_> {
 
     pub(super) fn git_clean(&mut self, git: &Git, call: &mut Call) {
         let arguments = &git.arguments;
+        if !arguments.has("-f -i --force --interactive")
+            && git.config("clean.requireForce").pop().is_none_or(|value| value == "true")
+        {
+            return;
+        }
         let loses =
             Loses { edited: false, staged: false, untracked: !arguments.has("-X"), ignored: arguments.has("-x -X") };
         let (here, named) = ([".".to_owned()], !arguments.operands.is_empty());

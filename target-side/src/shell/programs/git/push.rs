@@ -3,7 +3,7 @@
 use super::{Git, Location};
 use crate::shell::analysis::Analysis;
 use crate::shell::programs::Call;
-use crate::shell::text::{UNKNOWN, display, is_unknown, is_unknown_char};
+use crate::shell::text::{UNKNOWN, display, is_unknown_char};
 
 fn branch_name(reference: &str) -> &str {
     reference.strip_prefix("refs/heads/").or_else(|| reference.strip_prefix("heads/")).unwrap_or(reference)
@@ -48,7 +48,7 @@ impl Analysis<'_> {
                 branch => call.run.pushes.push(branch.into()),
             }
         }
-        if call.run.pushes.iter().any(|branch| is_unknown(branch) && branch.starts_with(is_unknown_char)) {
+        if call.run.pushes.iter().any(|branch| branch.starts_with(is_unknown_char)) {
             call.concern("git.unknown-state", "which branch the push would reach cannot be known; name it");
         }
         self.planned_git(git).kept_branches.extend(call.run.pushes.iter().cloned());

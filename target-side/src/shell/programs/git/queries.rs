@@ -5,7 +5,7 @@ use crate::facts::{Act, Project, resolve_or_normalize};
 use crate::shell::analysis::Analysis;
 use crate::shell::programs::Call;
 use crate::shell::rules::is_installed;
-use crate::shell::text::{from_os, is_unknown, listed, to_path};
+use crate::shell::text::{NAME, from_os, is_unknown, listed, to_path};
 use crate::shell::world::{Status, World};
 
 const LOOKS: &str = "status log diff show blame annotate shortlog describe grep ls-files ls-tree ls-remote rev-parse rev-list cat-file \
@@ -80,6 +80,7 @@ impl Analysis<'_> {
             "rev-parse" if arguments.has("--abbrev-ref") && of_head => self.current_branch(git)?,
             "symbolic-ref" if arguments.has("--short") && of_head => self.current_branch(git)?,
             "branch" if arguments.has("--show-current") => self.current_branch(git)?,
+            "rev-parse" if of_head && arguments.options.iter().all(|given| given.is("--short --verify")) => NAME.into(),
             "ls-files" => return self.ls_files(git),
             _ => return None,
         };

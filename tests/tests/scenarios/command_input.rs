@@ -1,0 +1,183 @@
+//! Word expansion against real bash, and input that is broken, huge or random.
+
+use hookgate_tests::*;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+const SETUP: &str =
+    "e=; s='one  two'; p=dir/sub/name.tar.gz; g='*.txt'; c=x:y::z; a=(first 'se cond'); set -- 'p 1' p2; unset u";
+
+#[rustfmt::skip]
+const PIECES: &[&str] = &[
+    "a", "b.txt", "d/", ".", "-", "=", ",", ":", "é", "\\ ", "\\*", "\\\n", "''", "\"\"", "' x '", "'$s'", "\"\\$\\a\"", "$'\\x41\\t'",
+    "*", "?", "[ab]", "[!a]*", "*.txt", ".h*", "*/", "~", "~/", "{a,b}", "{1..3}", "{,x}", "{a,{b,c}}", "{x}", "{08..10}",
+    "${e}", "\"$e\"", "${u}", "${s}", "\"$s\"", "${g}", "\"$g\"", "$1", "\"$2\"", "$#", "$@", "\"$@\"", "\"$*\"", "${HOME}", "\"$PWD\"",
+    "${u:-x y}", "\"${u:-x y}\"", "${e-set}", "${e:+no}", "${s:+\"$s\"}", "${u:-'q r'}", "${#s}", "${p#*/}", "${p##*/}", "${p%.*}",
+    "\"${p%%.*}\"", "${p/a/_}", "${p//[aeiou]/}", "${p:4:3}", "${p: -2}", "${s^^}", "${a[1]}", "\"${a[@]}\"", "${a[*]}", "${#a[@]}",
+    "$(echo x  y)", "\"$(echo \"$s\")\"", "`echo b`", "$(printf '%s\\n' 1 2)", "$(basename $p .gz)", "$(dirname \"$p\")", "${c}",
+];
+
+fn samples<T>(strategy: impl Strategy<Value = T>, count: usize) -> Vec<T> {
+    let mut runner = TestRunner::deterministic();
+    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
+}
+
+fn judge(rpc: &mut Rpc, command: &str) -> Value {
+    let mut judgement = rpc
+        .judge(json!({"op": "exec", "command": command}), "stop")
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    if judgement["verdict"].is_null() { judgement } else { judgement["verdict"].take() }
+}
+
+#[test]
+fn words_expand_as_in_bash() {
+    let w = World::local();
+    w.repo(&["a", "b.txt", "c d.txt", ".hidden", "d/a", "d/b.txt"]);
+    let mut rpc = w.rpc();
+    for (pieces, ifs) in samples((vec(select(PIECES), 1..4), select(&["", "", "", "IFS=:", "IFS=': '"][..])), 600) {
+        // Each field becomes the name of a missing file, which the verdict lists.
+        let word = pieces.concat();
+        let command =
+            format!("{SETUP}; n=; {ifs}\nfor w in {word} end; do n=$n+; ls \"/none/$n<${{w//\\//%}}>\"; done");
+        let real = w
+            .program("bash")
+            .args(["-c", &format!("ls() {{ printf '%s\\0' \"$1\"; }}; {command}")])
+            .env("LC_ALL", "C.UTF-8")
+            .run()
+            .ok()
+            .text();
+        let expected: Vec<&str> = real.split_terminator('\0').take(50).collect();
+        let verdict = judge(&mut rpc, &command);
+        let found: Vec<&str> = verdict["resources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|resource| resource["path"].as_str().unwrap())
+            .collect();
+        assert_eq!(found, expected, "{ifs} {word}");
+    }
+}
+
+both!(what_cannot_be_parsed_asks, |w| {
+    w.repo(&["README.md"]);
+    for command in [
+        "echo 'a",
+        "echo \"a",
+        "echo $(a",
+        "echo ${a",
+        "echo `a",
+        "if a; then b",
+        "a | | b",
+        "a )",
+        "a &&",
+        "done",
+        "a >",
+    ] {
+        w.check(["exec", command]).asks().rule("shell.syntax");
+    }
+    w.check(["exec", "# only a comment"]).allows();
+});
+
+#[test]
+fn nesting_is_followed_to_its_limit() {
+    let w = World::local();
+    w.repo(&["src/main.py"]);
+    let mut rpc = w.rpc();
+    let shapes = [
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("echo $(", ")"),
+        ("if a; then ", "; fi"),
+        ("case a in a) ", ";; esac"),
+        ("for a in b; do ", "; done"),
+    ];
+    for (open, close) in shapes {
+        let nest = |depth, inner| format!("{}{inner}{}", open.repeat(depth), close.repeat(depth));
+        assert_eq!(judge(&mut rpc, &nest(60, "ls"))["decision"], "allow", "{open}");
+        assert_eq!(judge(&mut rpc, &nest(60, "rm -r src"))["rule"], "delete.tracked", "{open}");
+        for depth in [70, 10_000] {
+            let verdict = judge(&mut rpc, &nest(depth, "ls"));
+            assert!(
+                verdict["decision"] == "ask" && verdict["reason"].as_str().unwrap().contains("64"),
+                "{open}: {verdict}"
+            );
+        }
+    }
+}
+
+#[test]
+fn commands_that_multiply_are_cut_short() {
+    let w = World::local();
+    w.repo(&["README.md"]);
+    let mut rpc = w.rpc();
+    for command in [
+        ":(){ :|:& };:".to_owned(),
+        "x='eval $x'; eval $x".into(),
+        format!("echo {}", "{a,b}".repeat(40)),
+        format!("a=b; {}", "a=$a$a; ".repeat(60)),
+        format!("{} ls {}", "for a in b c d e; do ".repeat(20), "; done".repeat(20)),
+        format!("{})", "a|".repeat(10_000)),
+        format!("{} ls", "sudo ".repeat(10_000)),
+        "${a[".repeat(10_000),
+    ] {
+        assert_eq!(judge(&mut rpc, &command)["decision"], "ask", "{:.60}", command);
+    }
+    let oversized = rpc.judge(json!({"op": "exec", "command": "a".repeat((1 << 20) + 1)}), "stop");
+    assert!(oversized.unwrap_err().to_string().contains("1 MiB"));
+}
+
+#[test]
+fn long_commands_are_followed_to_their_end() {
+    let w = World::local();
+    w.repo(&["src/main.py"]);
+    let mut rpc = w.rpc();
+    let numbered = |step: &str| (0..3000).map(|number| step.replace('#', &number.to_string())).collect::<String>();
+    let document = format!("cat > notes <<'END'\n{}END\n", "rm -rf /\n".repeat(100_000));
+    for start in [
+        numbered("echo #; "),
+        numbered("make # && "),
+        numbered("v#=1; make && ls\n"),
+        numbered("if a; then b #; fi\n"),
+        numbered("a # | "),
+        document,
+    ] {
+        assert_eq!(judge(&mut rpc, &format!("{start} ls"))["decision"], "allow", "{start:.40}");
+        assert_eq!(judge(&mut rpc, &format!("{start} rm -r src"))["rule"], "delete.tracked", "{start:.40}");
+    }
+}
+
+/// `HOOKGATE_TEST_MUTATIONS` asks for a longer run.
+#[test]
+fn mutated_commands_always_get_a_verdict() {
+    let w = World::local();
+    w.fixture();
+    let tables = std::fs::read_dir(repository("tests/data/commands"))
+        .unwrap()
+        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+    let mut commands: Vec<String> = tables
+        .collect::<String>()
+        .lines()
+        .filter_map(|line| Some(line.split('\t').nth(1)?.replace('⏎', "\n")))
+        .collect();
+    // A search from the root would only be slow.
+    commands.retain(|command| !command.contains("find /"));
+    commands.sort();
+    let marks = "' \" ` $( ) ( ${ } { [ ]] [[ \\ \n ; ;; & | < << > $(( # * ~ = - -- é \u{fdd0} \u{10ff80} 99999999999999999999 do fi";
+    let insertions: Vec<&str> = marks.split(' ').chain(PIECES.iter().copied()).chain([" "; 20]).collect();
+    let edit = (any::<prop::sample::Index>(), 0..4_usize, select(insertions));
+    let count = std::env::var("HOOKGATE_TEST_MUTATIONS").map_or(1500, |count| count.parse().unwrap());
+    let mut rpc = w.rpc();
+    for (command, edits) in samples((select(commands), vec(edit, 1..4)), count) {
+        let mut chars: Vec<char> = command.chars().collect();
+        for (at, removed, insertion) in edits {
+            let at = at.index(chars.len() + 1);
+            chars.splice(at..(at + removed).min(chars.len()), insertion.chars());
+        }
+        let command = String::from_iter(chars);
+        assert!(judge(&mut rpc, &command)["decision"].is_string(), "{command:?}");
+    }
+    assert!(w.exists("src/main.py") && w.exists("build/app.js"));
+}
