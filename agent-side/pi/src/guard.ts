@@ -14,13 +14,14 @@ import { join } from "node:path";
 import { eventOf, rehearseEdit } from "./built-ins.ts";
 import type { Call, Gate } from "./gate.ts";
 import type { Event, Resource } from "./protocol.ts";
-import { count, describeFeedback, messageOf } from "./text.ts";
+import { count, describeFeedback, isFeedback, messageOf } from "./text.ts";
 
 /** What is remembered between a call's verdict and its result. */
 interface Cleared {
   event: Event;
   resource: Resource | undefined;
   contentBefore: string | undefined;
+  nestedFeedback: string[];
 }
 
 export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<string>): void {
@@ -36,12 +37,20 @@ export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<strin
     }
   });
 
-  pi.on("tool_result", (result, ctx) => {
+  pi.on("tool_result", async (result, ctx) => {
     const cleared = running.get(result.toolCallId);
-    return cleared && amend(gate, cleared, result, ctx);
+    const amended = cleared && (await amend(gate, cleared, result, ctx));
+    // A script need not print what its calls returned, so their feedback also goes into the script's own result.
+    const added = (amended?.content ?? result.content).slice(1).map(textOf).filter(isFeedback);
+    running.get(result.parentToolCallId ?? "")?.nestedFeedback.push(...added);
+    return amended;
   });
 
   pi.on("tool_execution_end", ({ toolCallId }) => void running.delete(toolCallId));
+}
+
+function textOf(part: ToolResultEvent["content"][number]): string {
+  return part.type === "text" ? part.text : "";
 }
 
 function callOf({ toolName, input }: ToolCallEvent | ToolResultEvent, event: Event, ctx: ExtensionContext): Call {
@@ -63,17 +72,17 @@ async function clear(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionContext)
   const isReplaced = (event.op === "write" || event.op === "edit") && resource?.kind === "file";
   const contentBefore =
     isReplaced && gate.hasHooks("after-edit") ? await readFile(event.path, "utf8").catch(() => undefined) : undefined;
-  return { event, resource, contentBefore };
+  return { event, resource, contentBefore, nestedFeedback: [] };
 }
 
 async function amend(
   gate: Gate,
-  { event, resource, contentBefore }: Cleared,
+  { event, resource, contentBefore, nestedFeedback }: Cleared,
   result: ToolResultEvent,
   ctx: ExtensionContext,
 ): Promise<ToolResultEventResult | undefined> {
   const call = callOf(result, event, ctx);
-  const text = result.content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
+  const text = result.content.map(textOf).join("\n");
   const searched = event.op === "grep" && resource?.kind === "directory" && gate.hasHooks("before-read");
   const shown = searched ? await withoutDeniedFiles(gate, resource, text, call) : text;
   const changed = event.op === "write" || event.op === "edit" ? [event.path] : [];
@@ -89,7 +98,7 @@ async function amend(
   } catch (error) {
     remarks = ctx.signal?.aborted ? [] : [`The hooks that follow this call did not run. ${messageOf(error)}`];
   }
-  const added = remarks.map((remark) => ({ type: "text" as const, text: remark }));
+  const added = [...nestedFeedback, ...remarks].map((remark) => ({ type: "text" as const, text: remark }));
   if (shown !== text) return { content: [{ type: "text", text: shown }, ...added], details: {} };
   if (added.length === 0) return undefined;
   return { content: [...result.content, ...added], structuredContent: result.structuredContent };

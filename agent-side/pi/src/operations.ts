@@ -5,7 +5,6 @@ import {
   createReadToolDefinition,
   DEFAULT_MAX_BYTES,
   DEFAULT_MAX_LINES,
-  type ExtensionContext,
   type ExtensionToolContext,
   truncateHead,
   truncateTail,
@@ -64,8 +63,8 @@ export async function runOperation(gate: Gate, event: Event, toolCall: ToolCall)
 }
 
 /** For a command that the person typed. */
-export async function runCommand(gate: Gate, command: string, ctx: ExtensionContext): Promise<[string, number]> {
-  const done = await gate.perform({ op: "exec", command }, { ctx });
+export async function runCommand(gate: Gate, command: string, call: Call): Promise<[string, number]> {
+  const done = await gate.perform({ op: "exec", command }, call);
   return [describeOutput(done), done.status ?? 0];
 }
 

@@ -56,12 +56,17 @@ export function takeOverBuiltIns(pi: ExtensionAPI, gate: Gate): string[] {
     event.systemPromptOptions.cwd = project;
   });
 
-  pi.on("user_bash", async ({ command }, ctx) => {
-    const [output, exitCode] = await runCommand(gate, command, ctx).catch(
-      (error) => [messageOf(error), NOT_RUN] as const,
-    );
-    return { result: { output, exitCode, cancelled: false, truncated: false } };
-  });
+  pi.on("user_bash", ({ command }, ctx) => ({
+    operations: {
+      async exec(_prefixed, _cwd, { onData, signal }) {
+        const [output, exitCode] = await runCommand(gate, command, { ctx, signal }).catch(
+          (error: unknown) => [messageOf(error), NOT_RUN] as const,
+        );
+        onData(Buffer.from(output));
+        return { exitCode };
+      },
+    },
+  }));
 
   const cwd = process.cwd();
   const bash = createBashToolDefinition(cwd);

@@ -29,6 +29,10 @@ export function describeFeedback({ hook, feedback, tone }: Feedback): string {
   return `[hook ${hook}, ${tone}] ${feedback}`;
 }
 
+export function isFeedback(text: string): boolean {
+  return text.startsWith("[hook ");
+}
+
 export function describeQuestion(judgement: Judgement, event: Event, args: unknown): string {
   const detail = event.op === "exec" ? event.command.split("\n") : (judgement.diff?.split("\n") ?? []);
   if (event.op === "tool") detail.push(JSON.stringify(args ?? {}));

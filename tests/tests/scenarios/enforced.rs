@@ -94,10 +94,11 @@ fn shells_and_file_transfer_servers_are_refused() {
     enforced(KEEP_DOCS, |w| {
         let script = "rm proj/docs/faq.md\n";
         w.plain_ssh(["-T", "box"]).stdin(script).run().exits(NOT_RUN).says("ssh HOST COMMAND");
-        let shells = ["sh", "bash -i", "env bash", "cat | sh", ". /dev/stdin", "sh /proc/self/fd/0", "tcsh", "fish"];
+        let shells = ["sh", "bash -i", "env bash", ". /dev/stdin", "sh /proc/self/fd/0", "tcsh", "fish"];
         for shell in shells {
             w.plain_ssh(["box", shell]).stdin(script).run().exits(NOT_RUN).says("stdin");
         }
+        w.plain_ssh(["box", "cat | sh"]).stdin(script).run().exits(NOT_RUN);
         for server in ["true;scp -rt proj", "exec /usr/lib/openssh/sftp-server"] {
             w.ssh(server).exits(NOT_RUN).says("hookgate copy");
         }

@@ -109,7 +109,9 @@ fn hookgates_tools_work_on_an_enrolled_host() {
 #[test]
 fn built_in_names_can_work_in_a_remote_project() {
     let w = with_box();
-    let mut pi = Pi::start_with(&w, &[("HOOKGATE_PI_PROJECT", &w.uri("."))]);
+    let built_ins = ["bash", "edit", "find", "grep", "ls", "read", "write"];
+    w.controller.put("~/.pi/agent/settings.json", json!({"defaultTools": built_ins}).to_string());
+    let mut pi = Pi::start_with(&w, &[("HOOKGATE_PI_PROJECT", &w.uri(".")), ("HOOKGATE_PI_BRIEF", "system")]);
     pi.call("edit", edit("src/main.py", "sample", "remote")).gives("1 replacement").unasked();
     pi.call("write", json!({"path": "~/new 100%.txt", "content": "x"})).gives("1 byte");
     pi.call("read", json!({"path": "src/main.py"})).gives("remote");
@@ -119,8 +121,13 @@ fn built_in_names_can_work_in_a_remote_project() {
     pi.call("read", json!({"path": "~/.ssh/id_ed25519"})).fails("denied");
     assert!(w.exists("gen/a.txt") && w.exists("~/new 100%.txt") && !w.controller.exists("~/new 100%.txt"));
     assert_eq!(pi.request(json!({"type": "bash", "command": "pwd"})).response["data"]["output"], w.abs("."));
-    assert!(pi.last_request()["messages"][0].to_string().contains(&w.uri(".")));
-    assert_eq!(pi.tools(), ["bash", "edit", "hookgate_copy", "hookgate_delete", "hookgate_move", "read", "write"]);
+    pi.call("grep", json!({"pattern": "REMOTE|TOKEN=not", "ignoreCase": true})).gives("src/main.py:1").without("TOKEN");
+    pi.call("find", json!({"pattern": "a.txt"})).gives("gen/a.txt").without("assets");
+    pi.call("ls", json!({})).gives("docs/");
+    w.put("dot.gif", b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;");
+    pi.call("read", json!({"path": "dot.gif"})).gives("[image]");
+    let system = pi.last_request()["messages"][0].to_string();
+    assert!(system.contains(&w.uri(".")) && system.contains("policy: balanced"), "{system}");
 }
 
 #[test]

@@ -113,7 +113,9 @@ impl Pi {
             let text = |key: &str| message[key].as_str().unwrap_or_default();
             assert!(text("type") != "extension_error" && message["success"] != false, "{message}");
             match (text("type"), text("method")) {
-                (kind, _) if kind == end || text("id") == end => return Run { response: message, ..run },
+                (kind, _) if kind == end || kind == "response" && text("id") == end => {
+                    return Run { response: message, ..run };
+                }
                 ("tool_execution_end", _) => {
                     let parts = message["result"]["content"].as_array().unwrap().iter();
                     let parts: Vec<&str> = parts.map(|part| part["text"].as_str().unwrap_or("[image]")).collect();

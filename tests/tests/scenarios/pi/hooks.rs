@@ -1,5 +1,7 @@
 //! Hooks that other extensions connect.
 
+use std::sync::{Arc, Mutex};
+
 use hookgate_tests::*;
 
 use super::driver::{self, Pi};
@@ -82,7 +84,7 @@ fn hooks_see_what_pis_own_tools_would_do() {
     let w = World::local();
     w.fixture();
     w.put(GLOBAL, extension(FOUR_HOOKS));
-    w.put("~/.pi/agent/settings.json", r#"{"defaultTools": ["read", "write", "edit", "grep"]}"#);
+    w.put("~/.pi/agent/settings.json", r#"{"defaultTools": ["read", "write", "edit", "grep", "codemode"]}"#);
     let mut pi = Pi::start(&w);
     pi.call("read", json!({"path": "docs/faq.md"})).fails("Private");
     pi.call("grep", json!({"pattern": ".", "path": "docs"})).gives("guide.md").without("faq.md");
@@ -94,6 +96,10 @@ fn hooks_see_what_pis_own_tools_would_do() {
     pi.call("edit", edit("quote.txt", "absent", "x")).fails("quote.txt").unasked();
     pi.call("edit", edit("quote.txt", "it's here", "fine")).gives("").unasked();
     assert_eq!(w.text("quote.txt"), "fine\n");
+
+    let write = |content| json!({"code": format!("await tools.write({{ path: 'quote.txt', content: '{content}' }});")});
+    pi.call("codemode", write("forbidden")).fails("Frozen");
+    pi.call("codemode", write("TODO")).gives("A TODO replaced fine");
 }
 
 #[test]
@@ -128,6 +134,17 @@ fn hooks_keep_their_order_hear_an_abort_and_go_on_reload() {
     w.put(GLOBAL, extension(reload));
     pi.slash("/again");
     pi.call("read", json!({"path": "a.txt"})).gives("text");
+
+    // Without the package a hook could not run, so it blocks instead.
+    w.put(GLOBAL, extension(chain));
+    let script = Arc::<Mutex<super::model::Script>>::default();
+    script.lock().unwrap().replies.push_back(vec![("read".into(), json!({"path": "a.txt"}))]);
+    driver::command(&w, script.clone())
+        .args(["--no-extensions", "-e", &w.abs(GLOBAL), "-p", "go"])
+        .stdin("")
+        .run()
+        .ok();
+    assert!(script.lock().unwrap().requests[1].to_string().contains("hookgate install pi"));
 
     let twice = extension(r#"connectBeforeReadHook(pi, { id: "same", run() {} });"#);
     w.put(GLOBAL, &twice);

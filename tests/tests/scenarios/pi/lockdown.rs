@@ -75,3 +75,15 @@ fn a_person_changes_slots_for_one_session() {
     pi.call("bash", json!({"command": "touch made"})).fails("no shell");
     assert!(!w.exists("made"));
 }
+
+#[test]
+fn the_lockdown_preset_trades_the_shell_for_the_search_tools() {
+    let w = World::local();
+    w.account_policy(r#"preset = "lockdown""#);
+    let mut pi = Pi::start(&w);
+    pi.call("ls", json!({})).gives("").unasked();
+    assert!(!pi.tools().contains(&"bash".into()));
+    w.account_policy("");
+    pi.call("bash", json!({"command": "echo back"})).gives("back");
+    assert!(!pi.tools().contains(&"ls".into()));
+}
