@@ -16,7 +16,7 @@ use ignore::{WalkBuilder, WalkState};
 use rustix::fs::OFlags;
 
 use crate::facts::{Act, Site, walk::kind_of_type};
-use crate::judge::{Ruling, judge};
+use crate::judge::{Ruling, objections_to};
 use crate::prepare::Scope;
 use crate::protocol::{Cancel, Entry, Failure, Kind, Match, Outcome, Page, Search, lock};
 use crate::text::shorten;
@@ -75,7 +75,7 @@ fn candidates(
 /// An approval of the root covers the files that raise the same question, and no other.
 fn may(act: Act, root: &Site, relative: &Path, kind: Kind, scope: &Scope, ruling: &Ruling) -> bool {
     let (requested, resolved) = (root.requested.join(relative), root.resolved.join(relative));
-    let own = judge(&[scope.file_at(act, &requested, &resolved, kind, None).into()], scope.grounds());
+    let own = objections_to(scope.file_at(act, &requested, &resolved, kind, None), scope.grounds());
     let was_approved = |rule: &str| ruling.objections().any(|approved| approved.rule == rule);
     own.objections().all(|finding| finding.decision == Decision::Ask && was_approved(&finding.rule))
         && (act != Act::Read || hooks::allow_reading(scope, &requested, &resolved))
@@ -128,8 +128,12 @@ pub(super) fn grep(root: &Site, search: &Search, scope: &Scope, ruling: &Ruling)
         (matches, skipped) =
             (search_file(&mut searcher(), &matcher, file, root.name.as_ref(), wanted, &scope.cancel)?, 0);
     } else if root.kind() != Kind::Directory {
-        return Err(io::Error::other(format!("it is a {}; grep takes a regular file or a directory", root.kind().name())));
-    } else { let directory = root.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
+        return Err(io::Error::other(format!(
+            "it is a {}; grep takes a regular file or a directory",
+            root.kind().name()
+        )));
+    } else {
+        let directory = root.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
         let filter = search.glob.as_deref().map(|glob| glob_filter(&root.resolved, glob)).transpose()?;
         let keep = |path: &Path, kind| {
             kind == Kind::File && filter.as_ref().is_none_or(|filter| !filter.matched(path, false).is_ignore())

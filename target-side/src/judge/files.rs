@@ -8,6 +8,7 @@ use hookgate_config::{Access, Pattern, Preset, Rule, RuleOperation, Slot, Source
 use super::Hearing;
 use crate::facts::{Act, FileFact};
 use crate::protocol::Kind;
+use crate::settings::Standing;
 use crate::text::{one_line, show_path};
 
 fn covers(rule: &Rule, file: &FileFact) -> bool {
@@ -66,8 +67,8 @@ impl<'a> Hearing<'a> {
                 format!("{} would be left empty or blank, which lockdown refuses; delete the file instead", place())
             });
         }
-        let is_control = grounds.is_git_control(&file.resolved) || file.resolved.iter().any(|name| name == ".git");
-        if file.act.changes() && !by_deletion_steps && is_control {
+        let is_control = || grounds.is_git_control(&file.resolved) || file.resolved.iter().any(|name| name == ".git");
+        if file.act.changes() && !by_deletion_steps && is_control() {
             let reason = format!("{} is one of Git's control files and would be {}", place(), done(file));
             if grounds.host.enforced && self.is_merged() {
                 // Git's configuration and hooks make an allowed `git` run anything.
@@ -183,6 +184,9 @@ impl<'a> Hearing<'a> {
         }
         if let Some(pattern) = protection.filter(|pattern| pattern.source.is_stated() && !source.is_stated()) {
             source = pattern.source.clone();
+        }
+        if decision == Allow && !self.explains_allow && !matches!(self.in_force.standing, Standing::Changed(_)) {
+            return;
         }
         let passes_as_temporary = decision == Allow && !internal && self.is_temporary(file);
         self.find(decision, &format!("files.{slot}"), &source, || {

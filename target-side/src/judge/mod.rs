@@ -9,7 +9,7 @@ use std::path::Path;
 
 use hookgate_config::{Decision, Source};
 
-use crate::facts::{About, Act, Fact, Project};
+use crate::facts::{About, Act, Fact, FileFact, Project};
 use crate::settings::{Governs, HostPolicy, InForce, Settings, Standing};
 use crate::text::{one_line, shorten, show_path};
 pub(crate) use ruling::{Cleared, Finding, Ruling};
@@ -47,6 +47,8 @@ struct Hearing<'a> {
     /// The policy's place in `Settings::policies`.
     position: usize,
     step: Option<&'a str>,
+    /// False when only the objections are wanted.
+    explains_allow: bool,
     ruling: &'a mut Ruling,
 }
 
@@ -87,6 +89,15 @@ impl Hearing<'_> {
 }
 
 pub(crate) fn judge(facts: &[Fact], grounds: Grounds) -> Ruling {
+    hear(facts, grounds, true)
+}
+
+/// The same decision with no reason for an allow, which is much of the cost for each file of a search.
+pub(crate) fn objections_to(file: FileFact, grounds: Grounds) -> Ruling {
+    hear(&[file.into()], grounds, false)
+}
+
+fn hear(facts: &[Fact], grounds: Grounds, explains_allow: bool) -> Ruling {
     let mut ruling = Ruling::new(grounds.host);
     let removes = facts.iter().any(|fact| matches!(&fact.about, About::File(file) if file.act == Act::Remove));
     let broken = grounds.settings.broken.iter().filter(|(governs, _)| *governs == Governs::Everything || removes);
@@ -98,7 +109,14 @@ pub(crate) fn judge(facts: &[Fact], grounds: Grounds) -> Ruling {
     }
     for fact in facts {
         for (position, in_force) in grounds.settings.policies.iter().enumerate() {
-            let mut hearing = Hearing { grounds, in_force, position, step: fact.step.as_deref(), ruling: &mut ruling };
+            let mut hearing = Hearing {
+                grounds,
+                in_force,
+                position,
+                step: fact.step.as_deref(),
+                explains_allow,
+                ruling: &mut ruling,
+            };
             match &fact.about {
                 About::File(file) => hearing.file(file),
                 About::Run(run) => hearing.run(run),

@@ -7,7 +7,7 @@ use hookgate_config::{Decision, Dirs};
 
 use crate::facts::git::Repositories;
 use crate::facts::{Act, FileFact, Follow, Holdings, Project, Site, normalize, resolve_or_normalize, walk};
-use crate::judge::{Grounds, judge};
+use crate::judge::{Grounds, objections_to};
 use crate::protocol::{Cancel, Code, Context, Failure, Kind, TargetPath, encode_path};
 use crate::settings::{HostPolicy, Settings};
 
@@ -51,7 +51,7 @@ impl Scope<'_> {
 
     /// What the policy would say to reading it. A diff, a hint or a hook's payload must not give away more.
     pub(crate) fn reading(&self, site: &Site) -> Decision {
-        judge(&[self.file(Act::Read, site).into()], self.grounds()).decision()
+        objections_to(self.file(Act::Read, site), self.grounds()).decision()
     }
 
     pub(crate) fn place(&self, path: &Path) -> String {

@@ -165,3 +165,24 @@ both!(judging_runs_nothing_that_a_repository_configures, |w| {
     w.check(["delete", "vendor"]).asks();
     assert!(!w.exists("~/sprung"));
 });
+
+#[test]
+fn a_large_index_gives_the_same_answers() {
+    let w = World::local();
+    let mut rpc = w.rpc();
+    for version in [2, 4] {
+        let large =
+            format!("{MANY_FILES}; touch src/new; git add -N src/new; git update-index --index-version {version}");
+        rules_after(&w, &mut rpc, "", &format!("{large}; echo edited > keep/c; touch -d 2020-01-01 src/a"));
+        w.check(["delete", "src"]).says("3 files tracked by Git, 1 with");
+        w.check(["delete", "keep"]).says("1 file tracked by Git, 1 with");
+        w.check(["delete", "many"]).says("1500 files");
+        for damage in ["truncate -s -900 .git/index", "sed -i s,keep/,keeq/, .git/index"] {
+            assert_eq!(
+                rules_after(&w, &mut rpc, "", &format!("{large}; {damage}")),
+                ["delete.git-failed"; 2],
+                "{damage}"
+            );
+        }
+    }
+}

@@ -1,29 +1,40 @@
 //! A sorted snapshot of Git's index.
 
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use sha1::Digest;
 
-use super::{message, program};
+use super::{message, program, scan};
 
-pub(super) const GITLINK: u32 = 0o160000;
-/// git2 needs about 1.5 ms for each 1,000 entries, which a hook process would pay on every call.
-const SCAN_FROM_BYTES: usize = 64 << 10;
+const GITLINK: u32 = 0o160000;
+const SCAN_FROM_BYTES: u64 = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct Index {
     names: Vec<u8>,
     entries: Vec<IndexEntry>,
+    states: States,
 }
 
 pub(super) struct IndexEntry {
     name: std::ops::Range<u32>,
-    pub(super) mode: u32,
-    /// Where the source gives it.
-    pub(super) state: Option<FileState>,
+    pub(super) is_submodule: bool,
+    /// Where its state lies in [`States`].
+    position: u32,
 }
 
+#[derive(Default)]
+enum States {
+    #[default]
+    Unknown,
+    Listed(Vec<FileState>),
+    /// Git replaces the index and never rewrites it, so the open file stays as it was scanned.
+    InFile(File),
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct FileState {
     pub(super) id: [u8; 20],
     pub(super) size: u32,
@@ -42,6 +53,9 @@ fn checksum_holds<D: Digest>(bytes: &[u8]) -> bool {
 
 impl Index {
     pub(super) fn load(file: &Path, root: &Path, library_reads_repository: bool) -> Result<Self, String> {
+        if let Some(index) = library_reads_repository.then(|| Self::scanned(file)).flatten() {
+            return index.checked();
+        }
         let bytes = std::fs::read(file).map_err(|error| format!("cannot read the Git index: {error}"))?;
         // `git` itself passes over some damage, so it is only asked about an index that is whole.
         let is_sha1 = checksum_holds::<sha1::Sha1>(&bytes);
@@ -49,9 +63,6 @@ impl Index {
             return Err("the Git index is damaged".into());
         }
         if library_reads_repository {
-            if let Some(index) = (bytes.len() >= SCAN_FROM_BYTES).then(|| Self::scan(&bytes)).flatten() {
-                return index.checked();
-            }
             match git2::Index::open(file) {
                 Ok(index) => return Self::from_library(&index).checked(),
                 // A split or sparse index.
@@ -61,68 +72,49 @@ impl Index {
         }
         let mut index = Self::default();
         for (name, mode) in program::staged(root)? {
-            index.push(&name, mode, None);
+            index.push(&name, mode, 0);
         }
         index.checked()
     }
 
     fn from_library(source: &git2::Index) -> Self {
-        let mut index = Self::default();
+        let (mut index, mut states) = (Self::default(), Vec::new());
         for entry in source.iter() {
+            index.push(&entry.path, entry.mode, states.len() as u32);
             let modified = (entry.mtime.seconds() as u32, entry.mtime.nanoseconds());
-            let state = entry.id.as_bytes().try_into().ok().map(|id| FileState { id, size: entry.file_size, modified });
-            index.push(&entry.path, entry.mode, state);
+            states.push(FileState {
+                id: entry.id.as_bytes().try_into().unwrap_or_default(),
+                size: entry.file_size,
+                modified,
+            });
         }
-        index
+        Self { states: States::Listed(states), ..index }
     }
 
-    /// Reads versions 2 to 4 in one pass. Anything unusual gives `None`, and git2 decides.
-    fn scan(bytes: &[u8]) -> Option<Self> {
-        let word = |bytes: &[u8], at: usize| Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?));
-        let (version, count) = (word(bytes, 4).filter(|version| (2..=4).contains(version))?, word(bytes, 8)?);
-        let mut rest = bytes.get(12..bytes.len().checked_sub(20)?)?;
-        let (mut index, mut name) = (Self::default(), Vec::new());
-        index.entries.reserve((count as usize).min(rest.len() / 62));
-        for _ in 0..count {
-            let mut start = if rest.get(60)? & 0x40 == 0 { 62 } else { 64 };
-            let mut kept = 0;
-            if version == 4 {
-                // The name drops this many bytes from the previous one, written as Git's offset varint.
-                let mut dropped = usize::from(rest.get(start)? & 0x7f);
-                while rest.get(start)? & 0x80 != 0 {
-                    start += 1;
-                    dropped = dropped.checked_add(1)?.checked_mul(128)? | usize::from(rest.get(start)? & 0x7f);
-                }
-                start += 1;
-                kept = name.len().checked_sub(dropped)?;
-            }
-            let end = start + memchr::memchr(0, rest.get(start..)?)?;
-            name.truncate(kept);
-            name.extend_from_slice(rest.get(start..end)?);
-            let state = FileState {
-                id: *rest.get(40..)?.first_chunk()?,
-                size: word(rest, 36)?,
-                modified: (word(rest, 8)?, word(rest, 12)?),
-            };
-            index.push(&name, word(rest, 24)?, Some(state));
-            rest = rest.get(if version == 4 { end + 1 } else { (end + 8) & !7 }..)?;
-        }
-        while let Some(signature) = rest.first() {
-            // An extension in lower case changes what the entries mean.
-            signature.is_ascii_uppercase().then_some(())?;
-            rest = rest.get(8 + word(rest, 4)? as usize..)?;
-        }
-        Some(index)
+    /// `None` for an index that git2 should read.
+    fn scanned(path: &Path) -> Option<Self> {
+        let size = path.metadata().ok().map(|metadata| metadata.len()).filter(|&size| size >= SCAN_FROM_BYTES)?;
+        let (file, mut index) = (File::open(path).ok()?, Self::default());
+        scan::scan(&file, size, |name, mode, offset| index.push(name, mode, offset))?;
+        Some(Self { states: States::InFile(file), ..index })
     }
 
-    fn push(&mut self, name: &[u8], mode: u32, state: Option<FileState>) {
+    fn push(&mut self, name: &[u8], mode: u32, position: u32) {
         // A file in conflict is listed once for each side.
         if self.entries.last().is_some_and(|last| self.name(last) == name) {
             return;
         }
         let start = self.names.len() as u32;
         self.names.extend_from_slice(name);
-        self.entries.push(IndexEntry { name: start..self.names.len() as u32, mode, state });
+        self.entries.push(IndexEntry { name: start..self.names.len() as u32, is_submodule: mode == GITLINK, position });
+    }
+
+    pub(super) fn state(&self, entry: &IndexEntry) -> Option<FileState> {
+        match &self.states {
+            States::Unknown => None,
+            States::Listed(states) => states.get(entry.position as usize).copied(),
+            States::InFile(file) => scan::state_at(file, entry.position),
+        }
     }
 
     /// Lookups are binary searches, which would miss entries that are out of order.

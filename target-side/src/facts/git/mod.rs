@@ -3,6 +3,7 @@
 mod head;
 mod index;
 mod program;
+mod scan;
 mod state;
 
 use std::collections::HashMap;
@@ -16,7 +17,7 @@ use git2::{ObjectType, Oid, Repository, RepositoryOpenFlags};
 use super::{Holdings, Project, Stamp, kind_of};
 use crate::protocol::{Kind, lock};
 use head::Head;
-use index::{FileState, GITLINK, Index, IndexEntry};
+use index::{FileState, Index, IndexEntry};
 pub(crate) use state::{GitState, unsaved_work};
 
 const MOST_CACHED: usize = 8;
@@ -101,7 +102,7 @@ impl Worktree {
         let index = self.index()?;
         let entries = index.at_or_below(relative);
         if entries.is_empty() {
-            let is_gitlink = |above: &Path| index.at(above).iter().any(|entry| entry.mode == GITLINK);
+            let is_gitlink = |above: &Path| index.at(above).iter().any(|entry| entry.is_submodule);
             let in_submodule = !has_own_repository && relative.ancestors().any(is_gitlink);
             // `git rm --cached` and a damaged index both leave committed files out of the index.
             let tracked = if in_submodule { 1 } else { self.committed(relative)? };
@@ -127,9 +128,9 @@ impl Worktree {
         };
         let mut changed = 0;
         for ((entry, name), committed) in entries.iter().zip(names).zip(committed) {
-            let state = entry.state.as_ref()?;
+            let state = &index.state(entry)?;
             let staged = committed.id.is_none_or(|id| id.as_bytes() != state.id);
-            changed += usize::from(staged || entry.mode != GITLINK && is_edited(&self.root.join(name), state));
+            changed += usize::from(staged || !entry.is_submodule && is_edited(&self.root.join(name), state));
         }
         Some(changed)
     }
