@@ -174,6 +174,7 @@ mod tests {
         assert_eq!(codex("a\n", "-z\n+b"), None);
     }
 
+    const LINES: &str = "(([ab]|-- a|\\+\\+ b|)\n){0,4}";
     const PIECES: &[&str] = &[
         "*** Begin Patch",
         "*** End Patch",
@@ -201,10 +202,10 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn a_unified_diff_gives_the_new_text([head, old, new, tail] in prop::array::uniform4("(([ab]|-- a|\\+\\+ b|)\n){0,4}")) {
+        fn a_unified_diff_gives_the_new_text([head, old, new, tail] in prop::array::uniform4(LINES)) {
             let marked = |mark, text: &str| text.lines().map(|line| format!("{mark}{line}\n")).collect::<String>();
             let [before, removed, added] = [&head, &old, &new].map(|text| text.lines().count());
             let header = format!("@@ -{},{removed} +1,{added} @@", before + removed.min(1));

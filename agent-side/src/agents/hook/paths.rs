@@ -74,7 +74,7 @@ impl Paths<'_> {
         decoded.filter(|decoded| decoded.to_str().is_some()).unwrap_or_else(|| text.into())
     }
 
-    /// The files that an edit may change: given a relative path that leads nowhere, Gemini CLI searches for one that ends so.
+    /// The files that an edit may change: if a relative path leads nowhere, Gemini CLI seeks one that ends so.
     pub(super) fn resolve_edited(self, text: &str) -> Result<Vec<PathBuf>, Failure> {
         let path = self.resolve(text)?;
         let searches = self.agent == Agent::Gemini && Path::new(text).is_relative() && !path.exists();

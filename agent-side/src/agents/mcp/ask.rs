@@ -46,7 +46,7 @@ pub(super) fn is_possible(client: &RequestContext<RoleServer>) -> bool {
         .is_some_and(|modes| modes.supports_form())
 }
 
-/// The newer protocol has no requests from the server: the call ends with the question, and is repeated with the answer.
+/// The newer protocol has no requests from the server: a call ends with the question and returns with the answer.
 pub(super) fn needs_round_trip(client: &RequestContext<RoleServer>) -> bool {
     client.protocol_version().is_some_and(|version| !version.has_initialize())
 }

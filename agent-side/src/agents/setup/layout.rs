@@ -67,7 +67,7 @@ fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
         .filter(|program| program.is_absolute() && program.is_file())
 }
 
-/// This program's absolute path. A link to it on the PATH is preferred, since that survives a package manager's upgrades.
+/// This program's absolute path. A link to it on the PATH is preferred, since that survives upgrades.
 pub(super) fn program() -> Result<String, Failure> {
     let real = env::current_exe().and_then(|path| path.canonicalize());
     let real = real.map_err(|error| Failure::io("cannot find the hookgate program", error))?;

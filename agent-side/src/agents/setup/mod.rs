@@ -155,7 +155,10 @@ fn carry_out(changes: Vec<Change>, dry_run: bool) -> Result<Vec<Change>, Failure
 
 fn report(agent: Agent, changes: &[Change], dry_run: bool, notes: &[String], summary: &str, globals: &Globals) {
     if globals.json {
-        let describe = |change: &Change| json!({"action": change.action(), "path": show_path(change.path()), "diff": change.diff()});
+        let describe = |change: &Change| {
+            let path = show_path(change.path());
+            json!({"action": change.action(), "path": path, "diff": change.diff()})
+        };
         let changes: Value = changes.iter().map(describe).collect();
         print_json(&json!({"agent": agent, "dryRun": dry_run, "changes": changes, "notes": notes}));
         return;
