@@ -10,16 +10,32 @@ use std::process::Command;
 const RUNTIME: &str = "GROUP(-l:libc.a -l:libgcc.a -l:libgcc_eh.a)";
 const STAND_INS: [(&str, &str); 3] = [("libc.so", RUNTIME), ("libgcc_s.so", RUNTIME), ("libm.so", "GROUP(-l:libm.a)")];
 
+fn ask_compiler(arguments: &[&str]) -> String {
+    let compiler = env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into());
+    let output = Command::new(compiler).args(arguments).output();
+    output.map(|output| String::from_utf8_lossy(&output.stdout).trim().into()).unwrap_or_default()
+}
+
 fn linker_has(file: &str) -> bool {
-    let linker = env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into());
-    let found = Command::new(linker).arg(format!("-print-file-name={file}")).output();
-    found.is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim()).is_absolute())
+    Path::new(&ask_compiler(&[&format!("-print-file-name={file}")])).is_absolute()
+}
+
+fn glibc_minor_version() -> Option<u32> {
+    let macros = ask_compiler(&["-dM", "-E", "-include", "features.h", "-xc", "/dev/null"]);
+    macros.lines().find_map(|line| line.strip_prefix("#define __GLIBC_MINOR__ ")?.parse().ok())
 }
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     let setting = |name: &str| env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
-    if setting("OS") != "linux" || setting("ENV") != "gnu" || setting("FEATURE").contains("crt-static") {
+    if setting("OS") != "linux" || setting("ENV") != "gnu" {
+        return Ok(());
+    }
+    // Saves 300 kB. The start-up code of an older glibc would not apply such relocations.
+    if glibc_minor_version() >= Some(36) {
+        println!("cargo::rustc-link-arg-bin=hookgate-helper=-Wl,-z,pack-relative-relocs");
+    }
+    if setting("FEATURE").contains("crt-static") {
         return Ok(());
     }
     if let Some(missing) = ["libc.a", "libm.a", "libgcc_eh.a", "rcrt1.o"].into_iter().find(|file| !linker_has(file)) {
