@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Bytes, Code, Effect, Event, Exec, Failure, Kind, ManifestEntry, PROGRAM_VERSION, Part, TargetPath, VERSION,
-    is_default,
+    Code, Event, Exec, Failure, Kind, ManifestEntry, Outcome, PROGRAM_VERSION, Part, TargetPath, VERSION, is_default,
 };
 use crate::text::shell_quote;
 
@@ -259,114 +258,4 @@ impl Reach {
             other => other.name().into(),
         }
     }
-}
-
-/// What an operation did. Only the fields that belong to the operation are present.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Outcome {
-    pub effect: Effect,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub content: Option<Bytes>,
-    /// The whole size of a file that was read, or the bytes written.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub size: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub entries: Option<Vec<Entry>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub matches: Option<Vec<Match>>,
-    /// There was more than this result holds.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub truncated: Option<bool>,
-    /// Files that a search left out because it may not or cannot read them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub skipped: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub replacements: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub status: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timed_out: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stdout: Option<Bytes>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stderr: Option<Bytes>,
-    /// Of the bytes that one side of a move between hosts read or stored.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sha256: Option<String>,
-    /// After the export of a move: the plan that removes the source, if it is still as it was exported.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub plan: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub feedback: Vec<Feedback>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub hook_events: Vec<Value>,
-}
-
-impl Outcome {
-    pub fn applied() -> Self {
-        Self { effect: Effect::Applied, ..Self::default() }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
-    /// Relative to the directory that was listed or searched.
-    pub path: Bytes,
-    pub kind: Kind,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub size: Option<u64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Match {
-    pub path: Bytes,
-    pub line: u64,
-    pub text: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Feedback {
-    pub hook: String,
-    pub feedback: String,
-    pub tone: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(bound(deserialize = "P: Deserialize<'de>"))]
-pub struct Query<P> {
-    #[serde(flatten)]
-    pub topic: Topic,
-    #[serde(default)]
-    pub context: Context<P>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub route: Route,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "topic", rename_all = "kebab-case")]
-pub enum Topic {
-    /// The policy in force, each value with its origin.
-    Policy,
-    /// The errors in the settings and in their rules' examples.
-    Validate,
-    /// The project files that need trust.
-    Trustable,
-    /// Records these files, by name and digest, as trusted.
-    Trust { files: Vec<(String, String)> },
-    /// Streams the audit records that pass the filter.
-    Log(LogFilter),
-    /// The enrolled hosts. The controller answers this one.
-    Hosts,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LogFilter {
-    /// Times in the log's own spelling, which sorts as text.
-    pub since: Option<String>,
-    pub until: Option<String>,
-    pub decision: Option<Decision>,
-    /// A glob.
-    pub rule: Option<String>,
 }

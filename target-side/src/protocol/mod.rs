@@ -6,6 +6,8 @@ mod event;
 mod failure;
 mod io;
 mod messages;
+mod outcome;
+mod query;
 mod values;
 pub mod wire;
 
@@ -13,6 +15,8 @@ pub use event::*;
 pub use failure::*;
 pub use io::*;
 pub use messages::*;
+pub use outcome::*;
+pub use query::*;
 pub use values::*;
 
 pub const VERSION: u32 = 1;

@@ -108,9 +108,9 @@ both!(a_broken_hook_denies_unless_it_is_told_not_to, |w| {
         (r#"echo '{"decision": "maybe"}'"#, "maybe"),
         ("kill -9 $$", "status 137"),
         ("yes", "1 MiB"),
-        ("trap '' TERM; sleep 900 & echo $! > ~/child; wait", "timed out after 0.3 s"),
+        ("trap '' TERM; sleep 900 & echo $! > ~/child; wait", "timed out after 1 s"),
     ] {
-        let timeout = if words.starts_with("timed") { "hooks.timeout = 0.3\n" } else { "" };
+        let timeout = if words.starts_with("timed") { "hooks.timeout = 1\n" } else { "" };
         let broken = format!("{timeout}{}", hook("h", "before-edit", run));
         w.account_policy(&broken);
         // Larger than a pipe holds, and never read.
