@@ -40,7 +40,9 @@ pub(super) fn mode(bits: u32) -> Mode {
 fn attribute_names(file: &File) -> io::Result<Vec<Vec<u8>>> {
     let mut names = Vec::with_capacity(LONGEST_ATTRIBUTE);
     match rustix::fs::flistxattr(file, spare_capacity(&mut names)) {
-        Ok(_) | Err(Errno::NOTSUP) => Ok(names.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect()),
+        Ok(_) | Err(Errno::NOTSUP) => {
+            Ok(names.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect())
+        }
         Err(error) => Err(error.into()),
     }
 }

@@ -1,5 +1,7 @@
 //! sshd's forced command. It serves a controller, or judges and runs a plain `ssh host command`.
 
+mod sftp;
+
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -15,23 +17,7 @@ use crate::text::lines;
 use crate::{Helper, entry, serve, sys};
 
 const NOT_RUN: u8 = 125;
-
-/// File transfer servers take their paths over their own protocols, where no verdict can reach.
-fn refusal(command: &str) -> Option<&'static str> {
-    let words: Vec<&str> = command.split_whitespace().collect();
-    let runs = |name: &str| words.iter().any(|word| Path::new(word).ends_with(name));
-    if words.is_empty() {
-        Some("this host gives no login shell; run one command with `ssh HOST COMMAND`, or use hookgate")
-    } else if words.first().is_some_and(|first| *first == "internal-sftp" || first.ends_with("sftp-server")) {
-        Some("this host serves no sftp or scp; use `hookgate copy FROM TO`")
-    } else if runs("scp") && words.iter().any(|word| matches!(*word, "-t" | "-f"))
-        || runs("rsync") && words.contains(&"--server")
-    {
-        Some("this host serves no scp or rsync; use `hookgate copy FROM TO`")
-    } else {
-        None
-    }
-}
+const NO_LOGIN: &str = "this host gives no login shell; run one command with `ssh HOST COMMAND`, or use hookgate";
 
 pub(crate) fn run(host_policy: &Path) -> u8 {
     sys::forbid_tracing();
@@ -41,15 +27,19 @@ pub(crate) fn run(host_policy: &Path) -> u8 {
     if command == START_COMMAND {
         return entry::serve_stdio(&helper, true);
     }
-    let result = match refusal(&command) {
-        Some(reason) => {
-            helper.log_refusal(&command, reason);
-            Err(format!("denied: {reason}"))
-        }
-        None => serve::guarded(|| plain(&helper, command)).unwrap_or_else(|failure| Err(failure.message)),
+    let speaks_sftp = sftp::is_server(&command);
+    let result = if command.trim().is_empty() {
+        helper.log_refusal(&command, NO_LOGIN);
+        Err(format!("denied: {NO_LOGIN}"))
+    } else {
+        serve::guarded(|| plain(&helper, command)).unwrap_or_else(|failure| Err(failure.message))
     };
     result.unwrap_or_else(|message| {
-        let _ = writeln!(io::stderr(), "hookgate: {}", lines(&message));
+        let message = format!("hookgate: {}", lines(&message));
+        let _ = writeln!(io::stderr(), "{message}");
+        if speaks_sftp {
+            let _ = sftp::refuse(&message, io::stdin(), io::stdout());
+        }
         NOT_RUN
     })
 }
@@ -84,7 +74,10 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
         (Decision::Allow, Some(outcome), _) => outcome,
         (Decision::Allow, None, Some(plan)) => helper.commit(Commit { plan, approved: false }, &mut io)?,
         (Decision::Ask, ..) => {
-            return Ok(Err(format!("denied: {} [{}]; plain ssh cannot ask for approval", verdict.reason, verdict.rule)));
+            return Ok(Err(format!(
+                "denied: {} [{}]; plain ssh cannot ask for approval",
+                verdict.reason, verdict.rule
+            )));
         }
         _ => return Ok(Err(format!("denied: {} [{}]", verdict.reason, verdict.rule))),
     };

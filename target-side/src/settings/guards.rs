@@ -12,7 +12,9 @@ use crate::facts::{Guard, resolve_or_normalize};
 const SETTINGS: &str = "part of the settings that guard agents";
 
 /// Relative to the home, the project, or any other directory.
-const SETTINGS_FILES: [&str; 20] = [ ".hookgate", ".hookgate/policy.toml",
+const SETTINGS_FILES: [&str; 20] = [
+    ".hookgate",
+    ".hookgate/policy.toml",
     ".clawdbot/hooks",
     ".bharatcode.json",
     ".claude/settings.json",
@@ -63,7 +65,9 @@ impl Guards {
             );
         }
         let mut settings = vec![
-            dirs.config.clone(), dirs.account_policy(), dirs.hosts(),
+            dirs.config.clone(),
+            dirs.account_policy(),
+            dirs.hosts(),
             dirs.data.clone(),
             host.path.clone(),
             dirs.config_home.join("bharatcode/config.json"),

@@ -81,8 +81,8 @@ impl Loader<'_> {
     }
 
     fn host_layer(&mut self, host: &HostPolicy) {
-        // Never the caller's project, where a planted script could stand in for the operator's.
-        let directory = host.project.as_deref().or(host.path.parent()).unwrap_or(Path::new("/"));
+        // Never where a client can write: these hooks are not confined, and would load what it planted there.
+        let directory = host.path.parent().unwrap_or(Path::new("/"));
         self.add_hooks(native_hooks(&host.file, &host.path, directory, true), None);
         if host.digest.is_some() {
             let statement =
