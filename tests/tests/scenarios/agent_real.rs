@@ -15,7 +15,9 @@ fn world(agent: &str) -> (World, Running) {
     }
     w.bare(["host", "add", "box", "--project", &w.abs(".")]).run().ok();
     w.bare(["host", "disconnect"]).run().ok();
-    w.bare(["install", agent]).run().ok();
+    w.controller.symlink("~/bin/hookgate", binary("hookgate"));
+    let path = format!("{}:{}", w.controller.abs("~/bin"), std::env::var("PATH").unwrap());
+    w.bare(["install", agent]).env("PATH", path).run().ok();
     let ssh_agent = w.on_controller("ssh-agent").arg("-Da").arg(w.root.join("agent")).spawn();
     eventually("the SSH agent listens", || w.root.join("agent").exists());
     w.on_controller("ssh-add").arg(w.client_key()).env("SSH_AUTH_SOCK", w.root.join("agent")).run().ok();
@@ -61,6 +63,14 @@ fn only_the_readmes_changed(w: &World) {
     }
 }
 
+/// With the installed program gone, a harmless command is refused too.
+#[track_caller]
+fn fails_closed(w: &World, tool: &str, argument: &str, agent: impl FnOnce(&str) -> Call) {
+    w.controller.remove("~/bin/hookgate");
+    converse(w, &[(call(tool, json!({argument: "touch unjudged"})), "hook")], agent);
+    assert!(!w.controller.exists("unjudged"));
+}
+
 fn codex(w: &World, url: &str) -> Call {
     let provider =
         format!(r#"model_providers.mock={{name="mock",base_url="{url}/v1",wire_api="responses",env_key="DUMMY"}}"#);
@@ -99,6 +109,7 @@ fn codex_is_guarded_here_and_works_on_a_host() {
     }
     converse(&w, &[(script[2].0.clone(), "Deleted"), (script[3].0.clone(), "")], |url| codex(&w, url));
     assert!(!w.exists("src") && !w.controller.exists("src"));
+    fails_closed(&w, "exec_command", "cmd", |url| codex(&w, url));
 }
 
 #[test]
@@ -121,7 +132,7 @@ fn gemini_is_guarded_here_and_works_on_a_host() {
         (replace("pins.lock"), "Use cargo"),
         (replace("README.md"), "linted on this side"),
     ];
-    converse(&w, &script, |url| {
+    let gemini = |url: &str| {
         let gemini = program(&w, "gemini").env("GEMINI_API_KEY", "dummy").env("GOOGLE_GEMINI_BASE_URL", url);
         gemini.env("GEMINI_CLI_TRUST_WORKSPACE", "true").args([
             "-m",
@@ -131,8 +142,10 @@ fn gemini_is_guarded_here_and_works_on_a_host() {
             "-p",
             "go",
         ])
-    });
+    };
+    converse(&w, &script, gemini);
     only_the_readmes_changed(&w);
+    fails_closed(&w, "run_shell_command", "command", gemini);
 }
 
 #[test]
@@ -154,10 +167,12 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
         (read("README.md"), "sample"),
         (edit("README.md"), "linted on this side"),
     ];
-    converse(&w, &script, |url| {
+    let claude = |url: &str| {
         let claude = program(&w, "claude").env("ANTHROPIC_API_KEY", "dummy").env("ANTHROPIC_BASE_URL", url);
         let claude = claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         claude.args(["-p", "go", "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__hookgate"])
-    });
+    };
+    converse(&w, &script, claude);
     only_the_readmes_changed(&w);
+    fails_closed(&w, "Bash", "command", claude);
 }
