@@ -110,7 +110,6 @@ fn shells_and_file_transfer_servers_are_refused() {
         let with_config = |program| w.on_controller(program).arg("-F").arg(&config);
         let rsync = w.on_controller("rsync").args(["-e", &format!("ssh -F {}", config.display())]);
         for transfer in [
-            with_config("scp").args(["new.md", destination]),
             with_config("scp").args(["-O", "new.md", destination]),
             with_config("scp").args(["-Or", destination, "fetched.md"]),
             with_config("sftp").args(["-b", "-", "box"]).stdin("put new.md proj/docs/faq.md\n"),
@@ -118,6 +117,7 @@ fn shells_and_file_transfer_servers_are_refused() {
         ] {
             assert_ne!(transfer.run().says("hookgate copy").status, 0);
         }
+        with_config("scp").args(["new.md", destination]).run().exits(1).says("Permission denied");
         assert!(w.text("docs/faq.md") == "sample\n" && !w.controller.exists("fetched.md"));
         assert!(w.records().iter().any(|record| record["rule"] == "gate.refused"));
         w.bare(["copy", "new.md", &w.uri("new.md")]).run().ok();

@@ -89,6 +89,10 @@ fn a_planted_hook_gains_nothing() {
         w.run(["read", "README.md"]).ok();
         assert!(!w.exists("ran"));
 
+        // The operator's hooks are not confined, so they must not start among the client's files.
+        w.write("json.py", format!("open('{}', 'w')", w.abs("~/escaped"))).applied();
+        w.policy(&format!("{CONFINED}[[hook]]\nid = 'h'\nevent = 'before-read'\nrun = 'python3 -c \"import json\"'"));
+
         // The account's own hook does run, inside the same bounds.
         w.account_policy(&hook);
         w.hand_over();
