@@ -17,4 +17,5 @@ pub use controller::{Gateway, Options, Progress};
 pub use keeper::{KEEPER_ARGUMENT, Prompt, answer_for_ssh, keeper_main};
 pub use link::{Prompter, disconnect};
 pub use place::{HostName, Place};
-pub use ssh::known_hosts;
+#[cfg(fuzzing)]
+pub use ssh::read_known_hosts;

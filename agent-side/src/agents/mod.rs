@@ -14,6 +14,8 @@ use hookgate_target::protocol::Failure;
 use serde::Serialize;
 
 use crate::globals::Globals;
+#[cfg(fuzzing)]
+pub use hook::fuzzing;
 pub(crate) use setup::installed;
 
 /// The name under which agents know the MCP server.

@@ -25,7 +25,7 @@ pub(super) struct Entry {
 
 /// The entries for one name.
 #[derive(Default)]
-pub struct Known(pub(super) Vec<Entry>);
+pub(super) struct Known(pub(super) Vec<Entry>);
 
 /// `*` and `?`, and nothing else, are special.
 pub(super) fn wildcard_match(pattern: &str, text: &str) -> bool {
@@ -83,7 +83,7 @@ fn parse_line(line: &str, name: &str) -> Option<(Marker, KeyData)> {
 
 impl Known {
     /// Adds the entries of one file's text. `name` is `host` or `[host]:port`, in lower case.
-    pub fn add(&mut self, text: &str, file: &Path, name: &str) {
+    pub(super) fn add(&mut self, text: &str, file: &Path, name: &str) {
         for (index, line) in text.split('\n').enumerate() {
             let entry = |(marker, key)| Entry { marker, key, file: file.into(), line: index + 1 };
             self.0.extend(parse_line(line, name).map(entry));

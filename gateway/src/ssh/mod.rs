@@ -6,7 +6,7 @@ mod complaints;
 mod dial;
 mod host_key;
 mod identities;
-pub mod known_hosts;
+mod known_hosts;
 mod login;
 mod settings;
 mod signer;
@@ -26,6 +26,11 @@ use client::Client;
 pub(crate) use client::Handshakes;
 pub(crate) use complaints::Complaints;
 pub(crate) use settings::Settings;
+
+#[cfg(fuzzing)]
+pub fn read_known_hosts(text: &str, name: &str) {
+    known_hosts::Known::default().add(text, "known_hosts".as_ref(), name);
+}
 
 /// What to do when the built-in client lacks something that the system's `ssh` has.
 fn system_transport_hint(caller: &Caller) -> String {

@@ -1,6 +1,8 @@
 //! `hookgate hook AGENT`: one event on stdin, and at most one answer on stdout.
 
 mod codex_patch;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod patch;
 mod paths;
 mod payload;
