@@ -77,6 +77,14 @@ fn the_four_hooks_see_local_and_remote_events() {
         let event = format!("{} {} {cwd} directory true\n", at("current/__pycache__"), at("src/__pycache__"));
         assert!(w.controller.text("~/notes.txt").ends_with(&event), "{}", w.controller.text("~/notes.txt"));
     }
+
+    // Work that spans two hosts is shown to the same hooks.
+    w.controller.put("one.txt", "forbidden");
+    w.controller.put("two.txt", "TODO");
+    pi.call("hookgate_move", json!({"from": "one.txt", "to": w.uri("one.txt")})).fails("Frozen");
+    pi.call("hookgate_move", json!({"from": w.uri("docs"), "to": "manual"})).fails("Keep the docs");
+    pi.call("hookgate_move", json!({"from": "two.txt", "to": w.uri("two.txt")})).gives("A TODO").unasked();
+    assert!(w.controller.exists("one.txt") && !w.exists("one.txt") && w.exists("docs") && w.text("two.txt") == "TODO");
 }
 
 #[test]
