@@ -18,6 +18,7 @@ use crate::prepare::{Prepared, Scope};
 /// Work is counted in bytes of text handled. Loops and expansions may multiply a command only this far.
 const BASE_WORK: usize = 6 << 20;
 const WORK_PER_BYTE: usize = 256;
+const MOST_WORK: usize = 96 << 20;
 const WORK_PER_VISIT: usize = 2048;
 pub(super) const STEP_WORK: usize = 128;
 
@@ -82,6 +83,9 @@ pub(super) struct Context {
     /// `find` or `xargs` supplies its operands.
     pub(super) fed: bool,
     pub(super) in_condition: bool,
+    pub(super) in_loop: bool,
+    /// `return` has something to leave.
+    pub(super) in_function: bool,
     pub(super) elevated: bool,
 }
 
@@ -92,6 +96,8 @@ pub(super) struct WordNotes {
     pub(super) matches: HashSet<String>,
     /// A variable that is not set, and left a whole word empty.
     pub(super) vanished: Option<String>,
+    /// `set -u` or `${name:?}` would stop the shell before this command.
+    pub(super) aborts: bool,
 }
 
 impl<'a> Analysis<'a> {
@@ -121,7 +127,7 @@ impl<'a> Analysis<'a> {
             seen: HashSet::new(),
             serial: 0,
             doubts: HashSet::new(),
-            work: BASE_WORK + WORK_PER_BYTE * length,
+            work: MOST_WORK.min(BASE_WORK + WORK_PER_BYTE * length),
             visits: 0,
             depth: 0,
         }
@@ -183,6 +189,10 @@ impl<'a> Analysis<'a> {
             self.work += WORK_PER_VISIT;
         }
         self.visits <= VISIT_LIMIT
+    }
+
+    pub(super) fn is_past_visit_limit(&self) -> bool {
+        self.visits > VISIT_LIMIT
     }
 
     pub(super) fn too_many_entries(&mut self) {
@@ -286,7 +296,7 @@ impl<'a> Analysis<'a> {
             self.hijacker = Some(format!("setting {name}"));
         }
         let copied = if std::rc::Rc::strong_count(&world.variables) > 1 { Self::weight(world) } else { 0 };
-        self.spend(copied + values.iter().map(String::len).sum::<usize>());
+        self.spend(copied + values.iter().map(|value| 32 + value.len()).sum::<usize>());
         let was_exported =
             world.variables.get(name).map_or_else(|| self.inherited(name).is_some(), |known| known.exported);
         *world.variable_mut(name) = Variable { values, exported: was_exported || world.options.export_all };

@@ -69,6 +69,12 @@ impl Analysis<'_> {
             return false;
         };
         self.record_builtin(argv);
+        if name == "local" && !self.context.in_function {
+            // It fails, but only after its words have been expanded.
+            declared.iter().for_each(|assignment| self.assignment(assignment, &mut world.clone()));
+            world.status = Status::Unknown;
+            return true;
+        }
         let arguments = Arguments::with_valued("", words, None);
         self.check_names(arguments.operands.iter());
         if arguments.has("-n -i") || arguments.operands.iter().any(|word| word.contains("=(")) {
@@ -110,6 +116,9 @@ impl Analysis<'_> {
         match name.as_str() {
             "cd" | "pushd" | "popd" => self.change_directory(name, words, world),
             "exit" | "logout" => world.flow = Flow::Exiting,
+            // Out of place, these only print an error.
+            "return" if !self.context.in_function => world.status = Status::Unknown,
+            "break" | "continue" if !self.context.in_loop => {}
             "return" => (world.flow, world.status) = (Flow::Returning, Status::Unknown),
             "break" => world.flow = Flow::Breaking,
             "continue" => world.flow = Flow::Continuing,
@@ -129,7 +138,11 @@ impl Analysis<'_> {
                 let count = words.first().and_then(|count| count.parse::<usize>().ok()).unwrap_or(1);
                 self.spend(16 * world.positional.len());
                 let kept = world.positional.iter().take(1).chain(world.positional.iter().skip(count.saturating_add(1)));
-                world.positional = Rc::new(kept.cloned().collect());
+                if count < world.positional.len() {
+                    world.positional = Rc::new(kept.cloned().collect());
+                } else {
+                    world.status = Status::Unknown;
+                }
             }
             "unset" => {
                 self.check_names(words.iter());

@@ -256,6 +256,9 @@ impl Analysis<'_> {
         if !self.is_judged(Act::Remove, path, in_bulk) {
             return;
         }
+        if is_unknown(path) && self.is_past_visit_limit() {
+            return self.too_many_entries();
+        }
         if is_unknown(path) {
             let what = path
                 .strip_prefix(&*world.cwd)

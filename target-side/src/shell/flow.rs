@@ -1,17 +1,14 @@
-//! Follows lists, pipelines, branches and loops.
+//! Follows lists, pipelines and branches.
 
 use std::mem::take;
 use std::rc::Rc;
 
 use hookgate_config::commands::{self, Handler};
 
-use super::analysis::{Analysis, Context, STEP_WORK};
-use super::syntax::{Command, Item, Joint, Loop, Script, Word, literal};
-use super::text::{DIGITS, base_name, listed};
+use super::analysis::{Analysis, Context};
+use super::syntax::{Command, Item, Joint, Script, Word, literal};
+use super::text::{base_name, listed};
 use super::world::{Flow, Function, Input, Status, World, merge};
-
-/// A loop over more numbers than this is followed once, for any number.
-const MOST_COUNTED: usize = 16;
 
 /// Whether a stage of a pipeline could turn its input into operands or commands.
 fn acts_on_input(item: &Item, world: &World) -> bool {
@@ -25,15 +22,11 @@ fn acts_on_input(item: &Item, world: &World) -> bool {
         || commands::program(name).is_some_and(acts)
 }
 
-fn resume(worlds: &mut [World], flow: Flow) {
-    worlds.iter_mut().filter(|world| world.flow == flow).for_each(|world| world.flow = Flow::Running);
-}
-
 impl Analysis<'_> {
     /// Follows a script in a shell of its own, and gives its status.
     pub(super) fn subshell(&mut self, script: &[Item], mut world: World) -> Status {
         world.traps.clear();
-        let worlds = self.script(script, vec![world]);
+        let worlds = self.within(Context { in_loop: false, ..self.context }, |this| this.script(script, vec![world]));
         let status = worlds
             .iter()
             .map(|world| world.status)
@@ -84,12 +77,14 @@ impl Analysis<'_> {
             };
             let in_condition = self.context.in_condition || first.negated || pipelines.peek().is_some();
             let context = Context { in_condition, ..self.context };
+            // A compound command that fails in a test of its own does not end the shell.
+            let stops_on_error = !in_condition && matches!(first.command, Command::Simple(_) | Command::Test(_));
             worlds = self
                 .within(context, |this| this.branch(taken, &passed, |this, worlds| this.pipeline(pipeline, worlds)));
             for world in &mut worlds {
                 if first.negated {
                     world.status = world.status.negated();
-                } else if !in_condition && world.status == Status::Failed && world.options.exit_on_error {
+                } else if stops_on_error && world.status == Status::Failed && world.options.exit_on_error {
                     world.flow = Flow::Exiting;
                 }
             }
@@ -99,7 +94,7 @@ impl Analysis<'_> {
         worlds
     }
 
-    fn merged(&mut self, worlds: Vec<World>) -> Vec<World> {
+    pub(super) fn merged(&mut self, worlds: Vec<World>) -> Vec<World> {
         if let [first, others @ ..] = worlds.as_slice() {
             let differing = others.iter().filter(|other| !Rc::ptr_eq(&first.variables, &other.variables));
             self.spend(differing.map(Self::weight).sum());
@@ -117,7 +112,7 @@ impl Analysis<'_> {
                 Status::Expected if wanted && trusting => taken.push(world),
                 Status::Expected | Status::Unknown => {
                     self.forked = true;
-                    self.spend(16 * (world.traps.len() + world.shadowed.len() + world.pushed_directories.len()));
+
                     taken.push(World { status, ..world.clone() });
                     passed.push(World { status: status.negated(), ..world });
                 }
@@ -129,7 +124,7 @@ impl Analysis<'_> {
     }
 
     /// Follows code in the worlds that reach it. If none does, it is followed all the same, as unreached.
-    fn branch(
+    pub(super) fn branch(
         &mut self,
         taken: Vec<World>,
         others: &[World],
@@ -193,7 +188,12 @@ impl Analysis<'_> {
         vec![world]
     }
 
-    fn condition(&mut self, condition: &Script, worlds: Vec<World>, wanted: bool) -> (Vec<World>, Vec<World>) {
+    pub(super) fn condition(
+        &mut self,
+        condition: &Script,
+        worlds: Vec<World>,
+        wanted: bool,
+    ) -> (Vec<World>, Vec<World>) {
         let worlds = self.within(Context { in_condition: true, ..self.context }, |this| this.script(condition, worlds));
         self.split(worlds, wanted, false)
     }
@@ -216,91 +216,6 @@ impl Analysis<'_> {
         let finished = self.branch(pending, &done, |this, worlds| this.script(otherwise, worlds));
         done.extend(finished);
         done
-    }
-
-    /// A loop that reads known input is followed line by line. Any other is followed twice, the second time with
-    /// everything that the first round changed made unknown.
-    fn repeat(&mut self, wanted: bool, condition: &Script, body: &Script, world: World) -> Vec<World> {
-        let consumed = |worlds: &[World]| worlds.iter().filter_map(|world| Some(world.input.as_ref()?.consumed)).min();
-        let several_lines =
-            world.stdin().is_some_and(|text| text.trim_end_matches(['\n', '\0']).contains(['\n', '\0']));
-        let (mut done, mut worlds, mut blind_rounds) = (Vec::new(), vec![world.clone()], 0);
-        while blind_rounds < 2 && !worlds.is_empty() && self.spend(STEP_WORK) {
-            let before = consumed(&worlds);
-            let (taken, passed) = self.condition(condition, worlds, wanted);
-            let reads = consumed(&taken) > before;
-            let context = Context { in_bulk: self.context.in_bulk || reads && several_lines, ..self.context };
-            // Blind loops may well run when the test fails now, since it is about something that changes.
-            let taken = if taken.is_empty() && before == consumed(&passed) && before.unwrap_or(0) == 0 {
-                passed.clone()
-            } else {
-                taken
-            };
-            done.extend(passed);
-            worlds = self.within(context, |this| this.script(body, taken));
-            resume(&mut worlds, Flow::Continuing);
-            done.extend(worlds.extract_if(.., |world| world.flow != Flow::Running));
-            done = self.merged(done);
-            if !reads {
-                blind_rounds += 1;
-                worlds.retain(|after| {
-                    after.cwd != world.cwd || after.variables != world.variables || after.positional != world.positional
-                });
-                done.extend(worlds.iter().cloned());
-                worlds.iter_mut().for_each(|after| self.loosen(after, &world));
-            }
-        }
-        if done.is_empty() {
-            done.push(world);
-        }
-        resume(&mut done, Flow::Breaking);
-        done.iter_mut().for_each(|world| world.status = Status::Unknown);
-        done
-    }
-
-    /// Counters stay numbers, and a variable that the round set for the first time will be set the same way again.
-    fn loosen(&mut self, after: &mut World, before: &World) {
-        self.spend(Self::weight(after));
-        let exact = after.variables.clone();
-        after.blur(before);
-        let is_number = |value: &String| value.chars().all(|c| c == DIGITS || c.is_ascii_digit());
-        for (name, variable) in exact.iter() {
-            if variable.values.iter().all(is_number) || !before.variables.contains_key(name) {
-                *after.variable_mut(name) = variable.clone();
-            }
-        }
-    }
-
-    fn iterate(&mut self, header: &Loop, body: &Script, mut world: World) -> Vec<World> {
-        let (name, mut values) = match header {
-            Loop::Over { name, words: Some(words) } => (name.as_str(), self.expand_all(words, &mut world)),
-            Loop::Over { name, words: None } => (name.as_str(), self.values("@", &world)),
-            Loop::Counting(expression) => {
-                self.arithmetic(expression, &mut world);
-                ("_", vec![String::new(); 2])
-            }
-        };
-        let matches = take(&mut self.notes).matches;
-        if values.len() > MOST_COUNTED && values.iter().all(|value| value.parse::<u64>().is_ok()) {
-            values = vec![DIGITS.into()];
-        }
-        let mut worlds = vec![world];
-        if values.is_empty() {
-            self.branch(Vec::new(), &worlds, |this, worlds| this.script(body, worlds));
-        }
-        for value in values {
-            if !self.spend(STEP_WORK) || worlds.iter().all(|world| world.flow != Flow::Running) {
-                break;
-            }
-            let context = Context { in_bulk: self.context.in_bulk || matches.contains(&value), ..self.context };
-            for world in worlds.iter_mut().filter(|world| world.flow == Flow::Running) {
-                self.assign(name, vec![value.clone()], world);
-            }
-            worlds = self.within(context, |this| this.script(body, worlds));
-            resume(&mut worlds, Flow::Continuing);
-        }
-        resume(&mut worlds, Flow::Breaking);
-        worlds
     }
 
     fn select(&mut self, subject: &Word, arms: &[(Vec<Word>, Script)], mut world: World) -> Vec<World> {

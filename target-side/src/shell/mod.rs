@@ -1,6 +1,6 @@
 //! Finds a command's effects without running any part of it.
 //!
-//! `syntax` parses the text. `flow` and `step` follow it through each state that the shell could be in (`world`),
+//! `syntax` parses the text. `flow`, `loops` and `step` follow it through each state that the shell could be in (`world`),
 //! with `expand` for its words. `programs` says what each program does, and `files` turns that into facts.
 
 mod analysis;
@@ -11,6 +11,7 @@ mod delivery;
 mod expand;
 mod files;
 mod flow;
+mod loops;
 mod pattern;
 mod programs;
 mod rules;

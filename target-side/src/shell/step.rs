@@ -3,7 +3,7 @@
 use std::mem::{replace, take};
 use std::rc::Rc;
 
-use super::analysis::{Analysis, STEP_WORK};
+use super::analysis::{Analysis, Context, STEP_WORK};
 use super::syntax::{Assignment, Item, Redirect, Script, Simple, Target, Value};
 use super::text::{STORED, UNKNOWN, is_stdin};
 use super::world::{Flow, Input, Status, World};
@@ -19,7 +19,8 @@ struct Streams {
 
 impl Analysis<'_> {
     pub(super) fn item(&mut self, item: &Item, mut world: World) -> Vec<World> {
-        if !self.spend(STEP_WORK) {
+        let carried = world.traps.len() + world.shadowed.len() + world.pushed_directories.len();
+        if !self.spend(STEP_WORK + 16 * carried) {
             return vec![world];
         }
         let outer_step = self.step.clone();
@@ -84,7 +85,9 @@ impl Analysis<'_> {
     pub(super) fn simple(&mut self, simple: &Simple, mut world: World) -> Vec<World> {
         world.status = Status::Expected;
         let argv = self.expand_all(&simple.words, &mut world);
-        if world.flow == Flow::Exiting && !self.scope.host.enforced {
+        // Later steps are still followed, since the agent's own shell may have the variable after all.
+        if self.notes.aborts && !self.scope.host.enforced {
+            self.within(Context { unreached: true, ..self.context }, |this| this.run(&argv, &mut world.clone()));
             return vec![world];
         }
         let mut hidden = Vec::new();
@@ -128,7 +131,8 @@ impl Analysis<'_> {
                 if in_order { values } else { vec![UNKNOWN.into(); values.len()] }
             }
         };
-        self.assign(&assignment.name, values, world);
+        let is_void = self.notes.aborts && !self.scope.host.enforced;
+        self.assign(&assignment.name, if is_void { Vec::new() } else { values }, world);
     }
 
     /// Follows a script in the current shell, as `eval` and functions do.
@@ -144,7 +148,7 @@ impl Analysis<'_> {
     fn call(&mut self, body: &Script, argv: &[String], world: &mut World) {
         let (positional, shadowed) =
             (replace(&mut world.positional, Rc::new(argv.to_vec())), take(&mut world.shadowed));
-        let mut context = self.context;
+        let mut context = Context { in_function: true, in_loop: false, ..self.context };
         context.in_bulk |= !self.notes.matches.is_empty();
         self.within(context, |this| {
             this.inline(body, world, |world| {

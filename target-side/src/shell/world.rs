@@ -181,8 +181,8 @@ impl World {
 pub(super) fn merge(mut worlds: Vec<World>) -> Vec<World> {
     let same_place = |one: &World, other: &World| one.flow == other.flow && one.cwd == other.cwd;
     let same_flow = |one: &World, other: &World| one.flow == other.flow;
-    let passes: [(usize, fn(&World, &World) -> bool); 3] =
-        [(1, World::eq), (MOST_WORLDS, same_place), (MOST_WORLDS, same_flow)];
+    type Alike = fn(&World, &World) -> bool;
+    let passes: [(usize, Alike); 3] = [(1, World::eq), (MOST_WORLDS, same_place), (MOST_WORLDS, same_flow)];
     for (most, alike) in passes {
         if worlds.len() <= most {
             break;

@@ -61,6 +61,63 @@ fn words_expand_as_in_bash() {
     }
 }
 
+fn scripts() -> impl Strategy<Value = String> {
+    #[rustfmt::skip]
+    let steps = [
+        "ls $v", "ls $v", "ls x", "ls \"$1\"y", "v=a", "v=b", "v=$v$v", "export v", "unset v", "local v=c", "set -- c", "shift", "cd d", "cd ..",
+        "cd none", "true", "false", "[ -d d ]", "[ -f none ]", "[ \"$v\" = a ]", "[[ $v == b* ]]", "[ -z \"$v\" ]", "set -e", "exit", "break",
+        "continue", "return", "read v", "v=$(echo c)", ": ${v:=d}",
+    ];
+    #[rustfmt::skip]
+    let shapes = [
+        "A; B", "A; B; C", "A && B", "A || B", "A && B || C", "A | B", "{ ! A; }", "( A ); B", "{ A; B; }", "if A; then B; else C; fi",
+        "if A; then B; fi", "for v in a b; do A; done", "while A; do B; break; done", "case $v in a) A;; *) B;; esac", ": $( A ); B",
+        "f@() { A; }; B; f@ e", "printf 'a\\nb\\n' | while read v; do A; done", "{ A; } <<< c",
+    ];
+    select(steps.to_vec()).prop_map(String::from).prop_recursive(3, 16, 3, move |inner| {
+        (select(shapes.to_vec()), [inner.clone(), inner.clone(), inner], any::<u32>()).prop_map(
+            |(shape, [a, b, c], name)| {
+                // A `continue` there would never reach the `break`.
+                let (a, b) = if shape.starts_with("while") {
+                    (a.replace("continue", ":"), b.replace("continue", ":"))
+                } else {
+                    (a, b)
+                };
+                shape.replace('@', &name.to_string()).replace('A', &a).replace('B', &b).replace('C', &c)
+            },
+        )
+    })
+}
+
+#[test]
+fn no_step_that_bash_takes_is_missed() {
+    let w = World::local();
+    w.repo(&["d/d/a"]);
+    let mut rpc = w.rpc();
+    let log = w.abs("~/log");
+    let count = std::env::var("HOOKGATE_TEST_MUTATIONS").map_or(400, |count| count.parse().unwrap());
+    let mut missed = Vec::new();
+    for script in samples(vec(scripts(), 1..4), count) {
+        let command = format!("{}; ls z$v", script.join("; "));
+        w.put("~/log", "");
+        let stub = format!("ls() {{ [ -z \"$1\" ] || echo \"$PWD/$1\" >> {log}; }}; {command}");
+        w.program("bash").args(["-c", &stub]).run();
+        let verdict = judge(&mut rpc, &command);
+        let found: Vec<&str> = verdict["resources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|resource| resource["path"].as_str().unwrap())
+            .collect();
+        let admits_doubt = found.len() >= 50 || found.iter().any(|path| path.contains("<unknown>"));
+        let log = w.text("~/log");
+        let path = log.lines().find(|path| !admits_doubt && !found.contains(path));
+        missed.extend(path.map(|path| format!("{command}\n  lists {path}")));
+    }
+    missed.sort_by_key(String::len);
+    assert!(missed.is_empty(), "{}", missed.join("\n"));
+}
+
 both!(what_cannot_be_parsed_asks, |w| {
     w.repo(&["README.md"]);
     for command in [

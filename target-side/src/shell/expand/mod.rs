@@ -218,7 +218,9 @@ impl Analysis<'_> {
         // `$(<file)` prints the file.
         let script_is_redirect = matches!(script.as_slice(), [only] if only.text.starts_with('<'));
         let mut status = Status::Unknown;
-        let output = self.capture(true, |this| status = this.subshell(script, world.clone()));
+        let mut inner = world.clone();
+        inner.options.exit_on_error = false;
+        let output = self.capture(true, |this| status = this.subshell(script, inner));
         world.status = status;
         if script_is_redirect { UNKNOWN.into() } else { output }
     }

@@ -5,7 +5,7 @@ use crate::shell::analysis::Analysis;
 use crate::shell::pattern::Pattern;
 use crate::shell::syntax::{Parameter, Part, leading_name, literal};
 use crate::shell::text::{DIGITS, UNKNOWN, is_exact, is_unknown_char};
-use crate::shell::world::{Flow, World};
+use crate::shell::world::World;
 
 fn boundaries(text: &str) -> impl DoubleEndedIterator<Item = (&str, &str)> {
     (0..=text.len()).filter_map(|at| text.split_at_checked(at))
@@ -99,7 +99,7 @@ impl Analysis<'_> {
             }
             test @ ("-" | "+" | "=" | "?") => {
                 if is_missing && test == "?" {
-                    world.flow = Flow::Exiting;
+                    (self.notes.aborts, world.options.exit_on_unset) = (true, true);
                 }
                 if is_uncertain || test == "?" || self.strict {
                     self.expand_text(&parameter.argument, &mut world.clone());
@@ -108,9 +108,7 @@ impl Analysis<'_> {
             }
             "" if values.is_empty() && list.is_none() && parameter.argument.is_empty() => {
                 fields.unset = Some(parameter.name.clone()).filter(|name| !leading_name(name).is_empty());
-                if world.options.exit_on_unset {
-                    world.flow = Flow::Exiting;
-                }
+                self.notes.aborts |= world.options.exit_on_unset && fields.unset.is_some();
             }
             "" if parameter.argument.is_empty() => {}
             _ => {

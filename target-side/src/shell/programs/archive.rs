@@ -5,6 +5,7 @@ use crate::facts::Act;
 use crate::shell::analysis::Analysis;
 use crate::shell::arguments::{Arguments, takes_value};
 use crate::shell::files::Removal;
+use crate::shell::rules::is_installed;
 use crate::shell::text::join;
 use crate::shell::world::World;
 
@@ -52,8 +53,8 @@ impl Analysis<'_> {
                 world,
             );
         } else {
-            call.run.look_only = crate::shell::rules::is_installed(call.run.argv.first().map_or("", String::as_str))
-                && !arguments.has(RUNS_PROGRAMS);
+            call.run.look_only =
+                is_installed(call.run.argv.first().map_or("", String::as_str)) && !arguments.has(RUNS_PROGRAMS);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Commands run inside a container. Its files are out of sight, but a dropped database is lost all the same.
 
 use super::Call;
-use crate::facts::Act;
+use crate::facts::{About, Act};
 use crate::shell::analysis::{Analysis, Venue};
 use crate::shell::arguments::Arguments;
 use crate::shell::text::listed;
-use crate::shell::world::World;
+use crate::shell::world::{Input, Variable, World};
 
 const VALUED: &str = "-e -u -w -v -p -c -n -l -m -h --env --env-file --user --workdir --volume --mount --publish --name --network --net \
     --entrypoint --platform --index --container --namespace --context --label --memory --cpus --restart --add-host --hostname --gpus";
@@ -31,13 +31,10 @@ impl Analysis<'_> {
         let words = call.words.get(start + 1..).unwrap_or_default();
         let arguments = Arguments::with_valued(VALUED, words, Some(0));
         let after_dashes = words.splitn(2, |word| word == "--").nth(1).filter(|_| listed("kubectl oc", call.name));
-        let mut inner = World {
-            cwd: "/".into(),
-            input: world.input.clone().or_else(|| Some(crate::shell::world::Input::new(""))),
-            ..World::default()
-        };
+        let mut inner =
+            World { cwd: "/".into(), input: world.input.clone().or_else(|| Some(Input::new(""))), ..World::default() };
         for (name, value) in arguments.values("-e --env").filter_map(|setting| setting.split_once('=')) {
-            *inner.variable_mut(name) = crate::shell::world::Variable { values: vec![value.into()], exported: true };
+            *inner.variable_mut(name) = Variable { values: vec![value.into()], exported: true };
         }
         let (venue, start) = (std::mem::replace(&mut self.venue, Venue::Container), self.prepared.facts.len());
         self.start(after_dashes.unwrap_or(arguments.operands_from(1)), &inner);
@@ -45,7 +42,7 @@ impl Analysis<'_> {
         // Only its concerns carry over: an allow-list is about this host's programs.
         for fact in self.prepared.facts.split_off(start) {
             match fact.about {
-                crate::facts::About::Run(run) => call.run.concerns.extend(run.concerns),
+                About::Run(run) => call.run.concerns.extend(run.concerns),
                 _ => self.prepared.facts.push(fact),
             }
         }

@@ -4,8 +4,9 @@ use hookgate_config::commands::Role;
 
 use super::Call;
 use crate::facts::Act;
+use crate::protocol::Kind;
 use crate::shell::analysis::Analysis;
-use crate::shell::text::{UNKNOWN, display, is_unknown, listed, to_path};
+use crate::shell::text::{UNKNOWN, display, is_unknown, is_unknown_char, listed, to_path};
 use crate::shell::world::World;
 
 const SQL_READS: &str =
@@ -146,10 +147,7 @@ impl Analysis<'_> {
             with(Role::Query).collect::<Vec<_>>().join(if call.name.ends_with("-cli") { " " } else { ";\n" });
         let files: Vec<&str> = with(Role::Read).collect();
         for path in files.iter().chain((text.is_empty() && files.is_empty() && world.input.is_some()).then_some(&"-")) {
-            text += &format!(
-                "\n{}",
-                self.content(path, world).replace(crate::shell::text::is_unknown_char, &UNKNOWN.to_string())
-            );
+            text += &format!("\n{}", self.content(path, world).replace(is_unknown_char, &UNKNOWN.to_string()));
         }
         let effect = if call.name.ends_with("restore") { Effect::Writes } else { effect(call.name, &text) };
         let file = with(Role::Look).next();
@@ -160,7 +158,7 @@ impl Analysis<'_> {
         // A scratch database holds nothing to lose.
         let is_scratch = |path: &str| {
             let path = to_path(&world.absolute(path));
-            let fact = self.scope.file_at(Act::Edit, &path, &path, crate::protocol::Kind::File, None);
+            let fact = self.scope.file_at(Act::Edit, &path, &path, Kind::File, None);
             path.ends_with(":memory:") || self.is_here() && fact.temporary.first() == Some(&true)
         };
         let is_embedded = call.program.operands.first() == Some(&Role::Look);
@@ -185,7 +183,7 @@ impl Analysis<'_> {
             hosts.extend(
                 host_within(word)
                     .or(bare)
-                    .or(word.starts_with(crate::shell::text::is_unknown_char).then_some(word))
+                    .or((self.is_here() && word.starts_with(is_unknown_char)).then_some(word))
                     .map(String::from),
             );
         }

@@ -3,7 +3,7 @@
 use super::Call;
 use crate::facts::Act;
 use crate::shell::SHELL_FROM_STDIN;
-use crate::shell::analysis::Analysis;
+use crate::shell::analysis::{Analysis, Context};
 use crate::shell::builtins::set_options;
 use crate::shell::text::{DOWNLOADED, SETUP, STORED, display, is_stdin, is_unknown, listed};
 use crate::shell::world::{Input, Options, World};
@@ -39,7 +39,7 @@ impl Analysis<'_> {
     /// Follows text in the shell `child`.
     pub(super) fn shell_text(&mut self, text: &str, call: &mut Call, child: World) {
         if let Some(script) = self.readable(text, call).then(|| self.parse(text)).flatten() {
-            let mut context = self.context;
+            let mut context = Context { in_function: false, in_loop: false, ..self.context };
             context.in_bulk |= child.positional.iter().any(|word| self.notes.matches.contains(word));
             self.within(context, |this| this.subshell(&script, child));
         }

@@ -1,87 +1,18 @@
 //! Reads keywords and operators into a skeleton, setting aside everything between them.
 
-use std::collections::HashMap;
-use std::mem::take;
-
 use super::simple::PendingDocument;
+use super::skeleton::{Header, Piece, Skeleton};
 use super::words::Within;
-use super::{Command, Item, Joint, Loop, MOST_NESTING, Parsed, Part, Redirect, Script, SyntaxError, Word};
+use super::{Command, Joint, Loop, MOST_COMMANDS, MOST_NESTING, Parsed, Part, Script, SyntaxError, Word};
 use super::{leading_name, tree};
-
-/// Past this length, neighbouring simple commands share one leaf, which keeps a huge script cheap to parse.
-const FOLD_FROM: usize = 256;
 
 pub(super) struct Lexer<'a> {
     pub(super) rest: &'a str,
     pub(super) depth: usize,
     /// How many `$(` are open.
     pub(super) substitutions: usize,
+    commands: usize,
     pub(super) documents: Vec<PendingDocument>,
-}
-
-/// What the skeleton's token at some offset stands for.
-pub(super) enum Piece {
-    Commands(Vec<Item>),
-    Opening { joint: Joint, negated: bool, header: Header },
-    Patterns(Vec<Word>),
-}
-
-pub(super) enum Header {
-    Plain,
-    For(Loop),
-    Case(Word),
-    Function(String),
-}
-
-#[derive(Default)]
-pub(super) struct Skeleton {
-    pub(super) text: String,
-    pub(super) pieces: HashMap<usize, Piece>,
-    /// The redirections of compound commands, by the offset of their end.
-    pub(super) redirects: HashMap<usize, Vec<Redirect>>,
-    joint: Joint,
-    negated: bool,
-    after_command: bool,
-    last_leaf: Option<usize>,
-    open: usize,
-}
-
-impl Skeleton {
-    fn operator(&mut self, text: &str, joint: Joint) -> Parsed<()> {
-        if !take(&mut self.after_command) {
-            return Err(SyntaxError::Unexpected(text.trim().into()));
-        }
-        self.text += text;
-        self.joint = joint;
-        Ok(())
-    }
-
-    fn keyword(&mut self, text: &str) {
-        if take(&mut self.after_command) {
-            self.text += "; ";
-        }
-        self.text += text;
-        self.text.push(' ');
-        (self.joint, self.last_leaf) = (Joint::Sequence, None);
-    }
-
-    fn opening(&mut self, text: &str, header: Header) {
-        let piece = Piece::Opening { joint: self.joint, negated: take(&mut self.negated), header };
-        self.pieces.insert(self.text.len(), piece);
-        self.keyword(text);
-    }
-
-    fn leaf(&mut self, mut item: Item) {
-        (item.joint, item.negated) = (take(&mut self.joint), take(&mut self.negated));
-        let folded = self.last_leaf.filter(|&offset| offset > FOLD_FROM);
-        let offset = folded.unwrap_or(self.text.len());
-        if let Piece::Commands(items) = self.pieces.entry(offset).or_insert_with(|| Piece::Commands(Vec::new())) {
-            items.push(item);
-        }
-        self.text.truncate(offset);
-        self.text += "c ";
-        (self.last_leaf, self.after_command) = (Some(offset), true);
-    }
 }
 
 pub(super) fn ends_word(c: char) -> bool {
@@ -90,7 +21,7 @@ pub(super) fn ends_word(c: char) -> bool {
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(source: &'a str, depth: usize) -> Self {
-        Self { rest: source, depth, substitutions: 0, documents: Vec::new() }
+        Self { rest: source, depth, substitutions: 0, commands: 0, documents: Vec::new() }
     }
 
     pub(super) fn peek(&self) -> Option<char> {
@@ -233,6 +164,10 @@ impl<'a> Lexer<'a> {
     }
 
     fn command(&mut self, skeleton: &mut Skeleton) -> Parsed<()> {
+        self.commands += 1;
+        if self.commands > MOST_COMMANDS {
+            return Err(SyntaxError::TooLong);
+        }
         let start = self.rest;
         if let Some(expression) = self.arithmetic()? {
             let redirects = self.redirects()?;

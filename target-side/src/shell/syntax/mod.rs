@@ -6,6 +6,7 @@
 
 mod lexer;
 mod simple;
+mod skeleton;
 mod tree;
 mod words;
 
@@ -14,11 +15,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub(super) const MOST_NESTING: usize = 64;
+const MOST_COMMANDS: usize = 150_000;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(super) enum SyntaxError {
     #[error("it nests deeper than the limit of {MOST_NESTING}")]
     TooDeep,
+    #[error("it has more than the limit of {MOST_COMMANDS} steps")]
+    TooLong,
     #[error("{0} is never closed")]
     Unclosed(&'static str),
     #[error("`{0}` is out of place")]

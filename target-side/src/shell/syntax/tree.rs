@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::lexer::{Header, Piece, Skeleton};
+use super::skeleton::{Header, Piece, Skeleton};
 use super::{Command, Item, Parsed, Script, SyntaxError, Word};
 
 /// Only a backstop: parsing ends at the first error, before recovery can run away.

@@ -45,6 +45,8 @@ impl Within {
 }
 
 fn push_text(word: &mut Word, text: &str, quoted: bool) {
+    // Most words have one part, and a huge script has very many words.
+    word.reserve_exact(usize::from(word.is_empty()));
     match (word.last_mut(), quoted) {
         (Some(Part::Quoted(last)), true) | (Some(Part::Bare(last)), false) => *last += text,
         (_, true) => word.push(Part::Quoted(text.into())),

@@ -265,19 +265,20 @@ impl Analysis<'_> {
 
     fn git_worktree(&mut self, git: &Git, call: &mut Call) {
         let Some(path) = git.arguments.operand(1).map(|path| git.world.absolute(path)) else { return };
+        let is_clean = || GitState::at(&to_path(&path)).changes(false).is_ok_and(|changes| changes.is_empty());
         match git.arguments.operand(0) {
             Some("add") => {
                 self.touch(Act::Create, &path, &git.world);
                 self.plan_directory(&path);
                 self.plan(&join(&path, ".git"), Made::File(String::new()));
             }
-            Some("remove") if git.arguments.has("-f --force") && to_path(&path).join(".git").is_file() => {
-                if !GitState::at(&to_path(&path)).changes(false).is_ok_and(|changes| changes.is_empty()) {
-                    call.concern(
-                        "git.discard",
-                        format!("git would remove the worktree {} with its uncommitted work", display(&path)),
-                    );
-                }
+            Some("remove")
+                if git.arguments.has("-f --force") && to_path(&path).join(".git").is_file() && !is_clean() =>
+            {
+                call.concern(
+                    "git.discard",
+                    format!("git would remove the worktree {} with its uncommitted work", display(&path)),
+                );
             }
             _ => {}
         }

@@ -46,10 +46,8 @@ impl Analysis<'_> {
         let arguments = &git.arguments;
         let is_genuine = call.run.argv.first().is_some_and(|program| is_installed(program));
         let may_hide_option = self.strict && call.words.iter().any(|word| is_unknown(word));
-        call.run.look_only = is_genuine
-            && !may_hide_option
-            && !arguments.has(RUNS_PROGRAMS)
-            && !(git.subcommand == "ls-remote" && arguments.has("-u"));
+        let runs_program = arguments.has(RUNS_PROGRAMS) || git.subcommand == "ls-remote" && arguments.has("-u");
+        call.run.look_only = is_genuine && !may_hide_option && !runs_program;
         arguments.values("--output").for_each(|path| self.touch(Act::Write, path, &git.world));
         if listed("show diff blame cat-file", &git.subcommand)
             && !arguments.has("--stat --name-only --name-status --quiet")
