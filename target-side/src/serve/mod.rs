@@ -1,13 +1,11 @@
 //! Serves any [`Service`] on a pair of byte streams.
-//!
-//! Threads take turns at the input. Whoever reads a request handles it, so a quick call crosses no thread.
 
+mod post;
 mod streams;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 
@@ -17,11 +15,11 @@ use serde_json::Value;
 
 use crate::protocol::wire::{self, Frame};
 use crate::protocol::{Code, Effect, Event, Failure, Judge, Service, Then, lock};
+use post::Post;
 pub use streams::ChunkReader;
 use streams::{Call, Output};
 
 const MOST_CALLS: usize = 512;
-const SPARE_THREADS: usize = 2;
 /// Judging a command recurses once per level of nesting.
 pub const STACK_SIZE: usize = 16 << 20;
 
@@ -31,7 +29,7 @@ struct Server<'a, S, R> {
     input: Mutex<Option<BufReader<R>>>,
     output: Output,
     calls: Mutex<HashMap<String, Arc<Call>>>,
-    waiting_threads: AtomicUsize,
+    post: Post,
 }
 
 /// Returns when the input has ended and every call has finished.
@@ -44,9 +42,13 @@ where
         input: Mutex::new(Some(BufReader::with_capacity(64 << 10, input))),
         output: Output::new(output),
         calls: Mutex::default(),
-        waiting_threads: AtomicUsize::new(0),
+        post: Post::default(),
     };
-    std::thread::scope(|scope| server.add_thread(scope));
+    server.post.leave();
+    std::thread::scope(|scope| {
+        server.relieve(scope);
+        server.post.watch(|| server.relieve(scope));
+    });
 }
 
 /// Turns a panic into a failure whose effect is unknown.
@@ -58,33 +60,36 @@ pub fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failur
 }
 
 impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
-    fn add_thread<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        self.waiting_threads.fetch_add(1, Ordering::SeqCst);
-        if let Err(error) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || self.work(scope))
+    /// Starts a thread to read the input, if none is doing so.
+    fn relieve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+        if self.post.take()
+            && let Err(error) = thread.spawn_scoped(scope, || self.work(scope))
         {
-            self.waiting_threads.fetch_sub(1, Ordering::SeqCst);
-            tracing::warn!("cannot start a thread, so calls will queue: {error}");
+            tracing::debug!("cannot start a thread, so calls will queue: {error}");
+            self.post.leave();
         }
     }
 
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        while let Some((line, call)) = self.next_request() {
-            if self.waiting_threads.fetch_sub(1, Ordering::SeqCst) == 1 {
-                self.add_thread(scope);
+        while let Some((line, call, more_has_come)) = self.next_request() {
+            self.post.leave();
+            if more_has_come {
+                self.relieve(scope);
             }
             let reply = Frame::parse(&line).map(|frame| self.dispatch(&frame, &call));
             lock(&self.calls).remove(&call.id.to_string());
             // Frees a thread that is still waiting for this call's input.
             call.cancel.cancel();
             let _ = self.output.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
-            if self.waiting_threads.fetch_add(1, Ordering::SeqCst) >= SPARE_THREADS {
-                self.waiting_threads.fetch_sub(1, Ordering::SeqCst);
+            if !self.post.take() {
                 return;
             }
         }
+        self.post.close();
     }
 
-    fn next_request(&self) -> Option<(Vec<u8>, Arc<Call>)> {
+    fn next_request(&self) -> Option<(Vec<u8>, Arc<Call>, bool)> {
         let mut input = lock(&self.input);
         loop {
             let reader = input.as_mut()?;
@@ -101,7 +106,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
                 },
             };
             match taken {
-                Ok(Some(call)) => return Some((line, call)),
+                Ok(Some(call)) => return Some((line, call, !reader.buffer().is_empty())),
                 Ok(None) => {}
                 Err((id, failure)) => drop(self.output.send(&wire::error(&id, None, &failure))),
             }
