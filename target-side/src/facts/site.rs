@@ -80,16 +80,15 @@ impl Site {
     pub(crate) fn resolve(path: &Path, follow: Follow) -> io::Result<Self> {
         let mut pending: Vec<OsString> = names_reversed(path).collect();
         let mut missing: Vec<OsString> = Vec::new();
-        // Most paths hold no link and no `..`, and one call reaches their directory.
-        let plain = path.parent().filter(|_| pending.iter().all(|name| name != ".."));
+        // Most paths start with real directories, and one call passes through them all.
+        let plain = path.parent().into_iter().flat_map(Path::components);
+        let plain: PathBuf = plain.take_while(|part| *part != Component::ParentDir).collect();
         let (mut at, mut directory) =
-            match plain.and_then(|parent| Some((normalize(parent), open_resolved(parent).ok()?))) {
-                Some(start) => {
-                    pending.truncate(1);
-                    start
-                }
+            match plain.ancestors().take(2).find_map(|start| Some((start, open_resolved(start).ok()?))) {
+                Some((start, directory)) => (start.to_path_buf(), directory),
                 None => (PathBuf::from("/"), open_resolved(Path::new("/"))?),
             };
+        pending.truncate(pending.len() - names_reversed(&at).count());
         let mut links = 0;
         while let Some(name) = pending.pop() {
             if name == ".." {
