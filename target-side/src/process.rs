@@ -94,7 +94,8 @@ pub(crate) fn start(
     input: Option<Box<dyn Read + Send>>,
     bounds: Option<&Bounds>,
 ) -> io::Result<Running> {
-    command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
+    sys::in_new_session(&mut command);
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
     let mut child = match bounds {
         None => command.spawn()?,

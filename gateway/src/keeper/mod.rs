@@ -2,7 +2,6 @@
 
 mod askpass;
 mod caller;
-mod detach;
 mod frames;
 mod links;
 mod messages;
@@ -14,7 +13,7 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use hookgate_target::Stamp;
+use hookgate_target::{Stamp, sys};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Notify;
 
@@ -36,7 +35,9 @@ struct Keeper {
 
 /// Serves the listening socket that it was given as stdin.
 pub fn keeper_main() -> ExitCode {
-    detach::from_caller();
+    sys::detach_from_caller();
+    // Every caller and every host takes a descriptor.
+    sys::allow_many_handles();
     let run = || {
         let listener = std::os::unix::net::UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
         listener.set_nonblocking(true)?;

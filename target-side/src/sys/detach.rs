@@ -1,10 +1,18 @@
-//! Cuts the keeper loose from whatever started it. This is the only unsafe code in hookgate.
+//! Cuts a process loose from whatever started it. This is the only unsafe code in hookgate.
 #![allow(unsafe_code)]
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
-/// Must run before the process opens anything or starts a thread.
-pub(super) fn from_caller() {
+/// Gives the child a process group of its own and no controlling terminal. It then can neither answer a dialog nor
+/// hang at a prompt that nobody sees.
+pub(crate) fn in_new_session(command: &mut Command) {
+    // SAFETY: between fork and exec this makes one system call, which is async-signal-safe, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
+/// For a daemon. It must run before the process opens anything or starts a thread.
+pub fn detach_from_caller() {
     let _ = rustix::process::setsid();
     // An inherited pipe that stayed open would keep an agent waiting for its hook to end.
     let listed = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
@@ -15,8 +23,4 @@ pub(super) fn from_caller() {
         // SAFETY: the descriptor is open, and as it was inherited no value in this process owns or uses it.
         unsafe { rustix::io::close(descriptor) };
     }
-    // Every caller and every host takes a descriptor.
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.map_or(10_240, |most| most.min(10_240)).max(limit.current.unwrap_or(0));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
 }

@@ -2,6 +2,10 @@
 //!
 //! `--cfg hookgate_portable` builds the fallbacks on Linux, so that they can be tested there.
 
+mod detach;
+pub use detach::detach_from_caller;
+pub(crate) use detach::in_new_session;
+
 #[cfg(all(target_os = "linux", not(hookgate_portable)))]
 mod linux;
 #[cfg(all(target_os = "linux", not(hookgate_portable)))]
@@ -15,7 +19,7 @@ pub use portable::*;
 
 /// Raises the limit on open files, for work that holds a handle for each of many paths. Commands inherit the limit,
 /// so this is left until such work appears.
-pub(crate) fn allow_many_handles() {
+pub fn allow_many_handles() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(1 << 16);

@@ -95,3 +95,8 @@ both!(long_commands_run_and_long_output_is_cut_in_the_middle, |w| {
     );
     assert!(run("#".repeat((1 << 20) + 1)).unwrap_err()["message"].as_str().unwrap().contains("1 MiB"));
 });
+
+both!(a_command_has_no_terminal_to_wait_at, |w| {
+    let asking = "if read -r answer </dev/tty; then echo read; else echo none; fi";
+    w.hookgate(["exec", asking]).terminal().wait().ok().prints("none\n");
+});
