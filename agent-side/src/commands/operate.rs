@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Options, Place};
 use hookgate_target::protocol::{
-    CONTENT_LIMIT, Cancel, Channel, Commit, Event, Failure, FollowUp, Io, Judge, Judgement, Service, Sink, Then,
+    CONTENT_LIMIT, Cancel, Channel, Commit, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service,
+    Sink, Then,
 };
 use hookgate_target::serve::{guarded, raw_stdout};
 use hookgate_target::text::lines;
@@ -18,8 +19,6 @@ use super::report::Report;
 use crate::globals::{Globals, context_at};
 use crate::{dialog, interrupt, output, status};
 
-/// Content up to this size travels inside the request, which saves two round trips.
-const SMALL: u64 = 256 << 10;
 /// Lets a host report that a command timed out before this side gives up on the host.
 const TIME_TO_REPORT: Duration = Duration::from_millis(250);
 const QUIET_SPELL: Duration = Duration::from_millis(500);
@@ -124,7 +123,7 @@ fn judge(gateway: &Gateway, request: Judge<Place>, io: &mut Io) -> Result<Judgem
         ..request.clone()
     };
     let mut start = Vec::new();
-    if !ends_within(SMALL, &mut start)? {
+    if !ends_within(SMALL_CONTENT, &mut start)? {
         io.input = Some(Box::new(io::Cursor::new(start.clone()).chain(io::stdin())));
         let judgement = gateway.judge(with(None, true), io)?;
         if !matches!(judgement.follow_up, Some(FollowUp::WantsContent)) {

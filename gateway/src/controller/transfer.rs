@@ -6,7 +6,7 @@ use std::sync::mpsc::sync_channel;
 use hookgate_config::Decision;
 use hookgate_target::protocol::{
     Bytes, CONTENT_LIMIT, Cancel, Code, Effect, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, Outcome, Part,
-    ReadRange, TargetPath, Then,
+    ReadRange, SMALL_CONTENT, TargetPath, Then,
 };
 use hookgate_target::serve::{ChunkReader, guarded};
 
@@ -14,8 +14,6 @@ use super::Gateway;
 use super::owners::{Caller, Owner};
 use super::plan::{Act, Leg, join};
 
-/// A file up to this size travels inside the request, which saves two round trips.
-const SMALL: u64 = 256 << 10;
 const CHUNKS_IN_FLIGHT: usize = 8;
 
 pub(super) struct Transfer {
@@ -48,13 +46,21 @@ impl Gateway {
         io: &mut Io,
     ) -> Result<Judgement, Failure> {
         let then = if then == Then::Advise { Then::Stop } else { then };
-        let judge = |owner: &Owner, part, then, offers_content| {
-            let request =
-                Judge { stream: true, inspect, offers_content, ..owner.request(Event::Part(part), caller, then) };
-            self.service(owner).judge(request, &mut Io::quiet(io.cancel.clone()))
+        let request = |owner: &Owner, part, then, offers_content| Judge {
+            stream: true,
+            inspect,
+            offers_content,
+            ..owner.request(Event::Part(part), caller, then)
+        };
+        let judge = |owner, part, then, offers_content| {
+            self.service(owner).judge(request(owner, part, then, offers_content), &mut Io::quiet(io.cancel.clone()))
         };
         let held = if then == Then::Stop { Then::Stop } else { Then::Plan };
-        let mut judgement = judge(&source, Part::Export { path: from.clone(), moving }, held, false)?;
+        let (mut judgement, small) = self.offer(
+            &source,
+            request(&source, Part::Export { path: from.clone(), moving }, then, false),
+            &io.cancel,
+        )?;
         let manifest = match judgement.follow_up.take() {
             Some(FollowUp::Manifest(manifest)) => manifest,
             _ if judgement.verdict.decision == Decision::Deny => return Ok(judgement),
@@ -64,13 +70,11 @@ impl Gateway {
         let is_free_file =
             judgement.verdict.decision == Decision::Allow && matches!(&*manifest, [only] if only.kind == Kind::File);
         let import = |content| Part::Import { path: to.clone(), manifest: manifest.clone(), moving, content };
-        let (export, mut arrival) = match Leg::of(&source, &mut judgement, false) {
-            Some(leg) if then == Then::Commit && is_free_file && size <= SMALL => {
-                let mut content = Vec::new();
-                let exported = self.export(leg, &io.cancel, &mut |bytes| io::Write::write_all(&mut content, bytes))?;
-                (Some(Export::Done(exported.into())), judge(&destination, import(Some(Bytes(content))), then, false)?)
+        let (export, mut arrival) = match (judgement.outcome.take(), Leg::of(&source, &mut judgement, false)) {
+            (Some(exported), _) => {
+                (Some(Export::Done(exported.into())), judge(&destination, import(Some(small)), then, false)?)
             }
-            leg => match judge(&destination, import(None), held, is_free_file && size <= CONTENT_LIMIT)? {
+            (None, leg) => match judge(&destination, import(None), held, is_free_file && size <= CONTENT_LIMIT)? {
                 Judgement { follow_up: Some(FollowUp::WantsContent), .. } => {
                     let content = self.read_whole(&source, from, caller, &io.cancel);
                     let export = leg.map(if content.is_some() { Export::Shown } else { Export::Streamed });
@@ -91,6 +95,24 @@ impl Gateway {
             _ => return Err(out_of_step()),
         };
         self.conclude(judgement, act, Vec::new(), then, io)
+    }
+
+    /// The source's verdict. A small file that may leave comes with it.
+    fn offer(
+        &self,
+        source: &Owner,
+        request: Judge<TargetPath>,
+        cancel: &Cancel,
+    ) -> Result<(Judgement, Bytes), Failure> {
+        let mut small = Vec::new();
+        let keep = |_, bytes: &[u8]| {
+            small.extend_from_slice(bytes);
+            if small.len() as u64 > SMALL_CONTENT { Err(out_of_step().into()) } else { Ok(()) }
+        };
+        let judgement = self
+            .service(source)
+            .judge(request, &mut Io { input: None, output: Box::new(keep), cancel: cancel.clone() })?;
+        Ok((judgement, small.into()))
     }
 
     fn read_whole(&self, source: &Owner, path: TargetPath, caller: &Caller, cancel: &Cancel) -> Option<Bytes> {

@@ -8,7 +8,9 @@ use super::committing::{Judged, Plan};
 use crate::hooks::{self, FileChange, ToolCall, Written};
 use crate::judge::{Finding, Ruling, judge};
 use crate::prepare::{Content, Prepared, Scope, Work, prepare};
-use crate::protocol::{Code, Event, Failure, FollowUp, Io, Judge, Judgement, Outcome, TargetPath, Then, Verdict};
+use crate::protocol::{
+    Code, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, Outcome, SMALL_CONTENT, TargetPath, Then, Verdict,
+};
 
 impl Helper {
     pub(super) fn judge_request(&self, mut request: Judge<TargetPath>, io: &mut Io) -> Result<Judgement, Failure> {
@@ -37,7 +39,8 @@ impl Helper {
         }
 
         let has_hooks = !scope.settings.hooks.is_empty();
-        let may_act_now = request.then == Then::Commit && prepared.reaches.is_empty();
+        let is_export = matches!(prepared.work, Work::Export { .. });
+        let may_act_now = request.then == Then::Commit && prepared.reaches.is_empty() && !is_export;
         let is_final = request.then == Then::Stop
             || may_act_now && !has_hooks && !request.inspect && ruling.decision() != Decision::Ask;
         let fingerprint = if is_final { String::new() } else { prepared.fingerprint(&ruling) };
@@ -77,12 +80,19 @@ impl Helper {
             return Ok(judgement);
         }
         judgement.facts = Some(judged.fingerprint.clone());
-        if request.then != Then::Advise || decision == Decision::Ask {
-            drop(scope);
+        drop(scope);
+        if request.then == Then::Commit && decision == Decision::Allow && exports_small_file(&prepared.work) {
+            judgement.outcome = Some(self.commit_plan(Plan { request, judged }, false, io)?);
+        } else if request.then != Then::Advise || decision == Decision::Ask {
             judgement.plan = Some(self.keep(Plan { request, judged })?);
         }
         Ok(judgement)
     }
+}
+
+fn exports_small_file(work: &Work) -> bool {
+    let Work::Export { manifest, .. } = work else { return false };
+    matches!(manifest.as_slice(), [only] if only.kind == Kind::File && only.size <= SMALL_CONTENT)
 }
 
 /// Whether the controller should send streamed content inline, because the verdict or the dialog rests on it.

@@ -71,7 +71,7 @@ pub enum Event<P> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "part", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub enum Part {
-    /// Streams out the files of a tree, in the order of its manifest.
+    /// Streams out the files of a tree, in the order of its manifest. Only one small file is ever sent without a commit.
     Export { path: TargetPath, moving: bool },
     /// Builds a tree from a manifest and such a stream. `content` shows a single file to hooks.
     Import { path: TargetPath, manifest: Vec<ManifestEntry>, moving: bool, content: Option<Bytes> },

@@ -24,6 +24,8 @@ pub const PROGRAM_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The most that is edited, shown to a hook, or carried inside a message.
 pub const CONTENT_LIMIT: u64 = 32 << 20;
+/// Content up to this size travels with its request or its verdict, which saves round trips.
+pub const SMALL_CONTENT: u64 = 256 << 10;
 pub const MESSAGE_LIMIT: usize = 128 << 20;
 pub const COMMAND_LIMIT: usize = 1 << 20;
 

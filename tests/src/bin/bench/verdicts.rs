@@ -61,11 +61,12 @@ pub fn at_a_distance(w: &mut World) {
         ("delete", json!({"op": "delete", "path": "small"})),
         ("exec `true`", json!({"op": "exec", "command": "true"})),
         ("copy 4 KiB there", json!({"op": "copy", "from": here, "to": "small"})),
-        ("copy 4 KiB from there", json!({"op": "copy", "from": "small", "to": here})),
+        ("copy 4 KiB from there", json!({"op": "copy", "from": "small", "to": w.controller.uri("fetched/small")})),
     ] {
         let (line, content) = (judge(&there, event, "commit"), w.controller.bytes("build/small"));
         let operate = || {
             w.put("small", &content);
+            let _ = std::fs::remove_file(w.controller.path("fetched/small"));
             rpc.ask(&line, "\"applied\"")
         };
         // Two round trips would show as 2.
