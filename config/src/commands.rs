@@ -136,6 +136,8 @@ pub struct BuiltInRule {
     pub with: String,
     /// None of these options may be present.
     pub unless: String,
+    /// No argument may match one of these wildcards.
+    pub except: Vec<String>,
     /// A regular expression that some argument or `NAME=value` setting must match.
     pub mentions: Option<String>,
     /// Completes "This step ...".

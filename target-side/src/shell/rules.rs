@@ -17,6 +17,12 @@ pub(super) fn is_installed(program: &str) -> bool {
     !program.contains('/') || listed(SYSTEM_DIRECTORIES, parent_name(program))
 }
 
+/// A program's name without its version, as in `python3.12` or `rimraf@5`.
+pub(super) fn family(name: &str) -> &str {
+    let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if listed("python php ruby perl node pip", bare) { bare } else { name.split('@').next().unwrap_or(name) }
+}
+
 /// Whether it is the far end of a file transfer, whose paths cannot be seen.
 pub(crate) fn serves_files(argv: &[String]) -> bool {
     let Some((program, words)) = argv.split_first() else { return false };
@@ -94,7 +100,9 @@ fn matches_loosely(pattern: &[&str], argv: &[String], fits: impl Fn(&str, &str) 
         return false;
     };
     let name = base_name(program);
-    if !wildcard_match(wanted, name) && !wildcard_match(wanted, program) && base_name(wanted) != name {
+    if ![name, family(name), program].iter().any(|spelling| wildcard_match(wanted, spelling))
+        && base_name(wanted) != name
+    {
         return false;
     }
     let (options, operands): (Vec<&str>, Vec<&str>) = pattern.iter().partition(|word| is_option(word));
@@ -141,5 +149,6 @@ pub(super) fn built_in_matches(rule: &BuiltInRule, argv: &[String], settings: im
     rule.commands.iter().any(|pattern| matches_loosely(&pattern_words(pattern), argv, wildcard_match))
         && (rule.with.is_empty() || has_any(&rule.with))
         && !has_any(&rule.unless)
+        && !rule.except.iter().any(|glob| argv.iter().any(|word| wildcard_match(glob, word)))
         && rule.mentions.as_ref().is_none_or(is_mentioned)
 }

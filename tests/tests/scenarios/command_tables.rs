@@ -65,3 +65,8 @@ fn harmful() {
 fn mixed() {
     judge_on_the_controller("mixed");
 }
+
+#[test]
+fn varied() {
+    judge_on_the_controller("varied");
+}

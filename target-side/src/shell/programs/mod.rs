@@ -6,6 +6,7 @@ mod copy;
 mod database;
 mod download;
 mod feeding;
+mod filters;
 mod find;
 mod git;
 mod hookgate;
@@ -20,7 +21,7 @@ use hookgate_config::commands::{self, Handler, Program, Role};
 use super::analysis::{Analysis, STEP_WORK, Venue};
 use super::arguments::Arguments;
 use super::files::{Made, Removal};
-use super::rules::{built_in_matches, is_installed, matches_exactly};
+use super::rules::{built_in_matches, family, is_installed, matches_exactly};
 use super::text::{DOWNLOADED, UNKNOWN, base_name, display, is_unknown, is_unknown_char, listed};
 use super::world::{Status, World};
 use crate::facts::{About, Act, RunFact};
@@ -89,12 +90,7 @@ impl Analysis<'_> {
             };
             return self.doubt(rule, reason);
         }
-        let unversioned = || {
-            name.strip_prefix("python")
-                .filter(|version| version.starts_with(['2', '3']))
-                .and_then(|_| commands::program("python"))
-        };
-        let program = commands::program(name).or_else(unversioned).unwrap_or(&UNLISTED);
+        let program = commands::program(family(name)).unwrap_or(&UNLISTED);
         let elevated = if self.context.elevated {
             ["sudo".into()].into_iter().chain(argv.iter().cloned()).collect()
         } else {
@@ -159,7 +155,7 @@ impl Analysis<'_> {
             let exported = world.variables.iter().filter(|(_, variable)| variable.exported);
             exported.map(|(name, variable)| format!("{name}={}", variable.values.concat())).collect()
         };
-        for rule in commands::rules_for(call.name) {
+        for rule in commands::rules_for(family(call.name)) {
             if built_in_matches(rule, &call.run.argv, settings) {
                 call.concern(&rule.id, format!("{} {}", display(call.name), rule.reason));
             }

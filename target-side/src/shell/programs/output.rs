@@ -3,9 +3,8 @@
 //! A filter is taken to pass on every line where it might pass on any.
 
 use hookgate_config::commands::Role;
-use regex_lite::RegexBuilder;
 
-use super::Call;
+use super::{Call, filters};
 use crate::facts::resolve_or_normalize;
 use crate::protocol::Kind;
 use crate::shell::analysis::Analysis;
@@ -20,7 +19,7 @@ use crate::text::shell_quote;
 
 const MOST_PRINTED: usize = 4 << 20;
 
-fn lines(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn lines(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().fold(String::new(), |text, word| text + word.as_ref() + "\n")
 }
 
@@ -57,50 +56,6 @@ fn printf(words: &[String]) -> Option<String> {
         }
         (text.len() + format.len() * values.len() < MOST_PRINTED).then_some(())?;
     }
-}
-
-/// The lines that `grep` would keep, or all of them if its pattern cannot be followed.
-fn grep(call: &Call, input: &str) -> Option<String> {
-    let arguments = &call.arguments;
-    if arguments.has("-o -c -n -l -L -b -H -r -R -z --only-matching --count") {
-        return None;
-    }
-    let patterns: Vec<&str> = if arguments.has("-e --regexp") {
-        arguments.values("-e --regexp").collect()
-    } else {
-        vec![arguments.operand(0)?]
-    };
-    let translate = |pattern: &&str| match () {
-        () if arguments.has("-F --fixed-strings") || call.name == "fgrep" => regex_lite::escape(pattern),
-        () if arguments.has("-E -P --extended-regexp") || call.name != "grep" => (*pattern).into(),
-        // In a basic expression these are special only after a backslash.
-        () => "|(){}+?".chars().fold((*pattern).into(), |text: String, c| {
-            text.split(&format!("\\{c}"))
-                .map(|piece| piece.replace(c, &format!("\\{c}")))
-                .collect::<Vec<_>>()
-                .join(&c.to_string())
-        }),
-    };
-    let mut source = patterns.iter().map(translate).collect::<Vec<_>>().join("|");
-    if arguments.has("-x -w") {
-        source = if arguments.has("-x") { format!("^(?:{source})$") } else { format!(r"\b(?:{source})\b") };
-    }
-    let is_plain = is_exact(&source) && source.len() < 256 && !arguments.has("-f -A -B -C --file --context");
-    let regex = is_plain
-        .then(|| {
-            RegexBuilder::new(&source)
-                .size_limit(1 << 16)
-                .case_insensitive(arguments.has("-i --ignore-case"))
-                .build()
-                .ok()
-        })
-        .flatten();
-    let inverted = arguments.has("-v --invert-match");
-    Some(lines(
-        input
-            .lines()
-            .filter(|line| !is_exact(line) || regex.as_ref().is_none_or(|regex| regex.is_match(line) != inverted)),
-    ))
 }
 
 impl Analysis<'_> {
@@ -179,7 +134,10 @@ impl Analysis<'_> {
             "cat" | "tac" | "sort" | "tee" => input(self),
             "head" | "tail" | "uniq" if !arguments.has("-c --bytes --count") => input(self),
             "grep" | "egrep" | "fgrep" if arguments.has("-q --quiet") => Some(String::new()),
-            "grep" | "egrep" | "fgrep" if self.output_is_used && files().is_empty() => grep(call, world.stdin()?),
+            "grep" | "egrep" | "fgrep" | "cut" | "awk" | "sed" if self.output_is_used && files().is_empty() => {
+                let input = world.stdin().filter(|input| self.spend(4096 + 8 * input.len()))?;
+                filters::apply(call, input)
+            }
             "grep" | "egrep" | "rg" if arguments.has("-l -L --files-with-matches") => {
                 let found = |path: String| {
                     if self.kind(&world.absolute(&path)) == Kind::File {

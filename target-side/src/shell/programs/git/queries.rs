@@ -1,8 +1,11 @@
 //! The Git commands that only look, and what some of them print.
 
+use std::path::PathBuf;
+
 use super::Git;
 use crate::facts::{Act, Project, resolve_or_normalize};
 use crate::shell::analysis::Analysis;
+use crate::shell::delivery::Excludes;
 use crate::shell::programs::Call;
 use crate::shell::rules::is_installed;
 use crate::shell::text::{NAME, from_os, is_unknown, listed, to_path};
@@ -90,17 +93,9 @@ impl Analysis<'_> {
         let cwd = resolve_or_normalize(&to_path(&git.world.cwd));
         let below = cwd.strip_prefix(root).ok()?;
         let paths = if arguments.has("-o --others")
-            && arguments.has("--exclude-standard")
-            && !arguments.has("-i -c -m --ignored --cached")
+            && arguments.options.iter().all(|given| given.is("-o -i -z --others --ignored --exclude-standard"))
         {
-            // An untracked directory stands for the files in it.
-            git.state()?
-                .changes(false)
-                .ok()?
-                .into_iter()
-                .filter(|change| change.untracked)
-                .map(|change| change.path)
-                .collect()
+            self.untracked_files(git)?
         } else if arguments.options.iter().all(|given| given.is("-z -c -m --cached --modified")) {
             self.scope.repositories.get(&Project::worktree_at(root)?).tracked_files(below).ok()?
         } else {
@@ -114,5 +109,28 @@ impl Analysis<'_> {
         }
         self.swept = arguments.operands.is_empty();
         Some(text)
+    }
+
+    fn untracked_files(&mut self, git: &Git) -> Option<Vec<PathBuf>> {
+        let (only_ignored, root) = (git.arguments.has("-i --ignored"), git.root()?);
+        let with_ignored = only_ignored || !git.arguments.has("--exclude-standard");
+        let mut paths = Vec::new();
+        for change in git.state()?.changes(with_ignored).ok()? {
+            match (change.ignored || change.untracked && !only_ignored, change.is_directory) {
+                (false, _) => {}
+                (true, false) => paths.push(change.path),
+                (true, true) => {
+                    let inside = self
+                        .paths_below(&from_os(root.join(&change.path).as_os_str()), &Excludes::new(&[".git".into()]))?;
+                    paths.extend(
+                        inside
+                            .iter()
+                            .map(|path| change.path.join(to_path(path)))
+                            .filter(|path| !root.join(path).is_dir()),
+                    );
+                }
+            }
+        }
+        Some(paths)
     }
 }
