@@ -14,6 +14,8 @@ use crate::protocol::Kind;
 const STREAMS: &str =
     "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/stdin /dev/stdout /dev/stderr";
 const STREAM_DIRECTORIES: [&str; 5] = ["/dev/fd/", "/proc/self/fd/", "/dev/tcp/", "/dev/udp/", "/dev/pts/"];
+/// Each process substitution is given a path that starts like this.
+pub(super) const SUBSTITUTIONS: &str = "/dev/fd/63";
 /// No system call takes a longer path.
 const LONGEST_PATH: usize = 8192;
 const LOOKUP_WORK: usize = 256;
@@ -68,6 +70,9 @@ impl Analysis<'_> {
     }
 
     pub(super) fn plan_directory(&mut self, path: &str) {
+        if path.len() > LONGEST_PATH {
+            return;
+        }
         for above in normalize(&to_path(path)).ancestors().take(64).take_while(|above| !above.exists()) {
             self.plan(&from_os(above.as_os_str()), Made::Directory);
         }
@@ -78,13 +83,15 @@ impl Analysis<'_> {
     }
 
     pub(super) fn store(&mut self, path: &str, text: String, appends: bool) {
-        if path.starts_with("/dev/fd/6") || !is_stream(path) {
-            let is_new = || !to_path(path).exists();
-            let earlier =
-                self.stored(path).map(String::from).or_else(|| (appends && !is_new()).then(|| format!("{STORED}\n")));
-            let text = earlier.filter(|_| appends).unwrap_or_default() + &text;
-            self.spend(text.len() / 16);
-            self.plan(path, Made::File(text));
+        // Process substitutions are the only streams whose text is read back.
+        if is_stream(path) && !path.starts_with(SUBSTITUTIONS) || !self.is_here() || self.context.unreached {
+            return;
+        }
+        let on_disk = normalize(&to_path(path));
+        match self.made.get_mut(&on_disk) {
+            Some(Made::File(earlier)) if appends => *earlier += &text,
+            _ if appends && on_disk.exists() => self.plan(path, Made::File(format!("{STORED}\n{text}"))),
+            _ => self.plan(path, Made::File(text)),
         }
     }
 
@@ -118,6 +125,12 @@ impl Analysis<'_> {
         if is_stream(path) || self.context.unreached || !self.spend(LOOKUP_WORK + path.len()) {
             return false;
         }
+        if path.len() > LONGEST_PATH {
+            if act == Act::Remove {
+                self.doubt("shell.path", "a path to remove is too long to examine; name the paths one by one");
+            }
+            return false;
+        }
         if let Venue::Stranger(host) = &self.venue {
             // Wildcards cannot be expanded there, so `.env*` is taken for `.env`.
             let is_secret = [path.into(), path.replace('*', "")]
@@ -134,6 +147,7 @@ impl Analysis<'_> {
     }
 
     pub(super) fn site(&mut self, act: Act, path: &str, follow: Follow) -> Option<Site> {
+        (path.len() <= LONGEST_PATH).then_some(())?;
         let on_disk = if follow == Follow::Last && self.has_links {
             self.on_disk(&format!("{path}/"))
         } else {

@@ -19,6 +19,9 @@ struct Streams {
 
 impl Analysis<'_> {
     pub(super) fn item(&mut self, item: &Item, mut world: World) -> Vec<World> {
+        if self.scope.cancel.check().is_err() {
+            self.spend(usize::MAX);
+        }
         let carried = world.traps.len() + world.shadowed.len() + world.pushed_directories.len();
         if !self.spend(STEP_WORK + 16 * carried) {
             return vec![world];

@@ -7,6 +7,7 @@ mod parameter;
 use std::mem::take;
 
 use super::analysis::Analysis;
+use super::files::SUBSTITUTIONS;
 use super::pattern::{Pattern, escape_into};
 use super::syntax::{Part, Script, Word, leading_name};
 use super::text::{DIGITS, UNKNOWN, is_exact, is_unknown, is_unknown_char};
@@ -207,7 +208,7 @@ impl Analysis<'_> {
             Part::Process(script) => {
                 let output = self.substitute(script, world);
                 self.serial += 1;
-                let path = format!("/dev/fd/{}", 63 + self.serial);
+                let path = format!("{SUBSTITUTIONS}{}", self.serial);
                 self.store(&path, output, false);
                 fields.quoted(&path);
             }

@@ -18,7 +18,7 @@ use crate::shell::text::{base_name, display, from_os, is_unknown, join, listed, 
 use crate::shell::world::{Status, World};
 
 /// Opening a repository and reading its state is worth this much text.
-const REPOSITORY_WORK: usize = 8192;
+const REPOSITORY_WORK: usize = 16 << 10;
 
 /// What earlier steps of the command would have done to a repository.
 #[derive(Clone, Default)]
@@ -109,14 +109,19 @@ impl Analysis<'_> {
         };
         let worktree = stated("--work-tree", "GIT_WORK_TREE")
             .or_else(|| stated("--git-dir", "GIT_DIR").map(|path| parent_name(&path).into()));
+        let directory = worktree.map_or_else(|| cwd.clone(), |path| join(&cwd, &path));
         let mut git = Git {
-            location: self.locate(&worktree.map_or_else(|| cwd.clone(), |path| join(&cwd, &path))),
+            location: Location::Unknown,
             world: World { cwd: cwd.into(), ..world.clone() },
             arguments: Arguments::with_valued(valued_options(subcommand), global.operands_from(1), None),
             subcommand: subcommand.into(),
             state: OnceCell::new(),
             settings,
         };
+        // Most uses only look, and need nothing from the repository.
+        if self.output_is_used || !queries::only_looks(&git) {
+            git.location = self.locate(&directory);
+        }
         if is_unknown(subcommand) {
             return self
                 .doubt("shell.unknown-program", "what git would do cannot be known before it runs; spell it out");
@@ -132,7 +137,7 @@ impl Analysis<'_> {
     }
 
     fn locate(&self, directory: &str) -> Location {
-        if !self.is_here() || is_unknown(directory) {
+        if !self.is_here() || is_unknown(directory) || directory.len() > 4096 {
             return Location::Unknown;
         }
         let directory = resolve_or_normalize(&self.on_disk(directory));

@@ -16,7 +16,7 @@ const LOOKS: &str = "status log diff show blame annotate shortlog describe grep 
     whatchanged cherry range-diff version var verify-commit verify-tag";
 const RUNS_PROGRAMS: &str = "-O --open-files-in-pager --ext-diff --upload-pack --exec";
 
-fn only_looks(git: &Git) -> bool {
+pub(super) fn only_looks(git: &Git) -> bool {
     let (arguments, first) = (&git.arguments, git.arguments.operand(0));
     let is_one_of = |names| first.is_some_and(|first| listed(names, first));
     match git.subcommand.as_str() {
