@@ -1,8 +1,10 @@
 //! Giving a file new content: staged first, then published in one step wherever that keeps the file what it was.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use hookgate_config::Dirs;
 use rustix::buffer::spare_capacity;
@@ -16,6 +18,7 @@ use crate::sys;
 
 /// Linux allows no more, for one value or for the list of names.
 const LONGEST_ATTRIBUTE: usize = 64 << 10;
+const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(1);
 const PRIVATE: Mode = Mode::RUSR.union(Mode::WUSR);
 
 pub(super) struct StagedFile<'a> {
@@ -73,6 +76,17 @@ fn create(site: &Site, mode: Mode, dirs: &Dirs) -> io::Result<(File, Option<Stag
     Ok((rustix::fs::openat(&stage.directory, &stage.name, flags, mode)?.into(), Some(stage)))
 }
 
+/// Keeps another hookgate from replacing the file between the last check and the rename.
+/// Any program may hold such a lock for reasons of its own, so the wait is short.
+fn lock_directory(site: &Site) -> Option<File> {
+    let directory = File::from(sys::open_beneath(site.directory.as_fd(), Path::new(""), OFlags::RDONLY).ok()?);
+    let began = Instant::now();
+    while matches!(directory.try_lock(), Err(TryLockError::WouldBlock)) && began.elapsed() < LONGEST_LOCK_WAIT {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Some(directory)
+}
+
 impl<'a> StagedFile<'a> {
     /// `new_mode` applies, less the umask, only if the file does not exist yet.
     pub(super) fn new(
@@ -113,6 +127,7 @@ impl<'a> StagedFile<'a> {
 
     pub(super) fn publish(mut self, dirs: &Dirs) -> io::Result<()> {
         let site = self.site;
+        let _exclusive = site.stat.and_then(|_| lock_directory(site));
         site.verify()?;
         if let Some(old) = self.in_place.take() {
             return self.overwrite(old);

@@ -178,6 +178,12 @@ impl Site {
         if unchanged { Ok(()) } else { Err(self.changed().into()) }
     }
 
+    /// Unlike [`Self::verify`], it also notices that a missing parent has been made.
+    pub(crate) fn is_unchanged(&self) -> bool {
+        let exists = |name| rustix::fs::statat(&self.directory, name, AtFlags::SYMLINK_NOFOLLOW).is_ok();
+        self.verify().is_ok() && !self.missing.first().is_some_and(exists)
+    }
+
     /// Makes the missing parents, and returns the directory that will hold the name.
     pub(crate) fn make_parents(&self) -> io::Result<OwnedFd> {
         self.missing.iter().try_fold(self.directory.try_clone()?, |parent, name| {

@@ -3,6 +3,7 @@
 mod committing;
 mod judging;
 mod logging;
+mod turns;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once};
@@ -22,6 +23,7 @@ use crate::settings::{HostPolicy, Selection, SettingsCache};
 use crate::text::show_path;
 use crate::{Plans, queries, sys};
 use committing::Plan;
+use turns::Turns;
 
 pub struct Helper {
     dirs: Dirs,
@@ -29,6 +31,7 @@ pub struct Helper {
     settings: SettingsCache,
     repositories: Repositories,
     plans: Plans<Plan>,
+    turns: Turns,
     audit: Audit,
     swept: Once,
 }
@@ -46,6 +49,7 @@ impl Helper {
             settings: SettingsCache::default(),
             repositories: Repositories::default(),
             plans: Plans::default(),
+            turns: Turns::default(),
             audit: Audit::new(&dirs, over_ssh),
             swept: Once::new(),
             dirs,

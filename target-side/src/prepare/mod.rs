@@ -119,6 +119,12 @@ impl Prepared {
         self.facts.iter().filter_map(|fact| if let About::File(file) = &fact.about { Some(file) } else { None })
     }
 
+    /// The files that it writes or edits.
+    pub(crate) fn written(&self) -> impl Iterator<Item = &Site> {
+        let steps = if let Work::Change(steps) = &self.work { steps.as_slice() } else { &[] };
+        steps.iter().filter(|step| matches!(step, Step::Put { .. } | Step::Blocked(..))).flat_map(Step::sites)
+    }
+
     pub(crate) fn changes_anything(&self) -> bool {
         self.files().any(|file| file.act.changes())
     }

@@ -266,3 +266,29 @@ both!(a_file_over_the_limit_streams_but_is_not_edited_or_shown_to_a_hook, |w| {
     assert!(!w.exists("other"));
     w.write("other", noise(1 << 20)).applied();
 });
+
+both!(edits_of_one_file_sent_together_all_land, |w| {
+    w.repo(&[]);
+    let lines = |value: u8| (0..20).map(|key| format!("k{key:02}={value}\n")).collect::<String>();
+    w.put("settings", lines(0));
+    let mut rpc = w.rpc();
+    for key in 0..20 {
+        let edits = json!([{"old": format!("k{key:02}=0"), "new": format!("k{key:02}=1")}]);
+        let event = json!({"op": "edit", "path": "settings", "edits": edits});
+        let params = json!({"event": event, "context": rpc.context, "then": "commit"});
+        rpc.process.send(format!("{}\n", json!({"jsonrpc": "2.0", "id": key, "method": "judge", "params": params})));
+    }
+    (0..20).for_each(|_| assert!(rpc.process.line().contains("\"applied\"")));
+    assert_eq!(w.text("settings"), lines(1));
+});
+
+#[test]
+fn an_edit_that_races_another_process_is_made_or_refused_and_never_lost() {
+    let w = World::local();
+    w.repo(&[]);
+    w.put("settings", (0..24).map(|key| format!("k{key:02}=0\n")).collect::<String>());
+    let edit = |key| w.hookgate(["edit", "settings", "--old", &format!("k{key:02}=0"), "--new", "done"]).spawn();
+    let running: Vec<_> = (0..24).map(edit).collect();
+    let made = running.into_iter().map(Running::wait).filter(|output| output.status == 0).count();
+    assert_eq!(w.text("settings").matches("done").count(), made);
+}
