@@ -22,6 +22,7 @@ mod settings;
 mod shell;
 pub mod sys;
 pub mod text;
+mod wide;
 
 pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};

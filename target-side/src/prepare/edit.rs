@@ -7,26 +7,18 @@ use similar::{Algorithm, DiffOp};
 
 use crate::protocol::{CONTENT_LIMIT, Code, Failure, Replacement};
 use crate::text::{one_line, shorten};
+use crate::wide::Wide;
 
 /// Returns the new bytes and the number of replacements. `first_wins` accepts text that matches more than once.
 pub(super) fn apply(file: &[u8], replacement: &Replacement, first_wins: bool) -> Result<(Vec<u8>, usize), Failure> {
     if replacement.old.0.is_empty() {
         return Err(Failure::invalid("the text to replace is empty; use write to create or replace a whole file"));
     }
-    let little_endian = match file {
-        [0xFF, 0xFE, ..] => true,
-        [0xFE, 0xFF, ..] => false,
-        _ => return replace(file, replacement, first_wins),
-    };
-    let decode = if little_endian { u16::from_le_bytes } else { u16::from_be_bytes };
-    let encode = if little_endian { u16::to_le_bytes } else { u16::to_be_bytes };
-    let (pairs, odd) = file.as_chunks();
-    let is_text =
-        odd.is_empty() && str::from_utf8(&replacement.old.0).is_ok() && str::from_utf8(&replacement.new.0).is_ok();
-    match String::from_utf16(&pairs.iter().map(|pair| decode(*pair)).collect::<Vec<_>>()) {
-        Ok(text) if is_text => replace(text.as_bytes(), replacement, first_wins)
-            .map(|(bytes, count)| (String::from_utf8_lossy(&bytes).encode_utf16().flat_map(encode).collect(), count)),
-        _ => replace(file, replacement, first_wins),
+    let is_text = |bytes: &[u8]| str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0'));
+    match Wide::read(file).filter(|_| is_text(&replacement.old.0) && is_text(&replacement.new.0)) {
+        Some((encoding, text)) => replace(text.as_bytes(), replacement, first_wins)
+            .map(|(bytes, count)| (encoding.write(&String::from_utf8_lossy(&bytes)), count)),
+        None => replace(file, replacement, first_wins),
     }
 }
 
@@ -145,6 +137,14 @@ mod tests {
         assert_eq!(edit(b"a\r\nb", "b", "b\nc").unwrap(), b"a\r\nb\r\nc");
         assert_eq!(edit(b"a\r\nb\r\n", "\nb", "").unwrap(), b"a\r\n");
         assert_eq!(edit(b"a\r\nb\r\n", "a\r\n", "a\n").unwrap(), b"a\nb\r\n");
+    }
+
+    #[test]
+    fn wide_text_stays_in_its_encoding() {
+        assert_eq!(edit(b"a\0b\0c\0", "b", "xy").unwrap(), b"a\0x\0y\0c\0");
+        assert_eq!(edit(b"\0a\0b", "b", "\u{20ac}").unwrap(), b"\0a\x20\xac");
+        assert_eq!(edit(b"\xff\xfe\0\0a\0\0\0", "a", "bc").unwrap(), b"\xff\xfe\0\0b\0\0\0c\0\0\0");
+        assert_eq!(edit(b"\0\0\xfe\xff\0\0\0a", "a", "b").unwrap(), b"\0\0\xfe\xff\0\0\0b");
     }
 
     #[test]
