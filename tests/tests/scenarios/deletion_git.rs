@@ -186,3 +186,14 @@ fn a_large_index_gives_the_same_answers() {
         }
     }
 }
+
+both!(commits_that_only_a_tag_or_a_detached_worktree_holds_are_unpushed, |w| {
+    w.repo(&["a"]);
+    w.sh("git clone -q . clone; git worktree add -q --detach linked");
+    w.check(["delete", "clone"]).allows();
+    w.check(["delete", "linked"]).allows();
+    w.sh("git -C linked commit -q --allow-empty -m Work
+          cd clone; git checkout -q --detach; git commit -q --allow-empty -m Work; git tag kept; git checkout -q -");
+    w.check(["delete", "clone"]).asks().says("unpushed");
+    w.check(["delete", "linked"]).asks().says("on no branch");
+});

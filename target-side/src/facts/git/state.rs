@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::{BranchType, Repository, Status, StatusOptions};
+use git2::{BranchType, Reference, Repository, Status, StatusOptions};
 
 use super::{message, open, program};
 use crate::facts::Project;
@@ -47,7 +47,9 @@ pub(crate) fn unsaved_work(root: &Path) -> Result<Option<&'static str>, String> 
         return Ok(Some("uncommitted work"));
     }
     if worktree.is_some_and(|worktree| worktree.common_dir().is_some_and(|history| !history.starts_with(root))) {
-        return Ok(None);
+        // The branches live on elsewhere, but a detached HEAD goes with its worktree.
+        let is_stranded = state.current_branch()?.is_none() && state.alone_reaches("HEAD", "")?;
+        return Ok(is_stranded.then_some("commits that are on no branch"));
     }
     Ok(if state.has_ref("refs/stash") {
         Some("stashed work")
@@ -145,18 +147,21 @@ impl GitState {
 
     /// Whether `branch` has commits that no other branch, remote branch or tag reaches.
     pub(crate) fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
-        let reference = format!("refs/heads/{branch}");
-        if !self.has_ref(&reference) {
+        self.alone_reaches(&format!("refs/heads/{branch}"), branch)
+    }
+
+    fn alone_reaches(&self, reference: &str, branch: &str) -> Result<bool, String> {
+        if !self.has_ref(reference) {
             return Ok(false);
         }
         let Some(library) = &self.library else {
             let exclude = format!("--exclude={branch}");
-            let arguments = ["rev-list", "-1", &reference, "--not", &exclude, "--branches", "--remotes", "--tags"];
+            let arguments = ["rev-list", "-1", reference, "--not", &exclude, "--branches", "--remotes", "--tags"];
             return Ok(!program::run(&self.root, &arguments)?.is_empty());
         };
         let unreached = || {
             let mut walk = library.revwalk()?;
-            walk.push_ref(&reference)?;
+            walk.push_ref(reference)?;
             for other in library.references()?.flatten() {
                 if let (true, Ok(commit)) = (other.name_bytes() != reference.as_bytes(), other.peel_to_commit()) {
                     walk.hide(commit.id())?;
@@ -181,6 +186,11 @@ impl GitState {
                 if !library.remotes()?.is_empty() {
                     walk.hide_glob("refs/tags/*")?;
                 }
+            } else {
+                // A clone packs the tags that it brings, so a tag with a file of its own was made here.
+                let is_own = |tag: &Reference| library.commondir().join(OsStr::from_bytes(tag.name_bytes())).is_file();
+                let own = library.references_glob("refs/tags/*")?.flatten().filter(is_own);
+                own.filter_map(|tag| tag.peel_to_commit().ok()).try_for_each(|commit| walk.push(commit.id()))?;
             }
             Ok(walk.next().transpose()?.is_some())
         };
