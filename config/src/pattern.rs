@@ -112,6 +112,19 @@ impl Pattern {
         self.text.contains(['/', '.'])
     }
 
+    /// Why it could never match a resolved path, and the fix.
+    pub(crate) fn flaw(&self) -> Option<(&'static str, &'static str)> {
+        if self.glob.split('/').any(|name| name == "..") {
+            Some(("has `..` in a pattern, which no resolved path has", "start the pattern with / or ~/"))
+        } else if self.glob.starts_with('$') && self.start == Start::Project {
+            Some(("has a variable in a pattern, where none is expanded", "start the pattern with / or ~/"))
+        } else if self.glob.contains('|') {
+            Some(("has `|` in a pattern, where it is a plain character", "write alternatives as {a,b}"))
+        } else {
+            None
+        }
+    }
+
     /// `path` is absolute. The leading `!` of an exemption is ignored.
     pub fn matches(&self, path: &Path, anchors: &Anchors) -> bool {
         let mut bytes = path.as_os_str().as_bytes();

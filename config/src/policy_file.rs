@@ -215,7 +215,7 @@ enum Position {
 impl PolicyFile {
     pub fn parse(path: &Path, text: &str, layer: Layer) -> Result<Self, SettingsError> {
         let file: Self = parse_toml(path, text)?;
-        match file.rule_fault().or_else(|| file.hook_fault()).or_else(|| file.layer_fault(layer)) {
+        match file.rule_fault().or(file.hook_fault()).or(file.protected_fault()).or(file.layer_fault(layer)) {
             Some(Fault(problem, fix, position)) => {
                 Err(SettingsError::new(path, problem, fix).at(text, position.offset(text)))
             }
@@ -242,13 +242,19 @@ impl PolicyFile {
                 (Some(command), _) if command.trim().is_empty() => ("has an empty `command`", "name a program"),
                 (Some(_), _) if !rule.on.is_empty() => ("has `on`, which is for path rules", "remove `on`"),
                 (_, Some(path)) if path.is_exemption() => ("has a negated path", "use decision = \"allow\" instead"),
-                _ => return None,
+                (_, path) => path.as_ref()?.flaw()?,
             };
             Some(Fault(format!("rule `{}` {problem}", rule.id), fix, Position::Rule(index)))
         })
     }
 
+    fn protected_fault(&self) -> Option<Fault> {
+        let (problem, fix) = self.files.protected.iter().find_map(Pattern::flaw)?;
+        Some(Fault(format!("`protected` {problem}"), fix, Position::Key("protected")))
+    }
+
     fn hook_fault(&self) -> Option<Fault> {
+        use HookEvent::{AfterEdit, BeforeDelete, BeforeEdit, BeforeRead};
         const TIMEOUT_FIX: &str = "give a number of seconds above 0 and up to 3600";
         let bad_timeout = |timeout: Option<f64>| timeout.is_some_and(|seconds| !(seconds > 0.0 && seconds <= 3600.0));
         if bad_timeout(self.hook_defaults.timeout) {
@@ -263,7 +269,8 @@ impl PolicyFile {
             } else if bad_timeout(hook.timeout) {
                 ("has a timeout out of range", TIMEOUT_FIX)
             } else {
-                return None;
+                let on_files = matches!(hook.event, BeforeRead | BeforeEdit | BeforeDelete | AfterEdit);
+                hook.pattern.as_ref().filter(|_| on_files)?.flaw()?
             };
             Some(Fault(format!("hook `{}` {problem}", hook.id), fix, Position::Hook(index)))
         })

@@ -331,3 +331,19 @@ fn a_floor_never_loosens_a_verdict() {
     };
     TestRunner::new(config).run(&(any_policy(), any_policy()), property).unwrap();
 }
+
+#[test]
+fn a_pattern_that_could_never_match_is_an_error() {
+    let w = World::local();
+    w.repo(&[]);
+    for (policy, fix) in [
+        ("[[rule]]\nid = 'a'\npath = '../shared/**'\ndecision = 'deny'", "start the pattern"),
+        ("[files]\nprotected = ['$HOME/keys/**']", "start the pattern"),
+        ("[[hook]]\nid = 'a'\nevent = 'before-edit'\nmatch = '*.ts|*.js'\nrun = 'true'", "{a,b}"),
+    ] {
+        w.account_policy(policy);
+        w.run(["policy", "validate"]).exits(1).says(fix);
+    }
+    w.account_policy("[[hook]]\nid = 'a'\nevent = 'before-tool'\nmatch = 'edit|write'\nrun = 'true'");
+    w.run(["policy", "validate"]).ok();
+}
