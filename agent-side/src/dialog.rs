@@ -9,6 +9,8 @@ use hookgate_target::protocol::{Judgement, Verdict, lock};
 use hookgate_target::text::{lines, one_line};
 use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
+const SHORT_DIFF: usize = 16;
+
 /// Several hosts may have a question at once.
 static TURN: Mutex<()> = Mutex::new(());
 /// The terminal's settings from before the question that is open now.
@@ -35,6 +37,7 @@ pub(crate) fn prompt(prompt: &Prompt) -> Option<String> {
     let mut settings = termios::tcgetattr(&terminal).ok()?;
     *lock(&OPEN) = Some(settings.clone());
     if !prompt.echo {
+        crate::interrupt::listen();
         settings.local_modes = settings.local_modes.difference(LocalModes::ECHO).union(LocalModes::ECHONL);
     }
     let mut answer = String::new();
@@ -52,8 +55,13 @@ pub(crate) fn confirm(question: &str) -> bool {
 
 /// For a person only, since the diff can show a file that the caller may not read.
 pub(crate) fn describe(judgement: &Judgement) -> String {
-    let diff = judgement.diff.as_ref().map(|diff| format!("\n\n{}", lines(diff.trim_end())));
-    summarise(&judgement.verdict) + &diff.unwrap_or_default()
+    let summary = summarise(&judgement.verdict);
+    match judgement.diff.as_ref().map(|diff| lines(diff.trim_end())) {
+        // The reason would have scrolled away.
+        Some(diff) if diff.lines().count() > SHORT_DIFF => format!("{summary}\n\n{diff}\n\n{summary}"),
+        Some(diff) => format!("{summary}\n\n{diff}"),
+        None => summary,
+    }
 }
 
 /// The reason, the rule and the notes, with control characters spelt out.

@@ -1,6 +1,6 @@
 //! Turns Ctrl-C and its kin into a cancellation, so that a command is ended and a half-made file is cleared away.
 
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use hookgate_target::protocol::Cancel;
@@ -11,21 +11,29 @@ use crate::dialog;
 
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(3);
 static RECEIVED: OnceLock<i32> = OnceLock::new();
+static SWITCH: OnceLock<Cancel> = OnceLock::new();
 
 /// A switch that a signal trips.
 pub(crate) fn watch() -> Cancel {
-    let cancel = Cancel::default();
-    let (tripped, signals) = (cancel.clone(), Signals::new([SIGINT, SIGTERM, SIGHUP]));
-    let _ = std::thread::Builder::new().spawn(move || {
-        let Some(signal) = signals.ok().and_then(|mut signals| signals.forever().next()) else { return };
-        RECEIVED.get_or_init(|| signal);
-        tripped.cancel();
-        if !dialog::close() {
-            std::thread::sleep(TIME_TO_CLEAN_UP);
-        }
-        pass_on();
+    listen();
+    SWITCH.get_or_init(Cancel::default).clone()
+}
+
+/// From now on a signal first puts the terminal back as it was.
+pub(crate) fn listen() {
+    static LISTENING: Once = Once::new();
+    LISTENING.call_once(|| {
+        let signals = Signals::new([SIGINT, SIGTERM, SIGHUP]);
+        let _ = std::thread::Builder::new().spawn(move || {
+            let Some(signal) = signals.ok().and_then(|mut signals| signals.forever().next()) else { return };
+            RECEIVED.get_or_init(|| signal);
+            let has_work = SWITCH.get().map(Cancel::cancel).is_some();
+            if !dialog::close() && has_work {
+                std::thread::sleep(TIME_TO_CLEAN_UP);
+            }
+            pass_on();
+        });
     });
-    cancel
 }
 
 /// Dies of the signal that was received, if any, so that a calling shell stops its loop too.

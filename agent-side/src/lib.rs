@@ -40,10 +40,10 @@ fn run() -> u8 {
         Err(error) => return output::report_usage(&error),
     };
     hookgate_target::init_logging(globals.verbose);
-    guarded(|| dispatch(command, &globals)).unwrap_or_else(|failure| {
+    output::finish(guarded(|| dispatch(command, &globals)).unwrap_or_else(|failure| {
         output::report_failure(&failure, globals.json);
         status::of_failure(&failure)
-    })
+    }))
 }
 
 fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure> {

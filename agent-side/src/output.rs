@@ -1,6 +1,7 @@
 //! Printing. A closed pipe is the reader's choice, and never a reason to panic.
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use hookgate_target::protocol::Failure;
 use hookgate_target::text::lines;
@@ -9,8 +10,26 @@ use serde_json::{Value, json};
 
 use crate::status;
 
+static LOST: OnceLock<Failure> = OnceLock::new();
+
+pub(crate) fn unwritable(error: io::Error) -> Failure {
+    Failure::io("cannot write the output", error)
+}
+
+/// Remembers a failed write to stdout, for [`finish`].
+pub(crate) fn printed(result: io::Result<()>) {
+    if let Some(error) = result.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        LOST.get_or_init(|| unwritable(error));
+    }
+}
+
+/// A success whose output was lost is none.
+pub(crate) fn finish(status: u8) -> u8 {
+    LOST.get().inspect(|failure| remark(&failure.message)).map_or(status, |_| status.max(status::FAILED))
+}
+
 pub(crate) fn print_line(line: &str) {
-    let _ = writeln!(io::stdout(), "{line}");
+    printed(writeln!(io::stdout(), "{line}"));
 }
 
 pub(crate) fn print_json(value: &impl Serialize) {

@@ -7,6 +7,7 @@ pub(crate) mod manual;
 pub(crate) mod operate;
 pub(crate) mod operation;
 pub(crate) mod policy;
+mod progress;
 mod report;
 pub(crate) mod rpc;
 pub(crate) mod trust;

@@ -12,21 +12,20 @@ use hookgate_target::protocol::{
 };
 use hookgate_target::serve::{guarded, raw_stdout};
 use hookgate_target::text::lines;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::operation::Operation;
+use super::progress::{Counted, Progress};
 use super::report::Report;
 use crate::globals::{Globals, context_at};
 use crate::{dialog, interrupt, output, status};
 
 /// Lets a host report that a command timed out before this side gives up on the host.
 const TIME_TO_REPORT: Duration = Duration::from_millis(250);
-const QUIET_SPELL: Duration = Duration::from_millis(500);
 
 pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failure> {
     let request = Judge::new(operation.into_event(globals.timeout)?, context_at(globals.place()?), Then::Stop);
     let gateway = Gateway::new(globals.options_for_person());
-    let judgement = judge(&gateway, request, &mut Io::quiet(globals.cancel()))?;
+    let judgement = judge(&gateway, request, &Progress::new(), &mut Io::quiet(globals.cancel()))?;
     if globals.json {
         output::print_json(&judgement.verdict);
     } else {
@@ -37,35 +36,18 @@ pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failu
 
 pub(crate) fn perform(operation: Operation, globals: &Globals) -> u8 {
     let mut report = Report::new(matches!(operation, Operation::Exec { .. }));
-    let progress = progress_bar();
+    let progress = Progress::new();
     report.failure = guarded(|| attempt(operation, globals, &progress, &mut report)).err();
-    progress.finish_and_clear();
+    progress.finish();
     let status = report.print(globals.json);
     interrupt::pass_on();
     status
 }
 
-/// Hidden until the transfer has proved to be a long one.
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}");
-    ProgressBar::hidden().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-}
-
-fn show_progress(bar: &ProgressBar, done: u64, total: u64) {
-    if bar.length().is_none() {
-        bar.reset_elapsed();
-    }
-    bar.set_length(total);
-    bar.set_position(done);
-    if bar.is_hidden() && bar.elapsed() > QUIET_SPELL && io::stderr().is_terminal() {
-        bar.set_draw_target(ProgressDrawTarget::stderr());
-    }
-}
-
-fn attempt(operation: Operation, globals: &Globals, bar: &ProgressBar, report: &mut Report) -> Result<(), Failure> {
+fn attempt(operation: Operation, globals: &Globals, bar: &Progress, report: &mut Report) -> Result<(), Failure> {
     let event = operation.into_event(globals.timeout)?;
-    let (name, bar) = (event.name(), bar.clone());
-    let progress = Arc::new(move |done, total| show_progress(&bar, done, total));
+    let (name, shown) = (event.name(), bar.clone());
+    let progress = Arc::new(move |done, total| shown.show(done, Some(total)));
     let gateway = Gateway::new(Options { progress: Some(progress), ..globals.options_for_person() });
     let command = if let Event::Exec(exec) = &event { Some(exec.command.clone()) } else { None };
     let switch = if event.only_looks() { Cancel::default() } else { interrupt::watch() };
@@ -75,10 +57,10 @@ fn attempt(operation: Operation, globals: &Globals, bar: &ProgressBar, report: &
     report.operation = name;
 
     let Report { judgement, approved, stdout, stderr, .. } = report;
-    let output = if globals.json { keep(stdout, stderr) } else { pass_on()? };
+    let output = if globals.json { keep(stdout, stderr) } else { pass_on((name == "read").then_some(bar))? };
     let mut io = Io { input: Some(Box::new(io::stdin())), output, cancel: switch.within(limit) };
     let began = Instant::now();
-    let judgement = judgement.insert(judge(&gateway, request, &mut io)?);
+    let judgement = judgement.insert(judge(&gateway, request, bar, &mut io)?);
     let Some(plan) = judgement.plan.take().filter(|_| judgement.verdict.decision == Decision::Ask) else {
         return Ok(());
     };
@@ -94,13 +76,15 @@ fn attempt(operation: Operation, globals: &Globals, bar: &ProgressBar, report: &
     Ok(())
 }
 
-fn pass_on() -> Result<Sink<'static>, Failure> {
+/// The bar is shown only on the way into a file, since a pager or the terminal itself may be showing the bytes.
+fn pass_on(bar: Option<&Progress>) -> Result<Sink<'_>, Failure> {
     let mut stdout = raw_stdout().map_err(|error| Failure::io("cannot use stdout", error))?;
-    Ok(Box::new(
-        move |channel, bytes| {
-            if channel == Channel::Stderr { io::stderr().write_all(bytes) } else { stdout.write_all(bytes) }
-        },
-    ))
+    let bar = bar.filter(|_| stdout.metadata().is_ok_and(|metadata| metadata.is_file()));
+    Ok(Box::new(move |channel, bytes| {
+        bar.inspect(|bar| bar.advance(bytes.len()));
+        let written = if channel == Channel::Stderr { io::stderr().write_all(bytes) } else { stdout.write_all(bytes) };
+        Ok(written.map_err(output::unwritable)?)
+    }))
 }
 
 /// Keeps one byte beyond the limit, to show that there was more.
@@ -112,7 +96,7 @@ fn keep<'a>(stdout: &'a mut Vec<u8>, stderr: &'a mut Vec<u8>) -> Sink<'a> {
 }
 
 /// A write's content goes inside the request if it is small or if a hook or dialog wants it, and is streamed otherwise.
-fn judge(gateway: &Gateway, request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
+fn judge(gateway: &Gateway, request: Judge<Place>, bar: &Progress, io: &mut Io) -> Result<Judgement, Failure> {
     let Event::Write { path, .. } = &request.event else { return gateway.judge(request, io) };
     if request.then == Then::Stop && io::stdin().is_terminal() {
         return gateway.judge(request, io);
@@ -122,15 +106,16 @@ fn judge(gateway: &Gateway, request: Judge<Place>, io: &mut Io) -> Result<Judgem
         offers_content,
         ..request.clone()
     };
+    let streamed = |start| Box::new(Counted(io::Cursor::new(start).chain(io::stdin()), bar.clone()));
     let mut start = Vec::new();
     if !ends_within(SMALL_CONTENT, &mut start)? {
-        io.input = Some(Box::new(io::Cursor::new(start.clone()).chain(io::stdin())));
+        io.input = Some(streamed(start.clone()));
         let judgement = gateway.judge(with(None, true), io)?;
         if !matches!(judgement.follow_up, Some(FollowUp::WantsContent)) {
             return Ok(judgement);
         }
         if !ends_within(CONTENT_LIMIT, &mut start)? {
-            io.input = Some(Box::new(io::Cursor::new(start).chain(io::stdin())));
+            io.input = Some(streamed(start));
             return gateway.judge(with(None, false), io);
         }
     }

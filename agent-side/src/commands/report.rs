@@ -9,7 +9,7 @@ use hookgate_target::text::{count, lines, one_line, show_path};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::output::{error_object, print_json, print_line, remark};
+use crate::output::{error_object, print_json, print_line, printed, remark};
 use crate::{dialog, status};
 
 #[derive(Default)]
@@ -110,7 +110,7 @@ impl Report {
     }
 
     fn print_outcome(&self, verdict: &Verdict, outcome: &Outcome) {
-        let _ = print_results(outcome);
+        printed(print_results(outcome));
         let mut paths = verdict.resources.iter().map(|resource| one_line(&resource.path));
         let (first, last) = (paths.next().unwrap_or_default(), paths.next_back().unwrap_or_default());
         match self.operation {

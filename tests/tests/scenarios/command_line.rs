@@ -157,3 +157,13 @@ fn log_merges_hosts_by_time_and_filters() {
         .has("/records/0/host", "box")
         .has("/errors/0/host", "other");
 }
+
+#[test]
+fn output_that_cannot_be_written_is_a_failure() {
+    let w = World::local();
+    w.repo(&["a"]);
+    for arguments in ["list .", "read a", "--json read a"] {
+        let line = format!("{} {arguments} >/dev/full", binary("hookgate").display());
+        w.on_controller("sh").args(["-c", &line]).run().exits(1).says("cannot write the output");
+    }
+}
