@@ -150,7 +150,9 @@ fn trustable(scope: &Scope) -> Result<Value, Failure> {
     let files = scope.settings.project_files.iter().map(|file| {
         json!({"name": file.name, "path": show_path(&file.path), "sha256": file.current.sha256, "trust": file.trust, "optional": file.optional})
     });
-    Ok(json!({"project": scope.spell(root), "files": files.collect::<Value>()}))
+    Ok(
+        json!({"project": scope.spell(root), "files": files.collect::<Value>(), "removed": scope.settings.removed_files}),
+    )
 }
 
 fn trust(files: &[(String, String)], scope: &Scope) -> Result<Value, Failure> {

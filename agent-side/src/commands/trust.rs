@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use hookgate_gateway::Gateway;
 use hookgate_target::protocol::{Code, Failure, Io, Topic};
-use hookgate_target::text::count;
+use hookgate_target::text::{count, one_line};
 use serde_json::{Value, json};
 
 use crate::globals::Globals;
@@ -39,32 +39,38 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
             "has a hooks/ folder, which often holds unrelated scripts. Trusted, these run before every command:",
         ),
     ];
-    let (mut trusted, mut offered) = (Vec::new(), String::new());
-    for (files, heading) in groups.iter().filter(|(files, _)| !files.is_empty()) {
-        let offer = format!("{project} {heading}\n{}", listing(files));
-        offered += &offer;
-        if dialog::confirm(&format!("{offer}Trust them?")) {
-            let text = |file: &Value, key| file.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
-            trusted.extend(files.iter().map(|file| (text(file, "name"), text(file, "sha256"))));
+    let removed: String = items(&answer, "removed")
+        .iter()
+        .map(|name| format!("  {}\n", one_line(name.as_str().unwrap_or_default())))
+        .collect();
+    let mut offers: Vec<(String, &[&Value], &str)> = (groups.iter().filter(|(files, _)| !files.is_empty()))
+        .map(|(files, heading)| (format!("{project} {heading}\n{}", listing(files)), &files[..], "Trust them?"))
+        .collect();
+    if !removed.is_empty() {
+        let gone = format!("{project} no longer has these trusted files:\n{removed}");
+        match offers.first_mut().filter(|_| !groups[0].0.is_empty()) {
+            Some((offer, ..)) => offer.insert_str(0, &gone),
+            None => offers.insert(0, (gone, &[], "Go on without them?")),
         }
     }
-    let (names, text): (Vec<String>, _) = (
-        trusted.iter().map(|(name, _)| name.clone()).collect(),
-        match trusted.len() {
-            0 if offered.is_empty() => format!("{project} has no settings or hooks, so it needs no trust"),
-            0 if dialog::has_terminal() => return Err(Failure::new(Code::NotApproved, "nothing was trusted")),
-            0 => {
-                return Err(Failure::new(
-                    Code::NotApproved,
-                    format!("{offered}Nothing was trusted: a person must run this at a terminal."),
-                ));
-            }
-            number => {
-                ask(Topic::Trust { files: trusted.clone() })?;
-                format!("trusted {} in {project}", count(number, "file"))
-            }
-        },
-    );
+    let agreed: Vec<_> =
+        offers.iter().filter(|(offer, _, question)| dialog::confirm(&format!("{offer}{question}"))).collect();
+    let raw = |file: &Value, key| file.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let files: Vec<(String, String)> =
+        agreed.iter().flat_map(|(_, files, _)| *files).map(|file| (raw(file, "name"), raw(file, "sha256"))).collect();
+    let names: Vec<String> = files.iter().map(|(name, _)| name.clone()).collect();
+    let text = if offers.is_empty() {
+        format!("{project} has no settings or hooks, so it needs no trust")
+    } else if !agreed.is_empty() {
+        ask(Topic::Trust { files })?;
+        format!("trusted {} in {project}", count(names.len(), "file"))
+    } else if dialog::has_terminal() {
+        return Err(Failure::new(Code::NotApproved, "nothing was trusted"));
+    } else {
+        let offered: String = offers.iter().map(|(offer, ..)| offer.as_str()).collect();
+        let message = format!("{offered}Nothing was trusted: a person must run this at a terminal.");
+        return Err(Failure::new(Code::NotApproved, message));
+    };
     if globals.json {
         print_json(&json!({"project": project, "trusted": names}))
     } else {

@@ -56,13 +56,12 @@ impl Occasion<'_> {
             |agent: &str| scope.advises && scope.host_name.is_none() && scope.context.agent.as_deref() == Some(agent);
         match &hook.format {
             Format::Native { pattern: None, .. } => true,
-            Format::Native { pattern: Some(pattern), .. } => match self.call {
-                Some(call) if !pattern.looks_like_path() || self.paths.is_empty() => call.matches(self.event, pattern),
-                call => {
-                    self.matching_path(pattern, scope).is_some()
-                        || call.is_some_and(|call| call.matches(self.event, pattern))
-                }
-            },
+            Format::Native { pattern: Some(pattern), .. } => {
+                // `!edit` exempts a tool, and must not be taken to name every other file.
+                let may_name_path = self.call.is_none() || pattern.looks_like_path() || !pattern.is_exemption();
+                may_name_path && self.matching_path(pattern, scope).is_some()
+                    || self.call.is_some_and(|call| call.matches(self.event, pattern))
+            }
             Format::Clawdbot => true,
             Format::Bharat { pattern, .. } => {
                 !caller_runs("bharatcode") && self.call.is_some_and(|call| call.matches_bharat(pattern))
@@ -90,10 +89,7 @@ fn distrust(hook: &ScriptHook, scope: &Scope, ruling: &mut Ruling) {
     if hook.trust == Trust::Untrusted {
         return ruling.note(untrusted_note(hook));
     }
-    let mut changed = scope.settings.project_files.iter().filter(|file| file.trust != Trust::Trusted && !file.optional);
-    let source_changed = changed.clone().any(|file| file.path == hook.source) || !hook.source.exists();
-    let file = changed.next().filter(|_| !source_changed).map_or(&hook.source, |script| &script.path);
-    ruling.add(Finding::changed_file(scope.grounds(), file));
+    ruling.add(Finding::changed_file(scope.grounds(), hook.changed_script.as_ref().unwrap_or(&hook.source)));
 }
 
 pub(crate) fn want_content(scope: &Scope) -> bool {
@@ -213,6 +209,14 @@ pub(crate) fn on_error(call: &ToolCall, failure: &Failure, scope: &Scope) -> Vec
         &mut feedback,
     );
     feedback
+}
+
+/// A failure has no feedback of its own, so what the `on-error` hooks say joins its message.
+pub(crate) fn with_remarks(call: &ToolCall, mut failure: Failure, scope: &Scope) -> Failure {
+    for remark in on_error(call, &failure, scope) {
+        failure.message += &format!("\nhook {}: {}", remark.hook, remark.feedback);
+    }
+    failure
 }
 
 pub(crate) fn session_start(call: &ToolCall, scope: &Scope, ruling: &mut Ruling) -> Vec<Feedback> {

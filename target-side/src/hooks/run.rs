@@ -37,6 +37,7 @@ pub(super) enum Answer {
 fn text_at(value: &Value, pointer: &str) -> String {
     value
         .pointer(pointer)
+        .filter(|value| !value.is_null())
         .map_or_else(String::new, |value| value.as_str().map_or_else(|| value.to_string(), String::from))
 }
 

@@ -30,7 +30,7 @@ impl Finding {
 
     pub(crate) fn changed_file(grounds: Grounds, file: &Path) -> Self {
         let reason = format!(
-            "{} changed after it was trusted; a person should review it and run `hookgate trust`",
+            "{} changed after it was trusted, or is gone; a person should review it and run `hookgate trust`",
             grounds.place(file)
         );
         Self::new(Decision::Ask, Self::CHANGED_FILE, show_path(file), reason)

@@ -38,6 +38,7 @@ pub(super) fn native_hooks(file: &PolicyFile, source: &Path, directory: &Path, f
         timeout: hook.timeout.or(file.hook_defaults.timeout.filter(|_| from_host)).map(Duration::from_secs_f64),
         from_host,
         trust: Trust::Trusted,
+        changed_script: None,
     });
     hooks.collect()
 }
@@ -74,6 +75,7 @@ impl FileKind {
                         directory: directory.into(),
                         from_host: false,
                         trust: Trust::Trusted,
+                        changed_script: None,
                     })
                 });
                 Parsed { statement: None, hooks: hooks.filter(|hook| !hook.calls_hookgate()).collect() }
@@ -103,5 +105,6 @@ pub(super) fn clawdbot_hook(script: PathBuf) -> ScriptHook {
         timeout: None,
         from_host: false,
         trust: Trust::Trusted,
+        changed_script: None,
     }
 }

@@ -170,7 +170,7 @@ impl Loader<'_> {
             let text = self.trusted.get(name).and_then(|old| old.text.as_deref()).unwrap_or_default();
             let old = kind.parse(&path, text, Layer::Project, &self.anchors).unwrap_or_default();
             self.floors.extend(old.statement.map(|statement| (Standing::Changed(path.clone()), statement)));
-            parsed.hooks.extend(old.hooks);
+            self.hooks.extend(old.hooks.into_iter().map(|hook| ScriptHook { trust, ..hook }));
         }
         parsed.hooks.iter_mut().for_each(|hook| hook.trust = trust);
         self.add_hooks(parsed.hooks, Some(root));
@@ -195,7 +195,12 @@ impl Loader<'_> {
         for mut hook in hooks.into_iter().filter(|hook| !hook.calls_hookgate()) {
             let is_clawdbot = matches!(hook.format, Format::Clawdbot);
             for mention in hook.mentions(&self.anchors) {
-                if !self.watched.watch(&mention.path) || !mention.is_script() {
+                let exists = self.watched.watch(&mention.path);
+                let name = project.and_then(|root| mention.path.strip_prefix(root).ok()).map(trust_key);
+                if !exists && name.is_some_and(|name| self.trusted.contains_key(&name)) {
+                    (hook.trust, hook.changed_script) = (Trust::Changed, Some(mention.path.clone()));
+                }
+                if !exists || !mention.is_script() {
                     continue;
                 }
                 let script = mention.path;
@@ -204,11 +209,14 @@ impl Loader<'_> {
                     let known = self.project_files.len();
                     let sha256 = sha256_of_file(&script).unwrap_or_default();
                     let current = TrustedFile { sha256, text: None, is_hook: is_clawdbot };
-                    hook.trust = match self.note_file(root, &script, current) {
+                    let trust = match self.note_file(root, &script, current) {
                         // A script that appeared behind a trusted command line.
-                        Trust::Untrusted if !is_clawdbot => hook.trust.max(Trust::Changed),
-                        trust => hook.trust.max(trust),
+                        Trust::Untrusted if !is_clawdbot => Trust::Changed,
+                        trust => trust,
                     };
+                    if trust > hook.trust {
+                        (hook.trust, hook.changed_script) = (trust, Some(script.clone()));
+                    }
                     self.project_files.iter_mut().skip(known).for_each(|file| file.optional = in_bare_folder);
                 }
                 if !(in_bare_folder && hook.trust == Trust::Untrusted) {
@@ -259,7 +267,9 @@ impl Loader<'_> {
             }
             policies.push(in_force(&statements, &self.anchors, standing));
         }
+        self.trusted.retain(|name, _| self.project_files.iter().all(|file| file.name != *name));
         Settings {
+            removed_files: self.trusted.into_keys().collect(),
             guards: Guards::new(self.dirs, host, self.anchors.project.as_deref(), self.scripts),
             syslog: self.merged.iter().any(|statement| statement.file.audit.syslog),
             statements: stated,

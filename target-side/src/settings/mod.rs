@@ -30,6 +30,8 @@ pub(crate) struct Settings {
     /// In the order they run.
     pub(crate) hooks: Vec<ScriptHook>,
     pub(crate) project_files: Vec<ProjectFile>,
+    /// The names of those that were trusted and are gone.
+    pub(crate) removed_files: Vec<String>,
     pub(crate) guards: Guards,
     /// The account wants its records in the system log.
     pub(crate) syslog: bool,

@@ -22,6 +22,8 @@ pub(crate) struct ScriptHook {
     pub(crate) timeout: Option<Duration>,
     pub(crate) from_host: bool,
     pub(crate) trust: Trust,
+    /// The script that is no longer as it was trusted, if the fault lies there.
+    pub(crate) changed_script: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]

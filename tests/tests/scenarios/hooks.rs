@@ -197,3 +197,16 @@ both!(a_client_can_run_its_own_hooks_between_judge_and_commit, |w| {
     let after = rpc.commit(&judgement, false).unwrap()["hookEvents"][0].take();
     assert_eq!((&after["event"], &after["resourceSource"]), (&json!("after-edit"), &json!(w.place("a"))));
 });
+
+both!(a_tool_hook_matches_a_bare_file_name_and_remarks_on_a_failure, |w| {
+    w.repo(&["Makefile", "other"]);
+    w.script("~/refuse", r#"echo '{"decision": "deny", "reason": null}'"#);
+    w.script("~/advise", r#"echo '{"feedback": "Try the docs folder"}'"#);
+    w.account_policy(
+        "[[hook]]\nid = 'make'\nevent = 'before-tool'\nmatch = 'Makefile'\nrun = '~/refuse'
+         [[hook]]\nid = 'advice'\nevent = 'on-error'\nrun = '~/advise'",
+    );
+    w.check(["read", "Makefile"]).denies().says("gave no reason");
+    w.check(["read", "other"]).allows();
+    w.json(["read", "missing"]).fails("not-found").says("Try the docs folder");
+});

@@ -108,3 +108,23 @@ both!(hookgate_guards_its_own_files, |w| {
     w.json(["read", "tools/check"]).applied();
     assert!(w.exists("tools/check") && w.exists("~/.local/state") && !w.exists(".hookgate"));
 });
+
+both!(a_removed_file_asks_until_a_person_agrees_to_go_without_it, |w| {
+    w.repo(&["a"]);
+    w.script("first", "true");
+    w.script("second", "true");
+    w.project_policy(
+        "[[hook]]\nid = 'first'\nevent = 'before-edit'\nrun = './first'
+         [[hook]]\nid = 'second'\nevent = 'before-read'\nrun = './second'",
+    );
+    w.trust();
+    w.script("first", "false");
+    w.remove("second");
+    w.check(["read", "a"]).asks().rule("trust.changed").says("second").never_says("first");
+    w.remove(".hookgate");
+    w.hookgate(["trust"]).answer("n").says("no longer has").says(".hookgate/policy.toml");
+    w.check(["read", "a"]).asks();
+    w.trust();
+    w.check(["read", "a"]).allows();
+    w.run(["trust"]).ok().says("needs no trust");
+});
