@@ -6,7 +6,7 @@ use std::sync::mpsc::sync_channel;
 use hookgate_config::Decision;
 use hookgate_target::protocol::{
     Bytes, CONTENT_LIMIT, Cancel, Code, Effect, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, Outcome, Part,
-    ReadRange, SMALL_CONTENT, TargetPath, Then,
+    SMALL_CONTENT, TargetPath, Then,
 };
 use hookgate_target::serve::{ChunkReader, guarded};
 
@@ -26,13 +26,19 @@ pub(super) struct Transfer {
 enum Export {
     /// To be streamed into the import.
     Streamed(Leg),
-    /// The import holds the content that its hooks saw; the export proves that the source is still the same.
-    Shown(Leg),
+    /// The import holds the content already.
     Done(Box<Outcome>),
 }
 
 fn out_of_step() -> Failure {
     Failure::new(Code::Protocol, "a helper did not answer its part of the transfer; check its version")
+}
+
+fn gather(content: &mut Vec<u8>, limit: u64) -> impl FnMut(&[u8]) -> io::Result<()> + Send {
+    move |bytes| {
+        content.extend_from_slice(bytes);
+        if content.len() as u64 > limit { Err(out_of_step().into()) } else { Ok(()) }
+    }
 }
 
 impl Gateway {
@@ -56,11 +62,8 @@ impl Gateway {
             self.service(owner).judge(request(owner, part, then, offers_content), &mut Io::quiet(io.cancel.clone()))
         };
         let held = if then == Then::Stop { Then::Stop } else { Then::Plan };
-        let (mut judgement, small) = self.offer(
-            &source,
-            request(&source, Part::Export { path: from.clone(), moving }, then, false),
-            &io.cancel,
-        )?;
+        let export = || Part::Export { path: from.clone(), moving };
+        let (mut judgement, small) = self.offer(&source, request(&source, export(), then, false), &io.cancel)?;
         let manifest = match judgement.follow_up.take() {
             Some(FollowUp::Manifest(manifest)) => manifest,
             _ if judgement.verdict.decision == Decision::Deny => return Ok(judgement),
@@ -76,15 +79,19 @@ impl Gateway {
             }
             (None, leg) => match judge(&destination, import(None), held, is_free_file && size <= CONTENT_LIMIT)? {
                 Judgement { follow_up: Some(FollowUp::WantsContent), .. } => {
-                    let content = self.read_whole(&source, from, caller, &io.cancel);
-                    let export = leg.map(if content.is_some() { Export::Shown } else { Export::Streamed });
-                    (export, judge(&destination, import(content), held, false)?)
+                    // A check holds no plan, and needs one to see the content.
+                    let planned = || Leg::of(&source, &mut judge(&source, export(), Then::Plan, false).ok()?, false);
+                    let (exported, content) = self.fetch(leg.or_else(planned).ok_or_else(out_of_step)?, &io.cancel)?;
+                    (Some(Export::Done(exported.into())), judge(&destination, import(Some(content)), held, false)?)
                 }
                 arrival => (leg.map(Export::Streamed), arrival),
             },
         };
         let (import, imported) = (Leg::of(&destination, &mut arrival, true), arrival.outcome.take());
+        // Whichever end decides, the source is named first.
+        let resources = [&judgement.verdict.resources[..], &arrival.verdict.resources].concat();
         join(&mut judgement, arrival);
+        judgement.verdict.resources = resources;
         let act = match (export, import, imported) {
             (Some(Export::Done(exported)), _, Some(imported)) => {
                 let outcome = self.finish(&source, *exported, imported, &io.cancel)?;
@@ -105,19 +112,16 @@ impl Gateway {
         cancel: &Cancel,
     ) -> Result<(Judgement, Bytes), Failure> {
         let mut small = Vec::new();
-        let keep = |_, bytes: &[u8]| {
-            small.extend_from_slice(bytes);
-            if small.len() as u64 > SMALL_CONTENT { Err(out_of_step().into()) } else { Ok(()) }
-        };
-        let judgement = self
-            .service(source)
-            .judge(request, &mut Io { input: None, output: Box::new(keep), cancel: cancel.clone() })?;
+        let mut keep = gather(&mut small, SMALL_CONTENT);
+        let output = Box::new(move |_, bytes: &[u8]| keep(bytes));
+        let judgement = self.service(source).judge(request, &mut Io { input: None, output, cancel: cancel.clone() })?;
         Ok((judgement, small.into()))
     }
 
-    fn read_whole(&self, source: &Owner, path: TargetPath, caller: &Caller, cancel: &Cancel) -> Option<Bytes> {
-        let request = source.request(Event::Read { path, range: ReadRange::default() }, caller, Then::Commit);
-        self.service(source).judge(request, &mut Io::quiet(cancel.clone())).ok()?.outcome?.content
+    fn fetch(&self, export: Leg, cancel: &Cancel) -> Result<(Outcome, Bytes), Failure> {
+        let mut content = Vec::new();
+        let exported = self.export(export, cancel, &mut gather(&mut content, CONTENT_LIMIT))?;
+        Ok((exported, content.into()))
     }
 
     fn export(
@@ -131,10 +135,8 @@ impl Gateway {
 
     pub(super) fn transfer(&self, transfer: Transfer, cancel: &Cancel) -> Result<Outcome, Failure> {
         let Transfer { source, export, import, size } = transfer;
-        let import_whole = |import| self.commit_leg(import, &mut Io::quiet(cancel.clone()));
         let (exported, imported) = match export {
-            Export::Done(exported) => (*exported, import_whole(import)?),
-            Export::Shown(leg) => (self.export(leg, cancel, &mut |_| Ok(()))?, import_whole(import)?),
+            Export::Done(exported) => (*exported, self.commit_leg(import, &mut Io::quiet(cancel.clone()))?),
             Export::Streamed(leg) => self.stream(leg, import, size, cancel)?,
         };
         self.finish(&source, exported, imported, cancel)
@@ -178,7 +180,6 @@ impl Gateway {
         cancel: &Cancel,
     ) -> Result<Outcome, Failure> {
         let stored = imported.sha256.take();
-        imported.feedback.splice(..0, exported.feedback);
         let Some(plan) = exported.plan else { return Ok(imported) };
         let retired = if stored.is_some() && stored == exported.sha256 {
             let leg = Leg { owner: source.clone(), plan, asks: false, changes: true };

@@ -15,7 +15,13 @@ enum Ready<'a> {
     File(StagedFile<'a>),
     Tree(StagedTree<'a>),
     Remove(&'a Site),
-    Move { from: &'a Site, to: &'a Site, manifest: &'a [ManifestEntry] },
+    Move {
+        from: &'a Site,
+        to: &'a Site,
+        manifest: &'a [ManifestEntry],
+    },
+    /// A move to another device, whose copy is complete.
+    Copied(StagedTree<'a>, &'a Site),
 }
 
 pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcome, Failure> {
@@ -71,7 +77,14 @@ fn stage<'a>(step: &'a Step, scope: &Scope, io: &mut Io, outcome: &mut Outcome) 
             Ok(Ready::File(file))
         }
         Step::Remove(site) => Ok(Ready::Remove(site)),
-        Step::Transfer { from, to, manifest, moving: true } => Ok(Ready::Move { from, to, manifest }),
+        Step::Transfer { from, to, manifest, moving: true } => {
+            let device = |site: &Site| rustix::fs::fstat(&site.directory).map(|stat| stat.st_dev);
+            if device(from)? == device(to)? {
+                Ok(Ready::Move { from, to, manifest })
+            } else {
+                copy_for_move(from, to, manifest, scope)
+            }
+        }
         Step::Transfer { from, to, manifest, .. } => copy(to, manifest, &mut TreeReader::new(from, manifest)?, false),
         // What hooks were shown is what is written.
         Step::Import { to, manifest, moving, content: Content::Known(bytes) } => {
@@ -82,27 +95,29 @@ fn stage<'a>(step: &'a Step, scope: &Scope, io: &mut Io, outcome: &mut Outcome) 
     }
 }
 
+fn copy_for_move<'a>(from: &'a Site, to: &'a Site, manifest: &[ManifestEntry], scope: &Scope) -> io::Result<Ready<'a>> {
+    let content = &mut TreeReader::new(from, manifest)?;
+    let tree = StagedTree::new(to, manifest, content, (true, Some(from)), scope.dirs, &scope.cancel)?;
+    if manifest::digest(&manifest::of(from, &scope.cancel)?) != manifest::digest(manifest) {
+        return Err(from.changed().into());
+    }
+    Ok(Ready::Copied(tree, from))
+}
+
 fn publish(ready: Ready, scope: &Scope) -> io::Result<()> {
     let remove = |site: &Site| remove(site, &scope.place(&site.resolved), &scope.cancel);
     match ready {
         Ready::File(file) => file.publish(scope.dirs),
         Ready::Tree(tree) => tree.publish(scope.dirs),
         Ready::Remove(site) => Ok(remove(site)?),
+        Ready::Copied(tree, source) => {
+            tree.publish(scope.dirs)?;
+            Ok(remove(source).map_err(|failure| failure.with_effect(Effect::Unknown))?)
+        }
         Ready::Move { from, to, manifest } => match put_in_place(from.directory.as_fd(), &from.name, to, scope.dirs) {
+            // Two mounts of one device show themselves only now.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                let tree = StagedTree::new(
-                    to,
-                    manifest,
-                    &mut TreeReader::new(from, manifest)?,
-                    (true, Some(from)),
-                    scope.dirs,
-                    &scope.cancel,
-                )?;
-                if manifest::digest(&manifest::of(from, &scope.cancel)?) != manifest::digest(manifest) {
-                    return Err(from.changed().into());
-                }
-                tree.publish(scope.dirs)?;
-                Ok(remove(from).map_err(|failure| failure.with_effect(Effect::Unknown))?)
+                publish(copy_for_move(from, to, manifest, scope)?, scope)
             }
             renamed => renamed,
         },

@@ -10,7 +10,7 @@ use rustix::fs::{Mode, OFlags, Timespec, Timestamps};
 use sha2::{Digest, Sha256};
 
 use super::manifest::path_of;
-use super::put::{inherit, mode};
+use super::put::{inherit, mode, permissions};
 use super::staging::Stage;
 use crate::facts::{Site, Stamp};
 use crate::protocol::{Cancel, Channel, Code, Failure, Io, Kind, ManifestEntry, Outcome, pump};
@@ -54,10 +54,13 @@ impl Read for TreeReader<'_> {
                     return Ok(length);
                 }
                 let now = Stamp::from_stat(&rustix::fs::fstat(file.get_ref())?);
-                if file.limit() > 0 || (now.size, now.modified) != (entry.size, entry.modified) {
-                    return Err(
-                        Failure::new(Code::Changed, "the source changed while it was being copied; try again").into()
-                    );
+                if (now.size, now.modified) != (entry.size, entry.modified) {
+                    let message = "the source changed while it was being copied; try again";
+                    return Err(Failure::new(Code::Changed, message).into());
+                }
+                if file.limit() > 0 || file.get_mut().read(&mut [0])? > 0 {
+                    let message = "the source's size is not its length, as under /proc and /sys; use read and write";
+                    return Err(Failure::new(Code::Failed, message).into());
                 }
             }
             let (Some(root), Some(entry)) = (&self.root, self.files.next()) else { return Ok(0) };
@@ -163,7 +166,14 @@ impl<'a> StagedTree<'a> {
     }
 
     pub(super) fn publish(self, dirs: &Dirs) -> io::Result<()> {
-        put_in_place(self.stage.directory.as_fd(), &self.stage.name, self.site, dirs)?;
+        // A directory can be given another parent only while it is writable.
+        let (directory, name) = (self.stage.directory.as_fd(), Path::new(&self.stage.name));
+        let root = sys::open_beneath(directory, name, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW).ok();
+        let bits = root.as_ref().map(rustix::fs::fstat).transpose()?.map_or(0, |stat| permissions(&stat));
+        let set_mode = |bits| root.iter().try_for_each(|root| rustix::fs::fchmod(root, mode(bits)));
+        set_mode(bits | 0o200)?;
+        put_in_place(directory, &self.stage.name, self.site, dirs)?;
+        let _ = set_mode(bits);
         if self.sha256.is_some() {
             // The new name must outlast a crash before a move removes the old one.
             let directory = sys::open_beneath(self.stage.directory.as_fd(), Path::new(""), OFlags::RDONLY);

@@ -87,6 +87,8 @@ pub(crate) struct FileFact {
     pub(crate) blank: bool,
     /// A removal's path is the root of a mounted filesystem.
     pub(crate) mount_point: bool,
+    /// The removal makes way for what a move brings.
+    pub(crate) replaced: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -98,6 +98,7 @@ impl Helper {
         io: &mut Io,
     ) -> Result<Outcome, Failure> {
         let call = ToolCall::of(&request.event, &prepared, scope);
+        let is_export = matches!(prepared.work, Work::Export { .. });
         let work = match prepared.work {
             Work::Export { site, .. } if judged.retires => Work::Change(vec![Step::Remove(site)]),
             work => work,
@@ -111,13 +112,14 @@ impl Helper {
         }
         let result = act::perform(judged.ruling.clear(work, approved)?, scope, &judged.ruling, request.stream, io);
         self.log_effect(&judged.subject, &result, scope);
-        let mut outcome = result.inspect_err(|failure| drop(hooks::on_error(&call, failure, scope)))?;
+        let mut outcome = result.map_err(|failure| hooks::with_remarks(&call, failure, scope))?;
         match outcome.status {
             Some(status) if status != 0 => {
                 outcome.feedback =
                     hooks::on_error(&call, &Failure::new(Code::Failed, format!("exit status {status}")), scope);
             }
-            _ if judged.retires => {}
+            // The destination's host fires them. Here a formatter would change the source in mid-transfer.
+            _ if is_export => {}
             _ => hooks::after(&call, &written, inspect, scope, &mut outcome),
         }
         Ok(outcome)

@@ -32,10 +32,11 @@ impl Helper {
         }
         let mut ruling = judge(&prepared.facts, scope.grounds());
         if let Some(obstacle) = prepared.obstacle(&scope, ruling.decision()) {
-            if request.then != Then::Stop {
-                hooks::on_error(&call, &obstacle, &scope);
-            }
-            return Err(obstacle);
+            return Err(if request.then == Then::Stop {
+                obstacle
+            } else {
+                hooks::with_remarks(&call, obstacle, &scope)
+            });
         }
         // Asked for before any hook runs, so that none runs twice.
         if wants_content(&request, &prepared.work, ruling.decision(), &scope) {

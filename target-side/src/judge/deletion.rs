@@ -98,6 +98,7 @@ impl Hearing<'_> {
             }
         };
         let grounds = self.grounds;
-        self.find(decision, rule, &source, || format!("{} {what}", grounds.place(&file.resolved)));
+        let fate = if file.replaced { "; it would be replaced, not moved into" } else { "" };
+        self.find(decision, rule, &source, || format!("{} {what}{fate}", grounds.place(&file.resolved)));
     }
 }

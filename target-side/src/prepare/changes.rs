@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::steps::read_whole;
 use super::{Content, Scope, Step, edit};
 use crate::act::manifest;
-use crate::facts::{Act, Fact, Follow, Site};
+use crate::facts::{Act, Fact, FileFact, Follow, Site};
 use crate::protocol::{Event, Failure, Kind, ManifestEntry, Part, Replacement, TargetPath};
 use crate::sys;
 
@@ -31,7 +31,10 @@ impl Steps {
     fn overlaps(&self, site: &Site) -> bool {
         let path = site.resolved.as_path();
         let mut following = self.by_path.range::<std::path::Path, _>((Included(path), Unbounded));
+        let is_hard_link = |other: &Site| site.stamp().zip(other.stamp()).is_some_and(|(a, b)| a.same_object(&b));
+        let has_other_names = site.kind() == Kind::File && site.stat.is_some_and(|stat| stat.st_nlink > 1);
         following.next().is_some_and(|(next, _)| next.starts_with(path))
+            || has_other_names && self.list.iter().flat_map(Step::sites).any(is_hard_link)
             || path.ancestors().any(|above| self.by_path.contains_key(above))
     }
 
@@ -209,9 +212,9 @@ fn arrival(
     let is_write = !moving && manifest::root_kind(manifest) == Kind::File;
     let site = scope.site(path, if is_write { Follow::Last } else { Follow::ParentsOnly })?;
     if moving && site.kind() != Kind::Missing {
-        facts.push(scope.removal(&site, false)?.into());
+        facts.push(FileFact { replaced: true, ..scope.removal(&site, false)? }.into());
     }
-    let mut write = scope.arrival(&site, inner_paths(manifest));
+    let mut write = scope.arrival(&site, manifest::root_kind(manifest), inner_paths(manifest));
     let is_empty = manifest.first().is_some_and(|root| root.kind == Kind::File && root.size == 0);
     write.blank = site.kind() == Kind::File && (is_empty || content.is_some_and(is_blank));
     facts.push(write.into());

@@ -112,6 +112,7 @@ impl Scope<'_> {
             inside: Vec::new(),
             blank: false,
             mount_point: false,
+            replaced: false,
             act,
             requested,
             kind,
@@ -150,15 +151,16 @@ impl Scope<'_> {
         self.with_contents(fact)
     }
 
-    /// The write of a tree whose paths, relative to `site`, are `inside`.
-    pub(crate) fn arrival(&self, site: &Site, inside: Vec<PathBuf>) -> FileFact {
+    /// The write of a tree whose paths, relative to `site`, are `inside`. A link could bring any path with it.
+    pub(crate) fn arrival(&self, site: &Site, kind: Kind, inside: Vec<PathBuf>) -> FileFact {
         let mut fact = self.file(Act::Write, site);
         let arrives = |below: &Path| {
-            below.strip_prefix(&site.resolved).is_ok_and(|below| {
-                inside
-                    .iter()
-                    .any(|inner| inner.starts_with(below) || below.starts_with(inner) && inner.iter().count() > 0)
-            })
+            kind == Kind::Symlink
+                || below.strip_prefix(&site.resolved).is_ok_and(|below| {
+                    inside
+                        .iter()
+                        .any(|inner| inner.starts_with(below) || below.starts_with(inner) && inner.iter().count() > 0)
+                })
         };
         fact.guard = self.settings.guards.on(&site.resolved, arrives).or(fact.guard);
         fact.inside = inside;

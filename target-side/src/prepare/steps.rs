@@ -7,7 +7,7 @@ use rustix::fs::OFlags;
 
 use super::Scope;
 use crate::act::manifest;
-use crate::facts::Site;
+use crate::facts::{Site, resolve_or_normalize};
 use crate::protocol::{Bytes, CONTENT_LIMIT, Code, Failure, Kind, ManifestEntry};
 
 #[allow(clippy::large_enum_variant, reason = "there is usually one step")]
@@ -47,6 +47,7 @@ impl Content {
     pub(crate) fn of(site: &Site) -> Self {
         match site.kind() {
             Kind::Missing => Self::Absent,
+            Kind::Symlink => Self::Known(Vec::new()),
             _ => read_whole(site).map_or(Self::Unknown, Self::Known),
         }
     }
@@ -125,6 +126,11 @@ impl Step {
                 refuse(to, "is the source itself; name another destination")
             }
             Self::Transfer { from, to, .. }
+                if from.kind() == Kind::Symlink && resolve_or_normalize(&from.resolved) == to.resolved =>
+            {
+                refuse(to, "is what the source links to, and would be lost; name another destination")
+            }
+            Self::Transfer { from, to, .. }
                 if to.resolved.starts_with(&from.resolved) || from.resolved.starts_with(&to.resolved) =>
             {
                 refuse(to, "and the source lie one inside the other; the destination names the result, not its parent")
@@ -137,6 +143,10 @@ impl Step {
                     (_, Kind::Missing) | (Kind::File, Kind::File) => None,
                     (Kind::File | Kind::Symlink, Kind::Directory) => {
                         refuse(to, "is a directory; the destination names the result, so add the file's name to it")
+                    }
+                    // Whoever is used to `mv` means "into it", and would lose what is there.
+                    _ if names_directory(to) => {
+                        refuse(to, "exists already; the destination names the result, so add the source's name to it")
                     }
                     _ if *moving => None,
                     _ => refuse(to, "exists already; delete it first, or name another destination"),

@@ -27,7 +27,7 @@ impl Hello {
             return Ok(VERSION);
         }
         let older = if self.versions.iter().any(|&version| version > VERSION) {
-            "the helper on the host"
+            "the helper on the host, or the hookgate that serves `rpc`"
         } else {
             "the client"
         };

@@ -104,7 +104,11 @@ impl Analysis<'_> {
         match &source.files {
             Some(files) if self.is_here() && !self.context.unreached => {
                 if let Some(site) = self.site(Act::Write, target, Follow::Last) {
-                    self.file(self.scope.arrival(&site, files.iter().map(|file| to_path(file)).collect()));
+                    self.file(self.scope.arrival(
+                        &site,
+                        Kind::Directory,
+                        files.iter().map(|file| to_path(file)).collect(),
+                    ));
                 }
             }
             _ => self.touch(Act::Write, target, world),

@@ -272,13 +272,14 @@ both!(edits_of_one_file_sent_together_all_land, |w| {
     let lines = |value: u8| (0..20).map(|key| format!("k{key:02}={value}\n")).collect::<String>();
     w.put("settings", lines(0));
     let mut rpc = w.rpc();
-    for key in 0..20 {
+    let send = |key| {
         let edits = json!([{"old": format!("k{key:02}=0"), "new": format!("k{key:02}=1")}]);
         let event = json!({"op": "edit", "path": "settings", "edits": edits});
-        let params = json!({"event": event, "context": rpc.context, "then": "commit"});
-        rpc.process.send(format!("{}\n", json!({"jsonrpc": "2.0", "id": key, "method": "judge", "params": params})));
+        rpc.send("judge", json!({"event": event, "context": rpc.context, "then": "commit"}))
+    };
+    for id in (0..20).map(send).collect::<Vec<_>>() {
+        assert_eq!(rpc.reply(id).unwrap()["outcome"]["effect"], "applied");
     }
-    (0..20).for_each(|_| assert!(rpc.process.line().contains("\"applied\"")));
     assert_eq!(w.text("settings"), lines(1));
 });
 

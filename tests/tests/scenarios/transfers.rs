@@ -41,7 +41,7 @@ both!(files_trees_and_links_are_copied_and_moved_whole, |w| {
 
 both!(a_transfer_that_makes_no_sense_changes_nothing, |w| {
     w.repo(&[]);
-    w.sh("mkdir -p a/b other odd; echo x > a/b/file; echo y > file; ln file same; mkfifo odd/pipe");
+    w.sh("mkdir -p a/b other odd; echo x > a/b/file; echo y > file; ln file same; ln -s file alias; mkfifo odd/pipe");
     let before = describe(w, ".");
     for op in ["copy", "move"] {
         w.json([op, "missing", "new"]).fails("not-found");
@@ -50,8 +50,11 @@ both!(a_transfer_that_makes_no_sense_changes_nothing, |w| {
         w.json([op, "a", "a/b/inside"]).fails("failed").says("one inside the other");
         w.json([op, "a/b", "a"]).fails("failed").says("one inside the other");
         w.json([op, "file", "other"]).fails("failed").says("add the file's name");
+        w.json([op, "a", "other/"]).fails("failed").says("add the source's name");
+        w.json([op, "alias", "file"]).fails("failed").says("what the source links to");
         w.json([op, "file", "backup/"]).fails("failed").says("add the file's name");
     }
+    w.json(["copy", "/proc/version", "version"]).fails("failed").says("use read and write");
     w.json(["copy", "a", "other"]).fails("failed").says("exists already");
     w.json(["copy", "odd", "new/odd"]).fails("failed").says("FIFO");
     assert_eq!(describe(w, "."), before);
@@ -141,4 +144,34 @@ fn each_host_judges_its_own_end_and_a_refusal_keeps_the_source() {
     transfer("move", "one", "one").run().denies().rule("hook.scan");
     transfer("move", "two", "two").run().applied();
     assert!(near.exists("one") && !far.exists("one") && far.text("two") == "harmless");
+}
+
+both!(a_move_says_that_it_replaces_and_a_link_brings_no_settings, |w| {
+    w.repo(&["src/a"]);
+    w.sh("mkdir -p new/inner; echo {} > new/settings.json; ln -s new link; chmod 555 new");
+    w.check(["move", "new", "src"]).asks().says("would be replaced");
+    w.json(["move", "link", ".claude"]).asks().rule("self.protect");
+    w.check(["exec", "ln -s new .claude"]).asks().rule("self.protect");
+    assert!(!w.exists(".claude"));
+    w.json(["move", "link", ".other"]).applied();
+    w.json(["copy", "new", "deep/er/copy"]).applied();
+    assert_eq!(w.mode("deep/er/copy") & 0o777, 0o555);
+    w.sh("chmod 755 new deep/er/copy");
+});
+
+#[test]
+fn a_transfer_between_hosts_leaves_its_source_alone_and_names_it_first() {
+    let w = World::ssh();
+    w.repo(&[]);
+    w.controller.repo(&[]);
+    let content = "var x;\n".repeat(300_000);
+    w.controller.put("a.ts", &content);
+    w.controller.account_policy("[[hook]]\nid = 'format'\nevent = 'after-tool'\nmatch = '*.ts'\nrun = 'echo >> a.ts'");
+    w.account_policy("[[hook]]\nid = 'look'\nevent = 'before-edit'\nrun = 'grep -q \"var x\"'");
+    w.put("~/notes/a.ts", "old");
+    let (from, to) = (w.controller.abs("a.ts"), w.uri("~/notes/a.ts"));
+    w.bare(["--json", "check", "copy", &from, &to]).run().asks().has("/resources/0/path", &*from);
+    assert_eq!(w.controller.text("a.ts"), content);
+    w.bare(["move", &from, &to]).answer("y").ok().says(&format!("moved {from} to {to}"));
+    assert!(w.text("~/notes/a.ts") == content && !w.controller.exists("a.ts"));
 }

@@ -118,14 +118,15 @@ impl Analysis<'_> {
         for (source, target) in self.targets(sources, &destination, arguments, world) {
             let target = if replaces_link { world.absolute(&destination) } else { target };
             let exists = self.is_here() && self.on_disk(&target).symlink_metadata().is_ok();
-            if !exists {
-                self.touch(Act::Write, &target, world);
-            } else if !arguments.has("-f --force") && !self.is_removed(&target) {
+            if exists && !arguments.has("-f --force") && !self.is_removed(&target) {
                 continue;
+            } else if !self.is_here() || is_unknown(&target) {
+                self.touch(Act::Write, &target, world);
             } else if let Some(site) =
                 self.site(Act::Write, &target, Follow::ParentsOnly).filter(|_| !self.context.unreached)
             {
-                self.file(self.scope.file(Act::Write, &site));
+                self.disturbed = true;
+                self.file(self.scope.arrival(&site, Kind::Symlink, Vec::new()));
             }
             if arguments.has("-s --symbolic") {
                 let from = if arguments.has("-r --relative") { &world.cwd } else { parent_name(&target) };

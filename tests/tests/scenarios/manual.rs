@@ -1,0 +1,72 @@
+//! The manual's examples run, and its links lead somewhere.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hookgate_tests::*;
+
+fn pages() -> Vec<PathBuf> {
+    let listed = ["docs", "docs/agents"].into_iter().flat_map(|folder| fs::read_dir(repository(folder)).unwrap());
+    let pages = listed.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    pages.chain([repository("README.md")]).collect()
+}
+
+fn blocks<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
+    text.split(&format!("```{language}\n")).skip(1).map(|block| block.split("```").next().unwrap()).collect()
+}
+
+/// In `expected`, `...` stands for any text.
+fn fits(expected: &str, mut actual: &str) -> bool {
+    let mut pieces = expected.split("...");
+    actual.starts_with(pieces.clone().next().unwrap())
+        && pieces.all(|piece| actual.split_once(piece).map(|(_, rest)| actual = rest).is_some())
+}
+
+#[test]
+fn console_examples_print_what_they_show() {
+    let w = World::ssh();
+    w.enrol("box");
+    w.fixture();
+    w.controller.fixture();
+    let path = format!("{}:{}", binary("hookgate").parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut ran = 0;
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap().replace("/srv/app", &w.abs("."));
+        // A dialog needs a person, and is tested where it is built.
+        for block in blocks(&text, "console").into_iter().filter(|block| !block.contains("[y/N]")) {
+            for (command, expected) in format!("\n{block}")
+                .split("\n$ ")
+                .skip(1)
+                .map(|example| example.split_once('\n').unwrap_or((example, "")))
+            {
+                let output =
+                    w.on_controller("sh").args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path).run();
+                let actual = output.text().replace(&w.controller.abs("."), "/home/me/app");
+                assert!(fits(expected.trim_end(), &actual), "{} shows\n{expected}\nbut got\n{actual}", page.display());
+                ran += 1;
+            }
+        }
+    }
+    assert!(ran >= 4);
+}
+
+#[test]
+fn links_lead_to_files_and_headings() {
+    let has_heading = |page: &Path, anchor: &str| {
+        let slug = |line: &str| {
+            line.trim_start_matches(['#', ' '])
+                .to_lowercase()
+                .replace(' ', "-")
+                .replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+        };
+        fs::read_to_string(page).unwrap().lines().any(|line| line.starts_with('#') && slug(line) == anchor)
+    };
+    for page in pages() {
+        for link in fs::read_to_string(&page).unwrap().split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let leads = link.contains("://") || target.exists() && (anchor.is_empty() || has_heading(&target, anchor));
+            assert!(leads, "{} links to {link}", page.display());
+        }
+    }
+}
