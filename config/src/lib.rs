@@ -21,6 +21,7 @@ pub use hosts::{Host, Hosts, Transport};
 pub use pattern::{Anchors, Pattern};
 pub use policy::{Policy, Source, Sourced, Statement, TemporaryRoot};
 pub use policy_file::{Confine, Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
+pub use preset::AGENTS_NOTES;
 pub use preset::Preset;
 pub use reading::{SETTINGS_LIMIT, SettingsError, parse_json, read_open, read_text, replace_file};
 pub use trust::{TrustRecords, TrustedFile};

@@ -62,3 +62,6 @@ impl FromStr for Preset {
             .ok_or("the presets are balanced, lockdown and read-only")
     }
 }
+
+/// Below the home: the plans and memories that agents revise all the time, which `balanced` leaves to them.
+pub const AGENTS_NOTES: &str = "{.claude/{plans,todos,projects/*/memory},.codex/memories,.gemini/tmp}/**";

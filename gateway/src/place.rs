@@ -121,6 +121,14 @@ impl Place {
         })
     }
 
+    /// The account's home on the same host.
+    pub fn home(&self) -> Self {
+        match self.host() {
+            Some(host) => Self(Spelling::Remote(host.clone(), TargetPath::in_home(""))),
+            None => Self::local(hookgate_config::Dirs::from_env().home),
+        }
+    }
+
     pub fn host(&self) -> Option<&HostName> {
         if let Spelling::Remote(host, _) = &self.0 { Some(host) } else { None }
     }

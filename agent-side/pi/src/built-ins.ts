@@ -1,12 +1,21 @@
 // A call of one of Pi's own tools, as an event.
 
 import { createEditToolDefinition, type EditToolInput } from "@earendil-works/pi-coding-agent";
+import { existsSync, statSync } from "node:fs";
 import { access, readFile } from "node:fs/promises";
+import { join } from "node:path";
 
 import { builtInPath, builtInReadPath } from "./places.ts";
 import type { Event, Replacement } from "./protocol.ts";
 
 type Input = Record<string, unknown>;
+
+/** The file that a search's glob all but names, as `.env*` does. */
+export function singledOut(event: Event, glob: unknown): Event | undefined {
+  if (event.op !== "grep" || typeof glob !== "string") return undefined;
+  const path = join(event.path, glob.replace(/^(\*\*\/)?\**|\*+$/g, ""));
+  return path !== event.path && existsSync(path) && statSync(path).isFile() ? { op: "read", path } : undefined;
+}
 
 /** A tool that is not Pi's own, or that hookgate cannot see into, is judged by its name alone. */
 export function eventOf(tool: string, input: Input, cwd: string): Event {
@@ -17,7 +26,7 @@ export function eventOf(tool: string, input: Input, cwd: string): Event {
   };
   const path = (resolve = builtInPath): string => {
     const written = input.path === undefined ? "." : text(input, "path");
-    if (/^@?(\.\/)?ssh:\//i.test(written)) {
+    if (/(^@?|\/)ssh:\//i.test(written) || /^[\w.@-]+:(\/[^/]|~\/)/.test(written)) {
       const instead = `hookgate_${tool === "ls" ? "list" : tool}`;
       throw new Error(`hookgate: ${tool} would take that for a local path; use ${instead} for an ssh:// place`);
     }

@@ -20,6 +20,11 @@ function firstWord(text: string): [string, string] {
   return [word, rest.trimEnd()];
 }
 
+/** People quote a command here as they would in a shell. */
+function unquoted(text: string): string {
+  return /^'([^']*)'$|^"([^"]*)"$/s.exec(text.trim())?.slice(1).join("") ?? text;
+}
+
 function eventToCheck(text: string, base: string): Event {
   const [op, rest] = firstWord(text);
   const [from, to] = firstWord(rest);
@@ -34,8 +39,11 @@ function eventToCheck(text: string, base: string): Event {
     case "copy":
       if (to !== "") return { op, from: placeOf(base, from), to: placeOf(base, to) };
       break;
+    case "edit":
+      if (rest !== "") return { op: "write", path: placeOf(base, rest) };
+      break;
     default:
-      if (op !== "") return { op: "exec", command: op === "exec" ? rest : text };
+      if (op !== "") return { op: "exec", command: unquoted(op === "exec" ? rest : text) };
   }
   throw new Error(`use ${CHECK_USAGE}`);
 }

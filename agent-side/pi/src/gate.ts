@@ -147,7 +147,7 @@ export class Gate {
     }
     return {
       cwd,
-      // When Pi works in a remote project, the directory it started in is still the project on this machine.
+      // Each call has one project, on the host that it starts from.
       project: isRemote(cwd) ? this.project(ctx) : ctx.cwd,
       agent: "pi",
       session: ctx.sessionManager.getSessionId(),

@@ -11,7 +11,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 
-import { eventOf, rehearseEdit } from "./built-ins.ts";
+import { eventOf, rehearseEdit, singledOut } from "./built-ins.ts";
 import type { Call, Gate } from "./gate.ts";
 import type { Event, Resource } from "./protocol.ts";
 import { count, describeFeedback, isFeedback, messageOf } from "./text.ts";
@@ -68,6 +68,8 @@ async function clear(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionContext)
       return event.edits;
     });
   }
+  const named = singledOut(event, input.glob);
+  if (named !== undefined) await gate.advise(named, call);
   const [resource] = (await gate.advise(event, call)).resources;
   const isReplaced = (event.op === "write" || event.op === "edit") && resource?.kind === "file";
   const contentBefore =

@@ -107,3 +107,11 @@ pub(crate) fn run(command: AgentCommand, globals: &Globals) -> Result<u8, Failur
         AgentCommand::Mcp => mcp::serve(globals),
     }
 }
+
+/// Models write `box:/srv/app` as they would for `scp`. Taken as a path, that makes a local folder named `box:`.
+fn uri_for_scp_spelling(text: &str) -> Option<String> {
+    let (host, path) = text.split_once(':')?;
+    let is_host = hookgate_gateway::HostName::parse(host).is_ok() && !matches!(host, "ssh" | "file");
+    (is_host && (path.starts_with('/') && !path.starts_with("//") || path.starts_with("~/")))
+        .then(|| format!("ssh://{host}/{}", path.trim_start_matches('/')))
+}

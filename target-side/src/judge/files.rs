@@ -24,6 +24,12 @@ fn covers(rule: &Rule, file: &FileFact) -> bool {
     rule.on.is_empty() || rule.on.iter().any(|operation| operations.contains(operation))
 }
 
+fn is_agents_note(path: &Path, home: &Path) -> bool {
+    let is_note =
+        |path: &Path| fast_glob::glob_match(hookgate_config::AGENTS_NOTES, path.as_os_str().as_encoded_bytes());
+    path.strip_prefix(home).is_ok_and(is_note)
+}
+
 /// Completes "... would be".
 fn done(file: &FileFact) -> &'static str {
     match (file.act, file.kind) {
@@ -177,7 +183,10 @@ impl<'a> Hearing<'a> {
             } else if let (false, false, Some(replacer)) = (internal, slot.protected, &policy.temporary_replaced_by) {
                 source = if decision > Allow && self.is_temporary_by_default(file) { replacer.clone() } else { source };
             }
-            let nothing_lost = file.kind == Kind::Missing || file.act == Act::Create || by_deletion_steps;
+            let nothing_lost = file.kind == Kind::Missing
+                || file.act == Act::Create
+                || by_deletion_steps
+                || is_agents_note(resolved, &self.in_force.anchors.home);
             if preset == Preset::Balanced && !slot.protected && nothing_lost {
                 decision = Allow;
             }

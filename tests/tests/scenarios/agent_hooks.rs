@@ -57,6 +57,7 @@ fn every_tool_that_changes_a_file_is_judged() {
         at("Cargo.lock").denies("Use cargo");
         at(&w.abs("Cargo.lock")).denies("lockfile");
         at("ssh://box/srv/a.txt").denies("hookgate MCP server");
+        at("box:/srv/a.txt").denies("ssh://box/srv/a.txt");
         at(&format!("{}/ssh:/box/srv/a.txt", w.abs("."))).denies("ssh://box/srv/a.txt");
     }
     assert_eq!(w.text("README.md"), "sample\n");
@@ -240,7 +241,7 @@ fn a_broken_event_or_policy_is_an_explicit_refusal() {
         for junk in ["[]", "null", "{}", "\u{0}", r#"{"tool_name": 7}"#, &"{\"tool_input\":".repeat(10_000)] {
             raw(junk.as_bytes()).denies("malformed");
         }
-        for command in ["7", "null", "{}", r#""a\u0000b""#, r#""\ud800""#] {
+        for command in ["7", "null", "{}", r#""a\u0000b""#] {
             raw(whole.replace("\"rm -rf .git\"", command).as_bytes()).denies("could not judge");
         }
         // Whichever byte is damaged, the answer stays within the dialect.
@@ -295,4 +296,42 @@ fn a_remote_command_is_judged_by_its_host_and_stdout_holds_only_the_answer() {
         verbose("ssh box 'rm -r proj/src'").asks("tracked");
         verbose("ssh box 'rm -rf proj'").denies("box");
     }
+}
+
+#[test]
+fn an_agent_revises_its_own_notes_without_a_question() {
+    let w = project();
+    let write = |path: &str| {
+        w.put(path, "old");
+        tool(&w, "claude", "Write", json!({"file_path": w.abs(path), "content": "new"}))
+    };
+    write("~/.claude/plans/plan.md").passes();
+    write("~/.claude/projects/-srv-app/memory/MEMORY.md").passes();
+    write("~/.claude/CLAUDE.md").asks("outside the project");
+}
+
+#[test]
+fn a_patch_that_cannot_be_seen_is_refused() {
+    let w = project();
+    let patch = "*** Begin Patch\n*** Delete File: README.md\n*** End Patch";
+    shell(&w, "codex", &format!("apply_patch <<'E'\n{patch}\nE")).passes();
+    shell(&w, "codex", "grep -r apply_patch src").passes();
+    for command in [
+        "apply_patch < change.patch".into(),
+        format!("printf '%s' '{patch}' | apply_patch"),
+        format!("cd $PWD && apply_patch <<'E'\n{patch}\nE"),
+    ] {
+        shell(&w, "codex", &command).denies("cannot tell what this apply_patch would change");
+    }
+}
+
+#[test]
+fn half_of_a_surrogate_pair_is_judged_like_any_other_text() {
+    let w = project();
+    let answer = |command: &str| {
+        let event = self::command(&w, "claude", command).to_string().replace("HALF", r"\ud83d \ud83d\ude00 \\ud83d");
+        w.bare(["hook", "claude"]).stdin(event).run().ok()
+    };
+    answer("echo HALF").prints("");
+    answer("echo HALF; rm -r src").says("tracked");
 }

@@ -195,7 +195,11 @@ fn doctor_names_the_agent_that_is_not_guarded() {
 #[test]
 fn doctor_finds_a_guard_that_is_registered_but_idle() {
     type Spoiler<'a> = &'a dyn Fn(&World);
-    let cases: [(&str, Spoiler, &str); 9] = [
+    let cases: [(&str, Spoiler, &str); 13] = [
+        ("claude", &|w| edit(w, CLAUDE, |all| all["hooks"]["PreToolUse"][0]["hooks"][0]["if"] = "Bash(rm *)".into()), "some tools only"),
+        ("codex", &|w| w.put(".codex/config.toml", "[features]\nhooks = false\n"), "turns all hooks off"),
+        ("gemini", &|w| w.put("~/.gemini/trustedFolders.json", json!({w.abs("."): "DO_NOT_TRUST"}).to_string()), "is not trusted"),
+        ("pi", &|w| w.put(".pi/settings.json", r#"{"packages": [{"source": "~/.local/share/hookgate/pi", "extensions": []}]}"#), "leaves out"),
         (
             "claude",
             &|w| edit(w, CLAUDE, |all| all["hooks"]["PreToolUse"][0]["matcher"] = "Bash".into()),

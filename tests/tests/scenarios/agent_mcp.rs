@@ -240,3 +240,14 @@ both!(cancelling_or_stopping_the_server_ends_a_command, |w| {
     mcp.0.process.signal(Signal::TERM);
     eventually("the other command has ended", || !is_running(other));
 });
+
+#[test]
+fn a_path_written_as_for_a_shell_makes_no_stray_folder() {
+    let w = World::local();
+    w.repo(&[]);
+    let mut client = Client::new(&w);
+    client.ok("write", json!({"path": "~/new.txt", "content": "x"}));
+    client.fails("write", json!({"path": "box:/srv/a", "content": "x"}), "ssh://box/srv/a");
+    assert!(w.exists("~/new.txt") && !w.exists("./~") && !w.exists("box:"));
+    client.ok("write", json!({"path": "./box:/a", "content": "x"}));
+}

@@ -162,6 +162,7 @@ fn the_person_and_the_model_are_told_what_is_in_force() {
     pi.slash("/hookgate status").notified("read-only");
     pi.slash("/hookgate hosts").notified("ssh://box/~/proj");
     pi.slash("/hookgate check cat README.md").notified("allow: ");
+    pi.slash("/hookgate check exec 'rm -r build'").notified("deny: ");
     pi.slash("/hookgate check delete build").notified("deny: ");
     pi.slash(&format!("/hookgate check -C {} rm -rf gen", w.uri("."))).notified("ask: ");
     pi.slash("/hookgate frobnicate").notified("status|hosts|check|permissions|reset");

@@ -1,6 +1,6 @@
 //! The patch format of Codex's `apply_patch`.
 
-use hookgate_target::protocol::Failure;
+use hookgate_target::protocol::{Code, Failure};
 
 use super::patch::{Change, Hunk, Section, malformed};
 
@@ -74,27 +74,44 @@ pub(super) fn parse(text: &str) -> Result<Vec<Section<'_>>, Failure> {
     Err(malformed(text.lines().count(), "is its last, and is not `*** End Patch`"))
 }
 
-/// The patches that a command hands to the `apply_patch` program, each with the operands of the `cd`s before it.
-pub(super) fn within(command: &str) -> impl Iterator<Item = (Vec<String>, Vec<Section<'_>>)> {
-    let (mut rest, mut directories) = (command, Vec::new());
-    let candidates = std::iter::from_fn(move || {
-        let (shell, from_begin) = rest.split_at_checked(rest.find(BEGIN)?)?;
-        let patch;
-        let end = from_begin.find(&format!("\n{END}")).map(|newline| newline + 1).or_else(|| from_begin.rfind(END))?;
-        (patch, rest) = from_begin.split_at_checked(end + END.len())?;
-        let steps = shell.split(['\n', ';', '&', '(']).filter_map(shlex::split);
-        directories.extend(
-            steps
-                .filter_map(|words| <[String; 2]>::try_from(words).ok())
-                .filter(|[program, _]| program == "cd")
-                .map(|[_, to]| to),
-        );
-        let is_applied = shell
-            .trim_end()
-            .lines()
-            .last()
-            .is_some_and(|line| line.contains("apply_patch") || line.contains("applypatch"));
-        Some(is_applied.then(|| parse(patch).ok()).flatten().map(|sections| (directories.clone(), sections)))
-    });
-    candidates.flatten()
+fn steps(shell: &str) -> impl Iterator<Item = &str> {
+    shell.split(['\n', ';', '&', '(', '|'])
+}
+
+fn applies(step: &str) -> bool {
+    step.split_whitespace().next().is_some_and(|program| matches!(program, "apply_patch" | "applypatch"))
+}
+
+fn unseen() -> Failure {
+    let message = "hookgate cannot tell what this apply_patch would change. Use the apply_patch tool, or give the \
+                   program its patch in a plain here-document, with any directory spelt out.";
+    Failure::new(Code::Denied, message)
+}
+
+/// A patch, and the operands of the `cd`s before it.
+type Applied<'a> = (Vec<String>, Vec<Section<'a>>);
+
+/// The patches that a command hands to the `apply_patch` program. A use whose patch cannot be seen is an error.
+pub(super) fn within(command: &str) -> Result<Vec<Applied<'_>>, Failure> {
+    let (mut rest, mut directories, mut patches, mut uses) = (command, Vec::<String>::new(), Vec::new(), 0);
+    while let Some((shell, patch, after)) = next_patch(rest) {
+        let words = steps(shell).filter_map(shlex::split).filter_map(|words| <[String; 2]>::try_from(words).ok());
+        directories.extend(words.filter(|[program, _]| program == "cd").map(|[_, to]| to));
+        uses += steps(shell).filter(|step| applies(step)).count();
+        let last_line = shell.trim_end().lines().last().unwrap_or_default();
+        let is_placed = !directories.iter().any(|directory| directory.contains(['$', '`']));
+        if is_placed && (last_line.contains("apply_patch") || last_line.contains("applypatch")) {
+            patches.extend(parse(patch).map(|sections| (directories.clone(), sections)));
+        }
+        rest = after;
+    }
+    uses += steps(rest).filter(|step| applies(step)).count();
+    if uses > patches.len() { Err(unseen()) } else { Ok(patches) }
+}
+
+/// What stands before the first patch, the patch, and what follows it.
+fn next_patch(text: &str) -> Option<(&str, &str, &str)> {
+    let (shell, from_begin) = text.split_at_checked(text.find(BEGIN)?)?;
+    let end = from_begin.find(&format!("\n{END}")).map(|newline| newline + 1).or_else(|| from_begin.rfind(END))?;
+    from_begin.split_at_checked(end + END.len()).map(|(patch, after)| (shell, patch, after))
 }

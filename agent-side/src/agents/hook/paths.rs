@@ -8,7 +8,7 @@ use hookgate_config::Dirs;
 use hookgate_target::protocol::{Code, Failure, decode_path};
 use hookgate_target::text::{one_line, shorten};
 
-use crate::agents::Agent;
+use crate::agents::{Agent, uri_for_scp_spelling};
 
 const MOST_DIRECTORIES: usize = 500;
 
@@ -33,6 +33,10 @@ pub(super) fn refuse_remote(text: &str) -> Result<(), Failure> {
          the same name."
     );
     Err(Failure::new(Code::Denied, message))
+}
+
+fn first_name(path: &Path) -> &Path {
+    path.iter().next().map_or(path, Path::new)
 }
 
 /// Drops each `..` with the name before it, links or not.
@@ -61,7 +65,11 @@ impl Paths<'_> {
         if path.as_os_str().as_encoded_bytes().contains(&0) {
             return Err(Failure::invalid("a path cannot hold a NUL byte"));
         }
-        Ok(fold(&self.cwd.join(path)))
+        let path = fold(&self.cwd.join(path));
+        let is_new = |below: &&Path| !text.contains("://") && !self.cwd.join(first_name(below)).exists();
+        let below = path.strip_prefix(self.cwd).ok().filter(is_new);
+        below.and_then(Path::to_str).and_then(uri_for_scp_spelling).map_or(Ok(()), |uri| refuse_remote(&uri))?;
+        Ok(path)
     }
 
     /// Gemini CLI drops a leading `@` that is no part of a name, and undoes percent-encoding if all of it is valid.

@@ -1,5 +1,6 @@
 //! An agent's hook event, read into one shape.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -93,6 +94,28 @@ fn phase_of(name: &str) -> Option<Phase> {
     })
 }
 
+/// JavaScript can cut a string between the halves of a pair. It writes such a half to a file as U+FFFD.
+fn without_lone_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
+    let half_at = |at: usize| match json.get(at..at + 4)? {
+        [b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B'] => Some(true),
+        [b'\\', b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F'] => Some(false),
+        _ => None,
+    };
+    let (mut mended, mut at) = (Cow::from(json), 0);
+    while let Some(offset) = json.get(at..).and_then(|rest| rest.iter().position(|&byte| byte == b'\\')) {
+        at += offset;
+        at += match half_at(at) {
+            Some(true) if half_at(at + 6) == Some(false) => 12,
+            Some(_) => {
+                mended.to_mut().get_mut(at + 2..at + 6).into_iter().for_each(|digits| digits.copy_from_slice(b"fffd"));
+                6
+            }
+            None => 2,
+        };
+    }
+    mended
+}
+
 fn error_text(error: &RawValue) -> String {
     let value: Value = serde_json::from_str(error.get()).unwrap_or_default();
     let text = value.as_str().or_else(|| value.get("message")?.as_str()).unwrap_or(error.get());
@@ -139,7 +162,8 @@ impl Payload {
         if !json.starts_with(b"{") {
             return Err(malformed("it is not a JSON object"));
         }
-        let fields: Fields = serde_json::from_slice(json).map_err(malformed)?;
+        let json = without_lone_surrogates(json);
+        let fields: Fields = serde_json::from_slice(&json).map_err(malformed)?;
         let tool = fields.tool_name.unwrap_or_default();
         let phase = fields.hook_event_name.as_deref().and_then(phase_of).unwrap_or(Phase::Before);
         if phase == Phase::Before && tool.is_empty() {

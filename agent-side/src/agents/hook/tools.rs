@@ -236,7 +236,8 @@ fn shell(agent: Agent, arguments: Arguments, cwd: PathBuf) -> Result<Call, Failu
         exec.env = variables.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.into()))).collect();
     }
     let mut patches = Vec::new();
-    for (directories, sections) in codex_patch::within(&exec.command).filter(|_| agent == Agent::Codex) {
+    for (directories, sections) in if agent == Agent::Codex { codex_patch::within(&exec.command)? } else { Vec::new() }
+    {
         let cwd = directories.iter().try_fold(cwd.clone(), |cwd, next| Paths { agent, cwd: &cwd }.resolve(next))?;
         patches.push(patch::event(sections, Paths { agent, cwd: &cwd })?);
     }

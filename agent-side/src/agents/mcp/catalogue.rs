@@ -44,7 +44,7 @@ const CATALOGUE: &[Entry] = &[
     Entry {
         name: "grep",
         nature: Nature::Looks,
-        description: "Search a file or tree for a regular expression.",
+        description: "Search a file or tree for a regular expression, except what Git ignores.",
         parameters: &[
             ("pattern", "string", ""),
             PATH,
@@ -58,7 +58,7 @@ const CATALOGUE: &[Entry] = &[
     Entry {
         name: "find",
         nature: Nature::Looks,
-        description: "Find files in a tree by a glob such as **/*.rs.",
+        description: "Find files in a tree by a glob such as **/*.rs, except what Git ignores.",
         parameters: &[("glob", "string", ""), PATH, OFFSET, LIMIT],
     },
     Entry {

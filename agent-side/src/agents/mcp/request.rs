@@ -7,6 +7,7 @@ use rmcp::model::JsonObject;
 use serde_json::Value;
 
 use super::catalogue;
+use crate::agents::uri_for_scp_spelling;
 
 /// A page stays well below the 25,000 tokens that clients accept.
 pub(super) const PAGE_BYTES: usize = 50 << 10;
@@ -22,6 +23,18 @@ pub(super) struct Request {
     pub(super) skip: usize,
 }
 
+/// No shell stands between a model and its tools, yet it writes paths as it would for one.
+fn place_of(text: &str, here: &Place) -> Result<Place, Failure> {
+    if let Some(uri) = uri_for_scp_spelling(text) {
+        return Err(Failure::invalid(one_line(&format!("write {uri} for another host, or ./{text} for a path here"))));
+    }
+    match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+        Some(rest) => Ok(Place::plain(rest.trim_start_matches('/')).under(&here.home())),
+        None if text.trim_start().starts_with("ssh://") => Place::parse(text.trim_start()),
+        None => Place::parse(text).map(|place| place.under(here)),
+    }
+}
+
 impl Request {
     pub(super) fn parse(tool: &str, arguments: JsonObject, here: &Place) -> Result<Self, Failure> {
         catalogue::check(tool, &arguments).map_err(|problem| Failure::invalid(one_line(&problem)))?;
@@ -32,7 +45,7 @@ impl Request {
         let count = |name| number(name).map(|count| count.min(f64::from(u32::MAX)) as usize).filter(|&count| count > 0);
         let place = |name| match text(name) {
             "" => Err(Failure::invalid(format!("`{name}` is empty; give a path, or . for the working directory"))),
-            text => Place::parse(text).map(|place| place.under(here)),
+            text => place_of(text, here),
         };
         let page = |usual| Page {
             offset: count("offset").unwrap_or(0),

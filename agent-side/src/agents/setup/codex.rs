@@ -73,7 +73,11 @@ fn set_text(table: &mut dyn TableLike, key: &str, text: &str) {
 
 impl Config {
     pub(super) fn read(layout: &Layout) -> Result<Self, Failure> {
-        let text = Text::read(&layout.servers)?;
+        Self::at(&layout.servers)
+    }
+
+    pub(super) fn at(path: &std::path::Path) -> Result<Self, Failure> {
+        let text = Text::read(path)?;
         let document = text.body().parse().map_err(|error: toml_edit::TomlError| {
             text.syntax_error(error.span().map_or(0, |span| span.start), error.message())
         })?;

@@ -1,19 +1,18 @@
 //! Whether each agent in this account is really guarded.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use hookgate_target::protocol::Failure;
 use hookgate_target::text::show_path;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::document::JsonFile;
 use super::layout::Layout;
+use super::obstacles::obstacles;
 use super::registration::{Registered, events, handlers, is_ours, server, strings};
 use super::{codex, pi, probe};
-use crate::agents::{Agent, SERVER_NAME};
+use crate::agents::Agent;
 
 #[derive(Serialize)]
 pub(crate) struct Installation {
@@ -69,11 +68,14 @@ impl Installation {
             self.problem(format_args!("{file} does not run hookgate before a tool"));
             return Ok(());
         };
-        if !matches_every_tool(agent, guard) {
+        if !matches_every_tool(agent, guard) || guard.handler.get("if").is_some() {
             self.problem(format_args!("{file} runs hookgate for some tools only"));
         }
         if guard.handler.get("async").is_some_and(|detached| detached == true) {
             self.problem(format_args!("{file} runs hookgate in the background, where it can stop nothing"));
+        }
+        if agent == Agent::Claude && guard.handler.get("onFailure").is_none_or(|action| action != "block") {
+            self.notes.push(self.fix("a call goes through if the hook cannot run"));
         }
         if let Err(problem) = probe::hook(layout, guard.handler) {
             self.problem(format_args!("the hook in {file} {problem}"));
@@ -115,67 +117,4 @@ impl Installation {
         }
         Ok(())
     }
-}
-
-/// The settings of the project that the working directory lies in.
-fn nearest(layout: &Layout, name: &str) -> Option<PathBuf> {
-    let cwd = std::env::current_dir().ok()?;
-    cwd.ancestors()
-        .map(|directory| directory.join(name))
-        .find(|file| file.is_file())
-        .filter(|file| *file != layout.hooks)
-}
-
-fn switched_off(agent: Agent, file: &Path, settings: &Value) -> Option<String> {
-    let file = show_path(file);
-    let is = |pointer, state: bool| settings.pointer(pointer).is_some_and(|value| value == state);
-    match agent {
-        Agent::Claude if is("/disableAllHooks", true) => {
-            Some(format!("{file} turns all hooks off; remove `disableAllHooks` from it"))
-        }
-        Agent::Gemini if is("/hooksConfig/enabled", false) => {
-            Some(format!("{file} turns all hooks off; remove `hooksConfig.enabled` from it"))
-        }
-        Agent::Gemini if strings(settings.pointer("/hooksConfig/disabled")).contains(&SERVER_NAME.into()) => {
-            Some(format!("{file} turns hookgate off; remove it from `hooksConfig.disabled`"))
-        }
-        _ => None,
-    }
-}
-
-/// The user's own settings that keep a registered hook from running. `install` does not overrule them.
-pub(super) fn obstacles(layout: &Layout) -> Vec<String> {
-    let agent = layout.agent;
-    let names: &[&str] = match agent {
-        Agent::Claude => &[".claude/settings.json", ".claude/settings.local.json"],
-        Agent::Gemini => &[".gemini/settings.json"],
-        Agent::Bharatcode => &[".bharatcode.json"],
-        Agent::Codex | Agent::Pi => &[],
-    };
-    let mut found = Vec::new();
-    for file in [layout.hooks.clone()].into_iter().chain(names.iter().filter_map(|name| nearest(layout, name))) {
-        let Ok(settings) = JsonFile::read(&file) else { continue };
-        found.extend(switched_off(agent, &file, &settings.value));
-        let (shown, hooks) = (show_path(&file), handlers(agent, &settings.value));
-        if file == layout.hooks {
-            let faults = [
-                (agent != Agent::Gemini && settings.has_comments(), "comments"),
-                (!matches!(agent, Agent::Claude | Agent::Pi) && settings.has_byte_order_mark(), "byte-order mark"),
-            ];
-            let faults = faults.into_iter().filter(|(is_there, _)| *is_there);
-            found.extend(faults.map(|(_, fault)| format!("{agent} cannot read {shown}; remove its {fault}")));
-        } else if agent == Agent::Bharatcode
-            && !hooks.is_empty()
-            && !hooks.iter().any(|hook| hook.event == "PreToolUse" && is_ours(agent, hook.handler))
-        {
-            found.push(format!(
-                "the `hooks` in {shown} replace hookgate's; copy hookgate's entries there from {}",
-                show_path(&layout.hooks)
-            ));
-        }
-    }
-    if agent == Agent::Codex {
-        found.extend(codex::Config::read(layout).ok().and_then(|config| config.obstacle()));
-    }
-    found
 }

@@ -4,6 +4,7 @@ mod codex;
 mod doctor;
 mod document;
 mod layout;
+mod obstacles;
 mod pi;
 mod probe;
 mod registration;
@@ -111,22 +112,32 @@ fn advice(agent: Agent) -> &'static [&'static str] {
         Agent::Bharatcode => &[
             "A `hooks` array in a project's .bharatcode.json replaces these hooks; `hookgate doctor` checks for that.",
         ],
-        Agent::Claude | Agent::Gemini | Agent::Pi => &[],
+        Agent::Gemini => &["Gemini CLI runs no hooks, and so is not guarded, in a folder that it does not trust."],
+        Agent::Claude | Agent::Pi => &[],
     }
 }
 
 pub(super) fn install(agent: Agent, dry_run: bool, globals: &Globals) -> Result<u8, Failure> {
     let layout = Layout::of(agent);
     let changes = carry_out(plan(&layout, Some(&layout::program()?))?, dry_run)?;
-    let obstacles = doctor::obstacles(&layout);
+    let obstacles = obstacles::obstacles(&layout);
     let summary = match (changes.is_empty(), dry_run) {
         (true, _) => format!("hookgate is already installed in {agent}."),
         (false, true) => "Nothing was changed.".into(),
+        (false, false) if !obstacles.is_empty() => {
+            format!("Registered hookgate in {agent}. It guards once that is mended.")
+        }
         (false, false) => format!("Installed hookgate in {agent}. Restart it, and check with `hookgate doctor`."),
     };
     let advice = advice(agent).iter().filter(|_| !changes.is_empty()).map(|&advice| advice.to_owned());
+    let own_config = globals.ssh_config.as_ref().map(|file| {
+        format!(
+            "-F is not recorded; start {agent} with HOOKGATE_SSH_CONFIG={} in its environment.",
+            show_path(file.as_ref())
+        )
+    });
     let notes: Vec<String> =
-        advice.chain(obstacles.iter().map(|problem| format!("Not guarded yet: {problem}"))).collect();
+        advice.chain(own_config).chain(obstacles.iter().map(|problem| format!("Not guarded yet: {problem}"))).collect();
     report(agent, &changes, dry_run, &notes, &summary, globals);
     Ok(status::OK)
 }

@@ -44,6 +44,12 @@ fn is_ours(layout: &Layout, entry: &Value) -> bool {
         || path.canonicalize().is_ok_and(|real| package(layout).canonicalize().is_ok_and(|ours| ours == real))
 }
 
+/// A project's entry for a package takes the place of the account's, filters and all.
+pub(super) fn is_filtered(layout: &Layout, settings: &Value) -> bool {
+    let mut entries = settings.get("packages").and_then(Value::as_array).into_iter().flatten();
+    entries.any(|entry| is_ours(layout, entry) && entry.get("extensions").is_some())
+}
+
 /// The hookgate that the installed package runs.
 pub(super) fn program(layout: &Layout) -> Option<String> {
     let record: Value = serde_json::from_slice(&fs::read(package(layout).join(RECORD)).ok()?).ok()?;

@@ -162,7 +162,12 @@ fn server_entry(agent: Agent, existing: Option<&Value>, program: &str) -> Value 
         _ => json!({"type": "stdio"}),
     };
     for (key, value) in defaults.as_object().into_iter().flatten() {
-        entry.entry(key).or_insert_with(|| value.clone());
+        if let (Value::Object(own), Value::Object(wanted)) = (entry.entry(key).or_insert_with(|| value.clone()), value)
+        {
+            for (name, value) in wanted {
+                own.entry(name).or_insert_with(|| value.clone());
+            }
+        }
     }
     entry.insert("command".into(), program.into());
     if !strings(entry.get("args")).contains(&"mcp".into()) {
