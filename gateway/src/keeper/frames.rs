@@ -1,6 +1,6 @@
 //! The keeper's byte streams, and the cutting of them into protocol frames.
 
-use bytes::{Bytes, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use hookgate_target::protocol::wire::{self, Frame};
 use hookgate_target::protocol::{Failure, MESSAGE_LIMIT};
 use russh::client::Msg;
@@ -10,6 +10,8 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use crate::ssh::Complaints;
+
+const ATOMIC_WRITE: usize = 4096;
 
 pub(crate) enum Source {
     Socket(OwnedReadHalf),
@@ -50,11 +52,13 @@ pub(crate) struct Frames {
     scanned: usize,
     /// The frame whose line has been read, and its whole length.
     pending: Option<(Option<u64>, bool, usize)>,
+    /// The last frame was too long for one write, so stray bytes may have got inside it.
+    could_be_mixed: bool,
 }
 
 impl Frames {
     pub(crate) fn new(source: Source) -> Self {
-        Self { source, buffer: BytesMut::new(), scanned: 0, pending: None }
+        Self { source, buffer: BytesMut::new(), scanned: 0, pending: None, could_be_mixed: false }
     }
 
     /// False at the end of the stream.
@@ -101,6 +105,15 @@ impl Frames {
         }
     }
 
+    /// Drops what a background job of the host's login scripts prints between frames.
+    pub(super) fn skip_noise(&mut self) {
+        const START: &[u8] = br#"{"jsonrpc""#;
+        while self.pending.is_none() && !self.could_be_mixed && !self.buffer.starts_with(START) {
+            let Some(line) = self.line_length().and_then(|length| self.buffer.get(..length)) else { return };
+            self.buffer.advance(memchr::memmem::find(line, START).unwrap_or(line.len()));
+        }
+    }
+
     /// The next frame, if all of it has arrived.
     pub(super) fn take(&mut self) -> Result<Option<Routed>, Failure> {
         if self.pending.is_none() {
@@ -114,6 +127,7 @@ impl Frames {
             });
         }
         let whole = self.pending.take_if(|(.., length)| *length <= self.buffer.len());
+        self.could_be_mixed = whole.map_or(self.could_be_mixed, |(.., length)| length > ATOMIC_WRITE);
         Ok(whole.map(|(call, is_boundary, length)| Routed {
             call,
             is_boundary,

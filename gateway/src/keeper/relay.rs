@@ -156,10 +156,13 @@ impl Link {
         while frames.fill().await {
             self.hear();
             loop {
+                frames.skip_noise();
                 let frame = match frames.take() {
                     Ok(Some(frame)) => frame,
                     Ok(None) => break,
-                    Err(failure) => return format!("the helper sent a bad message: {failure}"),
+                    Err(failure) => {
+                        return format!("the helper sent a bad message, or a login script printed into it: {failure}");
+                    }
                 };
                 let mut lanes = self.lanes.borrow_mut();
                 let number = frame.call.unwrap_or(0) >> CALL_BITS;

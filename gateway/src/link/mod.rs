@@ -1,5 +1,6 @@
 //! A caller's side of a remote host. Each running call has a socket to the keeper, called a lane, to itself.
 
+mod askpass;
 mod call;
 mod lane;
 mod launch;
@@ -38,7 +39,14 @@ pub(crate) struct Remote {
 impl Remote {
     pub(crate) fn new(name: HostName, host: Host, dirs: Dirs, options: &Options) -> Self {
         let ssh_config = options.ssh_config.clone();
-        Self { name, host, dirs, ssh_config, prompter: options.prompter, spare: Mutex::default() }
+        Self {
+            name,
+            host,
+            dirs,
+            ssh_config,
+            prompter: askpass::or_instead_of(options.prompter),
+            spare: Mutex::default(),
+        }
     }
 
     fn attach(&self) -> Attach {

@@ -93,7 +93,10 @@ impl Client {
     ) -> Result<Self, Failure> {
         let (name, hostname, port) = (&settings.name, settings.hostname(), settings.port());
         let jump = match settings.get("proxyjump") {
-            Some(jumps) => Some(Box::new(Box::pin(Self::connect_jump(jumps, handshakes, caller, depth + 1)).await?)),
+            Some(jumps) => {
+                let jumps = settings.expand_tokens(jumps, caller);
+                Some(Box::new(Box::pin(Self::connect_jump(&jumps, handshakes, caller, depth + 1)).await?))
+            }
             None => None,
         };
         let server = handshakes

@@ -76,6 +76,19 @@ async fn ask_agent(socket: Option<PathBuf>) -> Option<(Agent, Vec<AgentIdentity>
     tokio::time::timeout(Duration::from_secs(10), list).await.ok()?
 }
 
+impl Identity {
+    /// By PubkeyAcceptedAlgorithms, where RSA keys go by the names of their signatures.
+    fn is_accepted(&self, settings: &Settings) -> bool {
+        let Some(key) = self.key.as_ref().filter(|_| settings.get("pubkeyacceptedalgorithms").is_some()) else {
+            return true;
+        };
+        let algorithm = key.algorithm();
+        let stem = if key.is_rsa() { "rsa" } else { algorithm.as_str().trim_end_matches("@openssh.com") };
+        let fits = |name: &str| name.contains(stem) && name.contains("-cert-") == self.certificate.is_some();
+        settings.list("pubkeyacceptedalgorithms").any(fits)
+    }
+}
+
 impl Identities {
     pub(super) async fn gather(settings: &Settings, caller: &Caller) -> Self {
         let (agent, listed) = ask_agent(settings.agent_socket(caller)).await.unzip();
@@ -124,6 +137,8 @@ impl Identities {
         if settings.is_on("identitiesonly") {
             others.clear();
         }
-        Self { offers: [certified, wanted, others, in_files].concat(), agent, unusable }
+        let mut offers = [certified, wanted, others, in_files].concat();
+        offers.retain(|identity| identity.is_accepted(settings));
+        Self { offers, agent, unusable }
     }
 }

@@ -16,6 +16,8 @@ use crate::keeper::Caller;
 /// `ssh -G` leaves most `%` tokens unexpanded, but not in ControlPath, so that option is used to learn these.
 const LEARNT_TOKENS: [char; 5] = ['C', 'u', 'i', 'l', 'd'];
 const DEFAULT_CONNECT_TIMEOUT: u64 = 15;
+/// A ProxyCommand may have to wake a machine or sign a person in first.
+const DEFAULT_PROXY_TIMEOUT: u64 = 90;
 const DEFAULT_PATIENCE: u64 = 20;
 
 #[derive(Clone)]
@@ -37,6 +39,11 @@ pub(super) fn arguments(name: &HostName, config: Option<&Path>) -> Vec<OsString>
 
 pub(super) fn missing_ssh(error: std::io::Error) -> Failure {
     Failure::new(Code::Unreachable, format!("cannot run `ssh` ({error}); install the OpenSSH client"))
+}
+
+fn home_of(user: &str) -> Option<String> {
+    let accounts = std::fs::read_to_string("/etc/passwd").ok()?;
+    accounts.lines().find(|line| line.split(':').next() == Some(user))?.split(':').nth(5).map(String::from)
 }
 
 impl Settings {
@@ -122,7 +129,8 @@ impl Settings {
     }
 
     pub(super) fn connect_timeout(&self) -> Duration {
-        Duration::from_secs(self.number("connecttimeout").unwrap_or(DEFAULT_CONNECT_TIMEOUT))
+        let default = if self.get("proxycommand").is_some() { DEFAULT_PROXY_TIMEOUT } else { DEFAULT_CONNECT_TIMEOUT };
+        Duration::from_secs(self.number("connecttimeout").unwrap_or(default))
     }
 
     /// How long an open link may stay silent.
@@ -178,7 +186,12 @@ impl Settings {
 
     /// Expands `~`, tokens and `${VARIABLE}`.
     pub(super) fn path(&self, text: &str, caller: &Caller) -> PathBuf {
-        let text = text.strip_prefix("~/").map_or_else(|| text.into(), |rest| format!("%d/{rest}"));
+        let in_home = |(user, rest): (&str, &str)| {
+            let is_own = user.is_empty() || self.token('u', &caller.attach.env).is_some_and(|own| own == user);
+            Some(format!("{}/{rest}", if is_own { "%d".into() } else { home_of(user)? }))
+        };
+        let text =
+            text.strip_prefix('~').and_then(|text| in_home(text.split_once('/')?)).unwrap_or_else(|| text.into());
         let mut pieces = text.split("${");
         let mut path = self.expand_tokens(pieces.next().unwrap_or_default(), caller);
         for (variable, rest) in pieces.map(|piece| piece.split_once('}').unwrap_or(("", piece))) {
@@ -188,13 +201,15 @@ impl Settings {
         caller.attach.cwd.as_deref().unwrap_or(Path::new("/")).join(path)
     }
 
-    /// `ssh -G` joins several files with spaces, so a space counts as a separator only before a new rooted path.
+    /// `ssh -G` joins several files with spaces, so a space counts as a separator only after a file that exists,
+    /// or before a new rooted path.
     pub(super) fn paths(&self, option: &str, caller: &Caller) -> Vec<PathBuf> {
         let mut paths: Vec<String> = Vec::new();
         for word in self.get(option).into_iter().flat_map(|list| list.split(' ')) {
             match paths
                 .last_mut()
                 .filter(|last| last.starts_with(['/', '~']) && !word.starts_with(['/', '~', '%', '$']))
+                .filter(|last| !self.path(last, caller).metadata().is_ok_and(|found| !found.is_dir()))
             {
                 Some(last) => *last += &format!(" {word}"),
                 None => paths.push(word.into()),

@@ -300,3 +300,36 @@ fn the_system_ssh_carries_what_the_built_in_client_lacks() {
     w.write("new", "content").applied();
     assert_eq!(w.text("new"), "content");
 }
+
+#[test]
+fn a_jump_host_may_be_spelt_with_tokens() {
+    let w = World::ssh();
+    let (key, port) = (w.client_key(), w.sshd().port);
+    let shared = format!("IdentityFile {}\nUserKnownHostsFile {}", key.display(), w.known_hosts().display());
+    configure(&w, &format!("{shared}\nHost box\nProxyJump %r@%h:{port}"));
+    connects(&w, "box");
+}
+
+#[test]
+fn only_accepted_kinds_of_key_are_offered() {
+    let w = World::ssh_with(SshdBuilder::default().config("MaxAuthTries 2"));
+    let other = |name: &str| {
+        keygen(&w.root.join(name), "ecdsa", "");
+        format!("IdentityFile {}\n", w.root.join(name).display())
+    };
+    let keys = ["a", "b", "c"].map(other).concat() + &format!("IdentityFile {}", w.client_key().display());
+    configure(&w, &keys);
+    attempt(&w, "box").run().exits(5);
+    configure(&w, &format!("{keys}\nPubkeyAcceptedAlgorithms ssh-ed25519"));
+    connects(&w, "box");
+}
+
+#[test]
+fn a_passphrase_comes_from_ssh_askpass_where_ssh_would_use_it() {
+    let w = World::ssh();
+    configure(&w, &format!("IdentityFile {}", new_key(&w, "locked", "ed25519", "open sesame")));
+    w.controller.script("~/askpass", "echo open sesame");
+    let with_askpass = || attempt(&w, "box").env("SSH_ASKPASS", w.controller.path("~/askpass"));
+    with_askpass().run().exits(5);
+    with_askpass().env("SSH_ASKPASS_REQUIRE", "force").run().ok().prints("hello\n");
+}

@@ -220,3 +220,12 @@ fn dropbear_with_busybox_works() {
     w.bare(["host", "add", "box", "--transport", "system"]).run().ok();
     connects(&w, "box");
 }
+
+#[test]
+fn a_login_scripts_background_job_may_print_at_any_time() {
+    let w = with_login_script();
+    let job = "until [ -e ~/go ]; do sleep 0.05; done; echo 'job done'; printf 'no newline'; touch ~/printed";
+    w.script("~/login", &format!("(timeout 60 sh -c \"{job}\") &\nexec sh -c \"$SSH_ORIGINAL_COMMAND\""));
+    connects(&w, "box");
+    w.run(["exec", "touch ~/go; until [ -e ~/printed ]; do sleep 0.05; done; echo still here"]).ok().prints("still here\n");
+}
