@@ -1,4 +1,4 @@
-//! Running a command or hook in its own process group, so that all of it can be ended.
+//! Running a command or hook in its own session, so that all of it can be ended.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -56,7 +56,9 @@ pub(crate) fn shell(script: &std::ffi::OsStr) -> Command {
 
 /// Ends the running process groups if this process dies. Each line it reads is the whole current list.
 static WATCHDOG: Mutex<(Option<ChildStdin>, BTreeSet<i32>)> = Mutex::new((None, BTreeSet::new()));
-const WATCHDOG_SCRIPT: &str = r#"trap '' HUP INT; while read -r line; do groups=$line; done; [ -z "$groups" ] || { kill -s TERM -- $groups; sleep 1; kill -s KILL -- $groups; }"#;
+const WATCHDOG_SCRIPT: &str = r#"trap '' HUP INT; while read -r line; do groups=$line; done
+end() { kill -s $1 -- $groups; for group in $groups; do pkill -$1 -s ${group#-}; done; }
+[ -z "$groups" ] || { end TERM; sleep 1; end KILL; }"#;
 
 fn watch(group: Pid, running: bool) {
     let (pipe, groups) = &mut *lock(&WATCHDOG);
@@ -79,13 +81,16 @@ fn detach(command: &mut Command) -> Option<ChildStdin> {
     stdin
 }
 
-fn end_group(group: Pid) {
-    let _ = kill_process_group(group, Signal::TERM);
+/// Programs such as `timeout` make groups of their own, which stay in the session that `leader` began.
+fn end_session(leader: Pid) {
+    let groups: Vec<Pid> = sys::groups_in_session(leader).into_iter().chain([leader]).collect();
+    let signal = |signal| groups.iter().for_each(|&group| _ = kill_process_group(group, signal));
+    signal(Signal::TERM);
     let began = Instant::now();
-    while began.elapsed() < GRACE && test_kill_process_group(group).is_ok() {
+    while began.elapsed() < GRACE && groups.iter().any(|&group| test_kill_process_group(group).is_ok()) {
         thread::sleep(Duration::from_millis(5));
     }
-    let _ = kill_process_group(group, Signal::KILL);
+    signal(Signal::KILL);
 }
 
 /// An error here means that nothing ran.
@@ -143,7 +148,7 @@ impl Running {
             // Its own thread, because relaying blocks while the reader of the output is slow.
             let supervisor = thread::Builder::new().spawn_scoped(scope, move || supervise(group, &limit, &exit_notice));
             let relayed = supervisor.and_then(|supervisor| relay(pipes, &exit_signal, output).map(|()| supervisor));
-            let stopped = relayed.inspect_err(|_| end_group(group))?.join().unwrap_or(true);
+            let stopped = relayed.inspect_err(|_| end_session(group))?.join().unwrap_or(true);
             let status = waiter.join().map_err(|_| io::Error::other("waiting for the process failed"))??;
             if stopped {
                 cancel.check()?;
@@ -160,7 +165,7 @@ impl Running {
 fn supervise(group: Pid, limit: &Cancel, exited: &Receiver<()>) -> bool {
     while exited.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
         if limit.check().is_err() {
-            end_group(group);
+            end_session(group);
             return true;
         }
     }

@@ -10,6 +10,7 @@ use landlock::{
 };
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
+use rustix::process::Pid;
 
 use super::portable;
 
@@ -66,8 +67,8 @@ pub(crate) fn can_confine() -> bool {
 }
 
 pub(crate) fn confine_thread(write: &[PathBuf], read: Option<&[PathBuf]>) -> io::Result<()> {
-    const HARMLESS_DEVICES: [&str; 7] =
-        ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"];
+    const HARMLESS_DEVICES: [&str; 8] =
+        ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
     let confine = || {
         let (mut ruleset, mut writing) = (write_ruleset()?, AccessFs::from_write(LANDLOCK));
         let reading = AccessFs::from_read(LANDLOCK);
@@ -99,4 +100,16 @@ pub fn acknowledge_promptly(socket: impl AsFd) {
 pub(crate) fn own_executable() -> io::Result<PathBuf> {
     // Without /proc, as in a chroot, the path that it was started by has to do.
     std::env::current_exe().or_else(|error| std::env::args_os().next().map(PathBuf::from).ok_or(error))
+}
+
+pub(crate) fn groups_in_session(session: Pid) -> Vec<Pid> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let group_of = |entry: std::fs::DirEntry| {
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        // After the program's name come its state, parent, group and session.
+        let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let mut ids = fields.split_whitespace().skip(2).map(|id| Pid::from_raw(id.parse().ok().filter(|&id| id > 0)?));
+        ids.next()?.filter(|_| ids.next() == Some(Some(session)))
+    };
+    entries.filter_map(group_of).collect()
 }

@@ -67,3 +67,8 @@ pub fn acknowledge_promptly(_socket: impl AsFd) {}
 pub(crate) fn own_executable() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
+
+/// There is no portable list of processes.
+pub(crate) fn groups_in_session(_: rustix::process::Pid) -> Vec<rustix::process::Pid> {
+    Vec::new()
+}

@@ -55,6 +55,8 @@ both!(the_working_directory_is_the_targets, |w| {
 both!(a_timeout_ends_the_whole_group, |w| {
     w.run(["exec", "true"]).ok();
     assert_ends(&w.run(["--timeout", "2", "exec", STUBBORN]).exits(124).text());
+    // `timeout` moves to a process group of its own.
+    assert_ends(&w.run(["--timeout", "2", "exec", "timeout 900 sleep 900 & echo $!; wait"]).exits(124).text());
 });
 
 both!(the_group_ends_with_its_caller, |w| {
