@@ -36,6 +36,7 @@ struct Health {
     policy_digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Value>,
+    warnings: Vec<String>,
     #[serde(skip)]
     status: u8,
 }
@@ -45,13 +46,9 @@ impl Health {
         let facts = answer.as_ref().ok().and_then(|answer| answer.get("host")).cloned().unwrap_or_default();
         let (is, text) =
             (|key| field(&facts, key) == "true", |key| Some(field(&facts, key)).filter(|text| !text.is_empty()));
-        let failure = match answer {
-            Ok(answer) => items(&answer, "errors")
-                .first()
-                .and_then(Value::as_str)
-                .map(|error| Failure::new(Code::Settings, error)),
-            Err(failure) => Some(failure),
-        };
+        let texts = |key| answer.iter().flat_map(move |answer| items(answer, key)).filter_map(Value::as_str);
+        let fault = texts("errors").chain(texts("faults")).next().map(|error| Failure::new(Code::Settings, error));
+        let failure = answer.as_ref().err().cloned().or(fault);
         Self {
             host,
             ok: failure.is_none(),
@@ -61,6 +58,7 @@ impl Health {
             report_only: is("reportOnly"),
             policy_digest: text("policyDigest"),
             error: failure.as_ref().map(error_object),
+            warnings: texts("warnings").map(String::from).collect(),
             status: failure.as_ref().map_or(status::OK, status::of_failure),
         }
     }
@@ -80,8 +78,10 @@ impl Health {
     fn print(&self, width: usize) {
         let details: Vec<String> =
             self.setup().into_iter().chain(self.error.iter().map(|error| field(error, "message"))).collect();
+        let warnings: String =
+            self.warnings.iter().map(|warning| format!("\n  warning: {}", one_line(warning))).collect();
         print_line(&format!(
-            "{:<width$}  {}  {}",
+            "{:<width$}  {}  {}{warnings}",
             one_line(&self.host),
             if self.ok { "ok  " } else { "FAIL" },
             details.join("; ")

@@ -185,12 +185,15 @@ fn merge(mut streams: Vec<Stream>, out: &mut impl Write, as_json: bool) -> io::R
 }
 
 fn columns(record: Record, host: &str) -> [String; 7] {
-    let what = match (record.kind.as_str(), record.would_decide) {
+    // A real refusal is not hidden behind one that is only reported.
+    let is_refused = record.decision.as_deref() == Some("deny");
+    let what = match (record.kind.as_str(), record.would_decide.filter(|_| !is_refused)) {
         ("approval", _) => "approved".into(),
         (_, Some(would)) => format!("would {would}"),
         _ => record.effect.or(record.decision).unwrap_or_default(),
     };
     let subject = record.command.unwrap_or_else(|| record.paths.join(" "));
-    let (agent, rule) = (record.agent.unwrap_or_else(|| "-".into()), record.would_rule.unwrap_or(record.rule));
+    let (agent, rule) =
+        (record.agent.unwrap_or_else(|| "-".into()), record.would_rule.filter(|_| !is_refused).unwrap_or(record.rule));
     [&record.time, host, &agent, &what, &record.op, &rule, &shorten(&subject, 200)].map(one_line)
 }

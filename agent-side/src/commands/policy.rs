@@ -24,8 +24,10 @@ pub(crate) enum PolicyCommand {
     /// Show the policy in force, each value with its origin
     #[command(after_help = "Examples:\n  hookgate policy show\n  hookgate policy show ssh://box/srv/app")]
     Show { place: Option<OsString> },
-    /// Check every settings file that governs a place, and the examples in its rules
-    #[command(after_help = "Examples:\n  hookgate policy validate\n  hookgate policy validate ssh://box/srv/app")]
+    /// Check the settings that govern a place, or one policy file, with their rules' examples
+    #[command(
+        after_help = "Examples:\n  hookgate policy validate\n  hookgate policy validate new-host-policy.toml\n  hookgate policy validate ssh://box/srv/app"
+    )]
     Validate { place: Option<OsString> },
     /// Print the JSON Schema of policy.toml
     Schema,

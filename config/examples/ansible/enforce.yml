@@ -47,7 +47,7 @@
               DisableForwarding yes
               PermitTTY no
               PermitUserRC no
-        dest: /etc/ssh/sshd_config.d/hookgate.conf
+        dest: /etc/ssh/sshd_config.d/hookgate-{{ hookgate_account }}.conf
         owner: root
         mode: "0644"
         validate: /usr/sbin/sshd -t -f %s

@@ -8,8 +8,7 @@ use crate::text::shorten;
 
 const LONGEST: usize = 4000;
 const VALUE: &str = r#"(?:"[^"]*"?|'[^']*'?|\\.|[^\s"';&|])+"#;
-const SECRET_NAME: &str =
-    r"[\w.-]*(?:pass|pwd|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|_key|credential|auth)[\w.-]*";
+const SECRET_NAME: &str = r"[\w.-]*(?:pass|pwd|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|_key|credential|auth(?:[^o\s=]|oriz|\b))[\w.-]*";
 
 /// Words that make a pattern worth compiling and trying, and the pattern. Its first group stays.
 type Mask = (&'static [&'static str], LazyLock<Option<Regex>>);
@@ -20,14 +19,27 @@ macro_rules! mask {
     };
 }
 
-const NAMES: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential", "auth"];
+const NAMES: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie"];
 
-static MASKS: [Mask; 10] = [
-    mask!(&["<<"], r#"(?s)((?:^|[^<])<<-?\s*['"\\]?\w+[^\n]*(?:\n|\\n)).*"#),
+static MASKS: [Mask; 16] = [
+    // A here-document in a reason, whose line ends are spelt out.
+    mask!(&["<<"], r#"((?:^|[^<])<<-?\s*['"\\]?[A-Za-z_][^\n]*?\\n)[^\n]*"#),
+    mask!(&["<<<"], r"((?:cat|tee|sudo|passwd|login|ssh-add)\b[^;|&\n]*<<<\s*){VALUE}"),
+    mask!(
+        &[".env", "netrc", "npmrc", ".pem", "key", "pass", "pwd", "secret", "token", "credential", "auth"],
+        r"(?i)((?:echo|printf)\s+)(?:{VALUE}\s*?)+?(?<tail>\s*(?:>>?|\|\s*(?:sudo\s+)?tee\s+(?:-a)?)\s*[^\s;|&]*(?:\.env|netrc|npmrc|\.pem|key|{SECRET_NAME}))"
+    ),
     mask!(&["://"], r"(://[^/\s:@]*:)[^\s/]+(?<tail>@)"),
+    mask!(&["http"], r"(https?://)[^/\s:@]+(?<tail>@)"),
     mask!(
         &["authorization", "cookie", "key", "token"],
-        r#"(?i)((?:authorization|cookie|[\w-]*(?:-key|-token))\s*:\s*)[^"'\n]+"#
+        r#"(?i)(["'](?:authorization|cookie|[\w-]*(?:-key|-token))\s*:\s*)[^"'\n]+"#
+    ),
+    mask!(NAMES, r#"(?i)((?:authorization|cookie|-key|token|secret|password)(?::\s*|\s+=\s*))[^\s"';&|/*]+"#),
+    mask!(&["pass:"], r"(\spass:){VALUE}"),
+    mask!(
+        &["auth", "vault", "htpasswd", "zip", "curl"],
+        r"(\sAUTH\s+|vault\s+login\s+|_authToken\s+|htpasswd\s+-\w*b\w*\s+\S+\s+\S+\s+|zip\b[^;|&\n]*?\s-P\s*|curl[^;|&\n]*?\s(?:-b|--cookie)\s+){VALUE}"
     ),
     mask!(&["bearer"], r"(?i)(bearer\s+)[\w.~+/=-]+"),
     mask!(NAMES, r#"(?i)({SECRET_NAME}(?:=|\\?["']\s*:\s*)){VALUE}"#),
@@ -45,7 +57,7 @@ static MASKS: [Mask; 10] = [
     ),
     mask!(
         &["passw", "sudo -s"],
-        r"((?:echo|printf)\s+)[^|;\n]+(?<tail>\s\|\s*(?:sudo\s+-S|(?:sudo\s+)?(?:ch)?passwd|[^|;\n]*--password-stdin))"
+        r"((?:echo|printf)\s+)[^|;\n]+?(?<tail>\s*\|\s*(?:sudo\s+-S|(?:sudo\s+)?(?:ch)?passwd|[^|;\n]*--password-stdin))"
     ),
     mask!(
         &["gh", "github_pat", "glpat", "sk-", "sk_", "xox", "akia", "eyj", "aiza", "npm_"],
@@ -53,9 +65,35 @@ static MASKS: [Mask; 10] = [
     ),
 ];
 
+/// The word that ends the here-document which this line opens, unless that document is itself a script.
+fn content_ends_at(line: &str) -> Option<&str> {
+    let after = line.split("<<<").find_map(|part| part.split_once("<<"))?.1;
+    let word = after.trim_start_matches(['-', ' ', '\'', '"', '\\']);
+    let word = word.split(|c: char| c.is_whitespace() || "'\";|&<>)".contains(c)).next()?;
+    let names = |programs: &str| {
+        line.split(|c: char| !c.is_alphanumeric() && c != '.').any(|name| programs.split(' ').any(|it| it == name))
+    };
+    let is_script = names("sh bash dash zsh ssh psql mysql") && !names("cat tee dd patch");
+    (!is_script && word.starts_with(|c: char| !c.is_ascii_digit())).then_some(word)
+}
+
+fn without_documents(command: &str) -> String {
+    let (mut kept, mut lines) = (String::new(), command.split_inclusive('\n'));
+    while let Some(line) = lines.next().filter(|_| kept.len() <= 4 * LONGEST) {
+        kept += line;
+        if let Some(word) = content_ends_at(line).filter(|_| line.ends_with('\n')) {
+            kept += "***\n";
+            kept.extend(
+                lines.find(|line| line.split(['\'', '"', ')']).next().is_some_and(|start| start.trim() == word)),
+            );
+        }
+    }
+    kept
+}
+
 /// Here-documents go too, since they are usually a file's content.
 pub(crate) fn mask(command: &str) -> String {
-    let mut text = shorten(command, LONGEST).into_owned();
+    let mut text = shorten(&without_documents(command), LONGEST).into_owned();
     let lower = text.to_ascii_lowercase();
     for (hints, regex) in &MASKS {
         if hints.iter().any(|hint| lower.contains(hint))
@@ -91,10 +129,29 @@ mod tests {
             "echo hunter2 | sudo -S ls",
             "echo ghp_hunter2hunter2",
             "cat > f <<'EOF'\nhunter2\nEOF",
+            "ssh box 'cat > f' <<EOF\nhunter2\nEOF",
+            "bash <<A\ncat > f <<B\nhunter2\nB\nA",
+            "(step: bash -c 'cat > f <<EOF\\nhunter2\\nEOF')",
+            "cat > f <<< 'hunter2'",
+            "printf '%s' hunter2 > .env",
+            "echo bob:hunter2|chpasswd",
+            "curl https://hunter2@host/x",
+            "curl -b 'session=hunter2' x",
+            "psql 'host=db password = hunter2'",
+            "openssl pkcs12 -passin pass:hunter2",
+            "redis-cli AUTH hunter2",
+            "npm config set //r/:_authToken hunter2",
+            "htpasswd -b users bob hunter2",
+            "sed -i 's/x/password: hunter2/' f",
         ] {
             assert!(!mask(command).contains("hunter2"), "{command} became {}", mask(command));
         }
-        for command in ["mkdir -p build && ls -la", "git commit -m 'fix token refresh'", "ssh -p 22 box"] {
+        for start in ["cat > f <<EOF\nhello\nEOF\n", "echo $((1<<4))\n", "curl -H Authorization:x host; ", "sh <<E\n"] {
+            assert!(mask(&format!("{start}python3 wipe.py")).ends_with("python3 wipe.py"), "{start}");
+        }
+        for command in
+            ["mkdir -p build && ls -la", "git commit -m 'fix token refresh'", "ssh -p 22 box", "git log --author=alice"]
+        {
             assert_eq!(mask(command), command);
         }
     }

@@ -40,6 +40,8 @@ pub(crate) struct Subject {
     pub(crate) source: String,
     pub(crate) paths: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) more_paths: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) command: Option<String>,
 }
 
@@ -135,6 +137,12 @@ impl Audit {
         sent
     }
 
+    /// Whether a record could be written, without writing one.
+    pub(crate) fn probe(&self, syslog: bool) -> io::Result<()> {
+        self.reopen()?;
+        if syslog { connect_to_syslog().map(drop) } else { Ok(()) }
+    }
+
     fn reopen(&self) -> io::Result<(File, Stamp)> {
         let open = || File::options().append(true).create(true).mode(0o600).open(&self.path);
         let mut file = open().or_else(|_| {
@@ -161,14 +169,17 @@ impl Audit {
     }
 }
 
+fn syslog_error(error: io::Error) -> io::Error {
+    io::Error::other(format!("syslog at {} refused it: {}", sys::SYSLOG_SOCKET, error.kind()))
+}
+
+fn connect_to_syslog() -> io::Result<UnixDatagram> {
+    let socket = UnixDatagram::unbound()?;
+    socket.set_write_timeout(Some(Duration::from_secs(2)))?;
+    socket.connect(sys::SYSLOG_SOCKET).map(|()| socket).map_err(syslog_error)
+}
+
 fn send_to_syslog(record: &[u8]) -> io::Result<()> {
-    let send = || {
-        let socket = UnixDatagram::unbound()?;
-        socket.set_write_timeout(Some(Duration::from_secs(2)))?;
-        let head = format!("<{SYSLOG_PRIORITY}>hookgate[{}]: ", std::process::id());
-        socket.send_to(&[head.as_bytes(), record].concat(), sys::SYSLOG_SOCKET)
-    };
-    send().map(drop).map_err(|error: io::Error| {
-        io::Error::other(format!("syslog at {} refused it: {}", sys::SYSLOG_SOCKET, error.kind()))
-    })
+    let head = format!("<{SYSLOG_PRIORITY}>hookgate[{}]: ", std::process::id());
+    connect_to_syslog()?.send(&[head.as_bytes(), record].concat()).map(drop).map_err(syslog_error)
 }

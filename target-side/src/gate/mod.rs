@@ -16,6 +16,8 @@ use crate::protocol::{
 use crate::text::lines;
 use crate::{Helper, entry, serve, sys};
 
+/// The agent that a plain command is judged and logged as.
+pub(crate) const PLAIN_SSH: &str = "ssh";
 const NOT_RUN: u8 = 125;
 const NO_LOGIN: &str = "this host gives no login shell; run one command with `ssh HOST COMMAND`, or use hookgate";
 
@@ -57,7 +59,7 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
         );
     let mut io = Io { input: Some(Box::new(io::stdin())), output, cancel };
     // As under a login shell, the command starts in the home.
-    let context = Context { agent: Some("ssh".into()), cwd: Some(TargetPath::in_home("")), ..Context::default() };
+    let context = Context { agent: Some(PLAIN_SSH.into()), cwd: Some(TargetPath::in_home("")), ..Context::default() };
     let request = Judge {
         stream: true,
         ..Judge::new(Event::Exec(Exec { command, ..Exec::default() }), context.clone(), Then::Commit)
@@ -73,12 +75,6 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
     let outcome = match (verdict.decision, judgement.outcome, judgement.plan) {
         (Decision::Allow, Some(outcome), _) => outcome,
         (Decision::Allow, None, Some(plan)) => helper.commit(Commit { plan, approved: false }, &mut io)?,
-        (Decision::Ask, ..) => {
-            return Ok(Err(format!(
-                "denied: {} [{}]; plain ssh cannot ask for approval",
-                verdict.reason, verdict.rule
-            )));
-        }
         _ => return Ok(Err(format!("denied: {} [{}]", verdict.reason, verdict.rule))),
     };
     Ok(Ok(outcome.status.and_then(|status| u8::try_from(status).ok()).unwrap_or(u8::MAX)))

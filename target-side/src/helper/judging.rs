@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Helper;
 use super::committing::{Judged, Plan};
+use crate::gate::PLAIN_SSH;
 use crate::hooks::{self, FileChange, ToolCall, Written};
 use crate::judge::{Finding, Ruling, judge};
 use crate::prepare::{Content, Prepared, Scope, Work, prepare};
@@ -60,11 +61,18 @@ impl Helper {
         io.cancel.check()?;
 
         let mut verdict = Verdict { resources: prepared.resources(&scope), ..ruling.verdict() };
-        let (subject, logged) = self.log_verdict(&request.event, &verdict, &prepared, &ruling, &scope);
+        if verdict.decision == Decision::Ask && scope.context.agent.as_deref() == Some(PLAIN_SSH) {
+            verdict.decision = Decision::Deny;
+            verdict.reason += "; plain ssh cannot ask for approval";
+        }
+        let log = |verdict: &Verdict| self.log_verdict(&request.event, verdict, &prepared, &ruling, &scope);
+        let (subject, logged) = log(&verdict);
         if let Some(failure) = logged.err().filter(|_| !request.event.only_looks() || prepared.changes_anything()) {
             let reason =
                 format!("{failure}; an enforced host makes no change that it cannot log, so tell its operator");
             verdict.absorb(Verdict::built_in(Decision::Deny, "audit.unwritable", reason));
+            // The file may still work where syslog does not, and must not show the call as allowed.
+            let _ = log(&verdict);
         }
         let decision = verdict.decision;
         let mut judgement = Judgement { hook_events, ..verdict.into() };

@@ -5,19 +5,18 @@ use hookgate_config::Decision;
 use super::Helper;
 use crate::audit::{Happening, Subject, mask};
 use crate::judge::Ruling;
-use crate::prepare::{Prepared, Scope};
+use crate::prepare::{MOST_RESOURCES, Prepared, Scope};
 use crate::protocol::{Cancel, Context, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Verdict};
 use crate::text::{random_token, shorten, show_path};
 
 impl Helper {
     /// A failure matters only on an enforced host, where a change that cannot be logged is not made.
     pub(super) fn log(&self, subject: &Subject, happening: Happening, scope: &Scope) -> Result<(), Failure> {
-        let syslog = scope.host.file.audit.syslog || scope.settings.syslog;
-        let Err(error) = self.audit.record(subject, happening, syslog) else { return Ok(()) };
+        let Err(error) = self.audit.record(subject, happening, scope.wants_syslog()) else { return Ok(()) };
         let failure =
             Failure::io(format_args!("the audit log {} cannot be written", scope.place(self.audit.path())), error);
         tracing::debug!("{failure}");
-        if scope.host.enforced { Err(failure) } else { Ok(()) }
+        if scope.host.enforced && !scope.host.file.report_only { Err(failure) } else { Ok(()) }
     }
 
     pub(super) fn log_verdict(
@@ -39,6 +38,7 @@ impl Helper {
             decision: Some(verdict.decision),
             rule: verdict.rule.clone(),
             source: verdict.source.clone(),
+            more_paths: prepared.files().count().checked_sub(MOST_RESOURCES).filter(|&more| more > 0),
             paths,
             command: match event {
                 Event::Exec(Exec { command, .. }) | Event::Part(Part::Estimate { command, .. }) => Some(mask(command)),
@@ -65,7 +65,8 @@ impl Helper {
 
     /// For what the gate turns away without judging.
     pub(crate) fn log_refusal(&self, command: &str, reason: &str) {
-        let (context, route) = (Context { agent: Some("ssh".into()), ..Context::default() }, Route::default());
+        let (context, route) =
+            (Context { agent: Some(crate::gate::PLAIN_SSH.into()), ..Context::default() }, Route::default());
         let scope = self.scope(&context, &route, false, &Cancel::default());
         let event = Event::Exec(Exec { command: command.into(), ..Exec::default() });
         let verdict = Verdict::built_in(Decision::Deny, "gate.refused", reason.into());

@@ -21,7 +21,7 @@ use crate::text::sha256;
 pub(crate) use scope::Scope;
 pub(crate) use steps::{Content, Step};
 
-const MOST_RESOURCES: usize = 50;
+pub(crate) const MOST_RESOURCES: usize = 50;
 
 #[derive(Default)]
 pub(crate) struct Prepared {

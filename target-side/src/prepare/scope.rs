@@ -121,6 +121,10 @@ impl Scope<'_> {
         }
     }
 
+    pub(crate) fn wants_syslog(&self) -> bool {
+        self.host.file.audit.syslog || self.settings.syslog
+    }
+
     pub(crate) fn has_path_rules(&self) -> bool {
         let mut rules = self.settings.policies.iter().flat_map(|in_force| &in_force.policy.rules);
         rules.any(|rule| rule.value.path.is_some() && rule.value.decision > Decision::Allow)

@@ -347,3 +347,14 @@ fn a_pattern_that_could_never_match_is_an_error() {
     w.account_policy("[[hook]]\nid = 'a'\nevent = 'before-tool'\nmatch = 'edit|write'\nrun = 'true'");
     w.run(["policy", "validate"]).ok();
 }
+
+both!(a_policy_is_validated_before_it_is_installed, |w| {
+    w.repo(&[]);
+    w.put("draft.toml", "version = 1\n[confine]\nwrite = ['/srv/app']");
+    w.run(["policy", "validate", "draft.toml"]).ok().says("draft.toml");
+    w.put("draft.toml", "version = 1\ngarbage [[");
+    w.run(["policy", "validate", "draft.toml"]).exits(1).says("draft.toml:2");
+    w.put(".env", "TOKEN=hunter2 [[");
+    w.run(["policy", "validate", ".env"]).exits(2).never_says("hunter2");
+    w.run(["policy", "validate", "missing.toml"]).exits(2).says("does not exist");
+});

@@ -57,7 +57,10 @@ fn records_reach_syslog_or_nothing_changes() {
     enforced(&format!("{KEEP_DOCS}[audit]\nsyslog = true"), |w| {
         w.ssh("touch made").exits(NOT_RUN).says("syslog");
         assert!(!w.exists("~/made"));
+        assert_eq!(w.records().pop().unwrap()["rule"], "audit.unwritable");
+        w.bare(["doctor", "box"]).run().exits(1).says("syslog");
         let syslog = w.start_syslog();
+        w.bare(["doctor", "box"]).run().ok();
         w.ssh("touch made").ok();
         let records = w.records();
         for expected in &records[records.len() - 2..] {
@@ -144,5 +147,24 @@ fn doctor_shows_what_a_host_enforces() {
         w.bare(["doctor", "box"]).run().says("enforced").says(env!("CARGO_PKG_VERSION")).says(&before);
         w.policy(KEEP_DOCS);
         w.bare(["doctor", "box"]).run().says(&digest()).never_says(&before);
+    });
+}
+
+#[test]
+fn a_question_to_plain_ssh_is_logged_as_the_denial_that_it_is() {
+    enforced("project = '{project}'", |w| {
+        w.ssh("rm -r proj/src").exits(NOT_RUN).says("cannot ask");
+        assert!(w.exists("src/main.py"));
+        w.bare(["log", "box", "--decision", "deny"]).run().ok().says("delete.tracked");
+        w.ssh("rm -r proj/build").ok();
+    });
+}
+
+#[test]
+fn doctor_warns_of_settings_that_are_probably_not_meant() {
+    enforced("project = '{project}-typo'\n[confine]\nwrite = ['~', '/no/such']", |w| {
+        w.bare(["doctor", "box"]).run().ok().says("-typo does not exist").says("login files").says("/no/such");
+        w.policy("project = '{project}'\n[confine]\nwrite = ['{project}']");
+        w.bare(["doctor", "box"]).run().ok().never_says("warning");
     });
 }
