@@ -31,9 +31,9 @@ fn main() -> std::io::Result<()> {
     if setting("OS") != "linux" || setting("ENV") != "gnu" {
         return Ok(());
     }
-    // Saves 300 kB. The start-up code of an older glibc would not apply such relocations.
+    // Saves 300 kB, and the time to read them at each start. The start-up code of an older glibc would not apply such relocations.
     if glibc_minor_version() >= Some(36) {
-        println!("cargo::rustc-link-arg-bin=hookgate-helper=-Wl,-z,pack-relative-relocs");
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
     if setting("FEATURE").contains("crt-static") {
         return Ok(());

@@ -14,6 +14,9 @@ fn is_deceptive(c: char) -> bool {
 }
 
 fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if is_deceptive(c) && !keep(c) { shown.extend(c.escape_default()) } else { shown.push(c) }

@@ -9,18 +9,15 @@ use crate::settings::Standing;
 use crate::shell::{self, SHELL_FROM_STDIN, rule_matches};
 use crate::text::one_line;
 
-impl Hearing<'_> {
-    /// Leads a reason with the host.
-    fn on_host(&self, sentence: &str) -> String {
-        match self.grounds.host_name {
-            Some(host) => format!("on {}, {sentence}", one_line(host)),
-            None => sentence.into(),
-        }
-    }
+/// Leads a reason with the host.
+fn on_host(host: Option<&str>, sentence: &str) -> String {
+    host.map_or_else(|| sentence.into(), |host| format!("on {}, {sentence}", one_line(host)))
+}
 
+impl Hearing<'_> {
     fn say(&mut self, decision: Decision, rule: &str, source: &Source, sentence: &str) {
-        let reason = self.on_host(&one_line(sentence));
-        self.find(decision, rule, source, || reason);
+        let host = self.grounds.host_name;
+        self.find(decision, rule, source, || on_host(host, &one_line(sentence)));
     }
 
     pub(super) fn run(&mut self, run: &RunFact) {
@@ -98,7 +95,7 @@ impl Hearing<'_> {
             && policy.rules.iter().any(|stated| stated.value.decision > Allow)
         {
             // The hidden part might be just what one of the operator's rules forbids.
-            let reason = self.on_host(&one_line(reason));
+            let reason = on_host(self.grounds.host_name, &one_line(reason));
             self.find_for_host(Ask, rule, reason);
         }
         self.say(Ask, rule, &Source::BuiltIn, reason);
@@ -114,7 +111,7 @@ impl Hearing<'_> {
         }
         if self.is_merged() && self.grounds.host.bounds.as_ref().is_some_and(|bounds| !bounds.enforceable) {
             let sentence = "the policy confines commands, and this kernel cannot (Landlock, Linux 6.2 or later); use the file operations";
-            let reason = self.on_host(sentence);
+            let reason = on_host(self.grounds.host_name, sentence);
             self.find_for_host(Deny, "confine.unavailable", reason);
         }
     }

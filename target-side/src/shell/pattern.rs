@@ -176,11 +176,15 @@ pub(super) fn escape_into(pattern: &mut String, text: &str) {
 
 /// Matches a pattern from a settings file, where `{a,b}` offers choices too.
 pub(crate) fn wildcard_match(glob: &str, text: &str) -> bool {
+    let plain = glob.bytes().position(|byte| b"*?[{\\(+@!".contains(&byte)).unwrap_or(glob.len());
+    let (start, glob) = glob.split_at_checked(plain).unwrap_or_default();
+    let Some(text) = text.strip_prefix(start) else { return false };
     if !glob.contains(['*', '?', '[', '{', '\\']) {
         return glob == text;
     }
     let choices = glob.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
     match choices.filter(|(_, (choices, _))| choices.contains(',')) {
+        Some(("", (choices, ""))) => choices.split(',').any(|choice| wildcard_match(choice, text)),
         Some((before, (choices, after))) => {
             choices.split(',').any(|choice| wildcard_match(&[before, choice, after].concat(), text))
         }

@@ -146,7 +146,16 @@ pub(super) fn built_in_matches(rule: &BuiltInRule, argv: &[String], settings: im
     let is_mentioned = |regex: &String| {
         regex_lite::Regex::new(regex).is_ok_and(|regex| argv.iter().chain(&settings()).any(|word| regex.is_match(word)))
     };
-    rule.commands.iter().any(|pattern| matches_loosely(&pattern_words(pattern), argv, wildcard_match))
+    // Most of a rule's patterns are for other programs, or name subcommands that are not here.
+    let could_match = |pattern: &&String| {
+        let mut wanted = pattern.split(' ').filter(|word| *word != "*" && !is_option(word));
+        wanted.next().zip(argv.first()).is_some_and(|(names, program)| names.contains(family(base_name(program))))
+            && wanted.all(|wanted| argv.iter().any(|word| wildcard_match(wanted, word)))
+    };
+    rule.commands
+        .iter()
+        .filter(could_match)
+        .any(|pattern| matches_loosely(&pattern_words(pattern), argv, wildcard_match))
         && (rule.with.is_empty() || has_any(&rule.with))
         && !has_any(&rule.unless)
         && !rule.except.iter().any(|glob| argv.iter().any(|word| wildcard_match(glob, word)))

@@ -5,9 +5,6 @@ use std::mem::take;
 
 use super::{Item, Joint, Loop, Parsed, Redirect, SyntaxError, Word};
 
-/// Past this length, neighbouring simple commands share one leaf, which keeps a huge script cheap to parse.
-const FOLD_FROM: usize = 256;
-
 /// What the skeleton's token at some offset stands for.
 pub(super) enum Piece {
     Commands(Vec<Item>),
@@ -60,10 +57,10 @@ impl Skeleton {
         self.keyword(text);
     }
 
+    /// Neighbouring simple commands share one leaf, so a script without keywords needs no further parsing.
     pub(super) fn leaf(&mut self, mut item: Item) {
         (item.joint, item.negated) = (take(&mut self.joint), take(&mut self.negated));
-        let folded = self.last_leaf.filter(|&offset| offset > FOLD_FROM);
-        let offset = folded.unwrap_or(self.text.len());
+        let offset = self.last_leaf.unwrap_or(self.text.len());
         if let Piece::Commands(items) = self.pieces.entry(offset).or_insert_with(|| Piece::Commands(Vec::new())) {
             items.push(item);
         }
