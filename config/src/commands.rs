@@ -60,9 +60,11 @@ pub enum Handler {
     Move,
     Rsync,
     Scp,
+    Sftp,
     Shell,
     Ssh,
     Tar,
+    Unzip,
     Xargs,
 }
 
@@ -91,22 +93,36 @@ pub struct Program {
     pub acts_with: String,
     /// A regular expression for scripts that write files or run commands, as sed's and awk's can.
     pub script_acts: Option<String>,
+    /// A regular expression for the parts of a script that only select, and may spell anything.
+    pub script_selects: Option<String>,
+    /// It hands files to others in too many ways to list, so any secret that an argument names counts as read.
+    pub sends_files: bool,
+    /// What it works on when it has no operand.
+    pub default_operand: Option<String>,
     /// The roles of the operands in order; the last role repeats.
     pub operands: Vec<Role>,
     /// Options that take a value which is no file.
     pub valued: String,
+    /// Options of several letters behind one dash, which are no cluster.
+    pub flags: String,
     /// Short options whose value, if any, is attached, like sed's `-i.bak`.
     pub attached: String,
     /// Options whose value has a role.
     pub options: BTreeMap<String, Role>,
     /// Options that stand in for the first operand, like grep's `-e`.
     pub replaces_first: String,
-    /// The first of these whose option is present replaces `operands`.
+    /// The first of these that fits replaces `operands`.
     pub when: Vec<Variant>,
     /// The program runs the command that follows this many operands.
     pub wraps: Option<usize>,
     /// The first operand names a subcommand, after which the wrapped command starts.
     pub wraps_after: String,
+    /// The wrapped command starts after the first of these words, such as `--`.
+    pub wraps_from: String,
+    /// Programs that it runs when their name is its first operand.
+    pub runs: String,
+    /// The wrapped words are joined and given to a shell.
+    pub joins: bool,
     pub handler: Option<Handler>,
 }
 
@@ -118,10 +134,13 @@ impl Program {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Variant {
+    /// One of these options must be present.
     pub option: String,
+    /// A pattern that the operands must match, as in `look_commands`.
+    pub command: String,
     pub operands: Vec<Role>,
 }
 

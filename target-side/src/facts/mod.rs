@@ -105,6 +105,8 @@ pub(crate) struct RunFact {
     pub(crate) argv: Vec<String>,
     /// The same command as written with `sudo` in front, so that rules may name either.
     pub(crate) elevated: Vec<String>,
+    /// The same command with its project runner in front, as in `uv run pytest`.
+    pub(crate) runner: Vec<String>,
     pub(crate) look_only: bool,
     /// A wrapper or shell builtin that needs no rule of its own on an allow-list.
     pub(crate) transparent: bool,

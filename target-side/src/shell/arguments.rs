@@ -38,20 +38,20 @@ pub(super) fn takes_value(program: &Program, option: &str) -> bool {
 impl Arguments {
     /// Options end at the operand with the index `command_at`, where another command starts.
     pub(super) fn of(program: &Program, words: &[String], command_at: Option<usize>) -> Self {
-        Self::parse(words, &|option| takes_value(program, option), &program.attached, &program.paired, command_at)
+        Self::parse(words, &|option| takes_value(program, option), Some(program), command_at)
     }
 
     pub(super) fn with_valued(valued: &str, words: &[String], command_at: Option<usize>) -> Self {
-        Self::parse(words, &|option| listed(valued, option), "", "", command_at)
+        Self::parse(words, &|option| listed(valued, option), None, command_at)
     }
 
     fn parse(
         words: &[String],
         valued: &dyn Fn(&str) -> bool,
-        attached: &str,
-        paired: &str,
+        program: Option<&Program>,
         command_at: Option<usize>,
     ) -> Self {
+        let [attached, paired, flags] = program.map_or([""; 3], |it| [&it.attached, &it.paired, &it.flags]);
         let (mut parsed, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
             if word == "--" {
@@ -66,7 +66,7 @@ impl Arguments {
                 parsed.add(word, words.nth(1).map(String::as_str));
             } else if valued(word) {
                 parsed.add(word, words.next().map(String::as_str));
-            } else if word.starts_with("--") {
+            } else if word.starts_with("--") || listed(flags, word) {
                 let (name, value) =
                     word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
                 parsed.add(name, value);

@@ -88,8 +88,10 @@ fn has_option(words: &[String], option: &str) -> bool {
     let is_cluster =
         |word: &str| word.strip_prefix('-').is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()));
     let options = || words.iter().filter(|word| is_option(word));
-    let spelt = options()
-        .any(|word| wildcard_match(option, word) || word.split_once('=').is_some_and(|(name, _)| name == option));
+    let spelt = options().any(|word| {
+        wildcard_match(option, word)
+            || word.split_once('=').is_some_and(|(name, value)| name == option && !listed("false none", value))
+    });
     let clustered = |letter| options().any(|word| word.len() <= 5 && is_cluster(word) && word.contains(letter));
     spelt || option.len() <= 4 && is_cluster(option) && option.chars().skip(1).all(clustered)
 }
@@ -126,18 +128,28 @@ fn permits(pattern: &[&str], argv: &[String]) -> bool {
     !escapes && sequence_matches(pattern, words.map(|word| (word, false)), wildcard_match)
 }
 
+/// Spells `--context=prod` as two words where the pattern does.
+fn with_values_apart(argv: &[String], pattern: &[&str]) -> Vec<String> {
+    let apart = |word: &String| match word.split_once('=').filter(|(name, _)| is_option(name) && pattern.contains(name))
+    {
+        Some((name, value)) => vec![name.into(), value.into()],
+        None => vec![word.clone()],
+    };
+    argv.iter().flat_map(apart).collect()
+}
+
 /// A rule that allows is read narrowly, and one that objects is read widely.
 pub(crate) fn rule_matches(rule: &Rule, run: &RunFact) -> bool {
     let Some(mut pattern) = rule.command.as_deref().map(pattern_words) else { return false };
-    let mut spellings = [&run.argv, &run.elevated].into_iter();
     if rule.decision == Decision::Allow {
-        return spellings.any(|argv| permits(&pattern, argv));
+        return [&run.argv, &run.elevated, &run.runner].into_iter().any(|argv| permits(&pattern, argv));
     }
     if pattern.last().is_some_and(|last| last.ends_with('*') && !last.ends_with("?*")) {
         pattern.push("*");
     }
     let might_be = |wanted: &str, word: &str| wildcard_match(wanted, word) || word.starts_with(is_unknown_char);
-    spellings.any(|argv| permits(&pattern, argv) || matches_loosely(&pattern, argv, might_be))
+    let matches = |argv: &[String]| permits(&pattern, argv) || matches_loosely(&pattern, argv, might_be);
+    [&run.argv, &run.elevated].into_iter().any(|argv| matches(argv) || matches(&with_values_apart(argv, &pattern)))
 }
 
 /// `settings` gives the `NAME=value` pairs that the command itself has set.

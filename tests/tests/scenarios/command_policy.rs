@@ -201,3 +201,31 @@ fn a_host_that_is_not_enrolled_is_judged_by_the_text_and_never_contacted() {
     check("ssh box cat app/.env").asks().rule("remote.secret");
     assert!(!w.exists("~/.cache/hookgate"));
 }
+
+#[test]
+fn a_rule_may_name_a_runner_with_its_program_or_an_option_with_its_value() {
+    let w = World::local();
+    w.repo(&[]);
+    w.account_policy(
+        "[commands]\ndefault = 'deny'
+         [[rule]]\nid = 'tests'\ncommand = 'uv run pytest *'\ndecision = 'allow'
+         [[rule]]\nid = 'cluster'\ncommand = 'kubectl *'\ndecision = 'allow'
+         [[rule]]\nid = 'prod'\ncommand = 'kubectl * --context prod *'\ndecision = 'deny'",
+    );
+    w.check(["exec", "uv run pytest -q"]).allows();
+    w.check(["exec", "pytest -q"]).denies();
+    w.check(["exec", "uv run python x.py"]).denies();
+    w.check(["exec", "kubectl --context=prod get pods"]).denies().rule("prod");
+    w.check(["exec", "kubectl --context=dev get pods"]).allows();
+}
+
+#[test]
+fn a_read_only_caller_changes_nothing_on_an_enrolled_host() {
+    let w = World::ssh();
+    w.enrol("box");
+    w.fixture();
+    w.controller.account_policy("preset = 'read-only'");
+    let check = |command| w.bare(["--json", "check", "exec", command]).run();
+    check("ssh box 'cd proj && rm -rf build'").denies();
+    check("ssh box 'cd proj && git status && cat README.md'").allows();
+}

@@ -70,3 +70,8 @@ fn mixed() {
 fn varied() {
     judge_on_the_controller("varied");
 }
+
+#[test]
+fn broad() {
+    judge_on_the_controller("broad");
+}

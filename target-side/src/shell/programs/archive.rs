@@ -1,4 +1,4 @@
-//! `tar`.
+//! `tar` and `unzip`.
 
 use super::Call;
 use crate::facts::Act;
@@ -27,6 +27,15 @@ fn with_dashes(call: &Call) -> Vec<String> {
 }
 
 impl Analysis<'_> {
+    /// Without `-o` it overwrites nothing unless a person says so.
+    pub(super) fn unzip(&mut self, call: &Call, world: &World) {
+        let arguments = &call.arguments;
+        if !arguments.has(&call.program.looks_with) {
+            let act = if arguments.has("-o") || world.input.is_some() { Act::Fill } else { Act::Create };
+            self.touch(act, arguments.value("-d").unwrap_or("."), world);
+        }
+    }
+
     pub(super) fn tar(&mut self, call: &mut Call, world: &World) {
         let arguments = Arguments::of(call.program, &with_dashes(call), None);
         let archive = arguments.value("-f --file").filter(|path| *path != "-").unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use super::Call;
 use crate::facts::{About, Act};
+use crate::protocol::Kind;
 use crate::shell::analysis::{Analysis, Venue};
 use crate::shell::arguments::Arguments;
 use crate::shell::text::listed;
@@ -17,11 +18,10 @@ impl Analysis<'_> {
         if subcommand == "cp" {
             let on_this_host = |word: &&String| !word.contains(':');
             subcommands.next().filter(on_this_host).into_iter().for_each(|source| self.touch(Act::Read, source, world));
-            return subcommands
-                .next()
-                .filter(on_this_host)
-                .into_iter()
-                .for_each(|target| self.touch(Act::Create, target, world));
+            return subcommands.next().filter(on_this_host).into_iter().for_each(|target| {
+                let is_file = self.kind(&world.absolute(target)) == Kind::File;
+                self.touch(if is_file { Act::Write } else { Act::Create }, target, world)
+            });
         }
         let Some(start) =
             call.words.iter().position(|word| word == subcommand).filter(|_| listed("exec run", subcommand))

@@ -63,6 +63,9 @@ impl Analysis<'_> {
             let needs_listing = self.kind(&target) != Kind::Missing || self.scope.has_path_rules();
             let mut source = self.source(&word, word.ends_with("/."), needs_listing.then_some(&everything), world);
             source.name = source.name.filter(|_| !arguments.has("-T --no-target-directory"));
+            if arguments.has("--parents") {
+                source.name = Some(word.trim_matches('/').into());
+            }
             sources.push(source);
             if let Some(text) = self.stored(&path).map(String::from) {
                 self.store(&target, text, false);

@@ -12,19 +12,24 @@ mod git;
 mod hookgate;
 mod output;
 mod remote;
+mod sftp;
 mod shells;
+mod transfer;
+mod wrappers;
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use hookgate_config::commands::{self, Handler, Program, Role};
+use regex_lite::Regex;
 
 use super::analysis::{Analysis, STEP_WORK, Venue};
-use super::arguments::Arguments;
+use super::arguments::{Arguments, takes_value};
 use super::files::{Made, Removal};
 use super::rules::{built_in_matches, family, is_installed, matches_exactly};
-use super::text::{DOWNLOADED, UNKNOWN, base_name, display, is_unknown, is_unknown_char, listed};
+use super::text::{DOWNLOADED, UNKNOWN, base_name, display, is_unknown, is_unknown_char, listed, to_path};
 use super::world::{Status, World};
-use crate::facts::{About, Act, RunFact};
+use crate::facts::{About, Act, RunFact, normalize};
 use crate::protocol::Kind;
 pub(super) use git::PlannedGit;
 
@@ -58,7 +63,10 @@ impl Call<'_> {
     }
 
     fn operand_roles(&self) -> &'static [Role] {
-        let variant = self.program.when.iter().find(|variant| self.arguments.has(&variant.option));
+        let variant = self.program.when.iter().find(|variant| {
+            (variant.option.is_empty() || self.arguments.has(&variant.option))
+                && (variant.command.is_empty() || matches_exactly(&variant.command, &self.arguments.operands))
+        });
         variant.map_or(&self.program.operands, |variant| &variant.operands)
     }
 
@@ -70,7 +78,8 @@ impl Call<'_> {
         let roles = roles.iter().chain(roles.last().into_iter().cycle()).skip(skipped);
         let options =
             program.options.iter().flat_map(|(names, role)| arguments.values(names).map(|value| (*role, value.into())));
-        options.chain(roles.copied().zip(arguments.operands.iter().cloned())).collect()
+        let default = program.default_operand.iter().filter(|_| arguments.operands.is_empty());
+        options.chain(roles.copied().zip(arguments.operands.iter().chain(default).cloned())).collect()
     }
 }
 
@@ -126,7 +135,8 @@ impl Analysis<'_> {
 
     fn only_looks(&self, call: &Call) -> bool {
         let (program, arguments) = (call.program, &call.arguments);
-        if !self.strict && matches!(call.words, [only] if listed("--version -version --help", only)) {
+        let asks = |options| matches!(call.words, [only] if listed(options, only));
+        if !self.strict && asks("--version -version --help") || program.interprets && asks("--version") {
             return true;
         }
         let is_look_command =
@@ -147,7 +157,9 @@ impl Analysis<'_> {
         let Some(regex) = program.script_acts.as_ref().filter(|_| self.strict || !self.is_here()) else { return true };
         let first = arguments.operand(0).filter(|_| !arguments.has(&program.replaces_first));
         let mut scripts = arguments.values(&program.replaces_first).chain(first);
-        regex_lite::Regex::new(regex).is_ok_and(|regex| !scripts.any(|script| regex.is_match(script)))
+        let selects = program.script_selects.as_ref().and_then(|regex| Regex::new(regex).ok());
+        let rest = |script| selects.as_ref().map_or(Cow::from(script), |selects| selects.replace(script, ";"));
+        Regex::new(regex).is_ok_and(|regex| !scripts.any(|script| regex.is_match(&rest(script))))
     }
 
     fn apply_rules(&mut self, call: &mut Call, world: &World) {
@@ -178,11 +190,14 @@ impl Analysis<'_> {
         if call.operand_roles().contains(&Role::Remove) {
             self.check_vanished();
         }
+        if call.program.sends_files {
+            self.named_secrets(call, world);
+        }
         if call.program.interprets {
             self.interpreter(call, world);
         }
         match call.program.handler {
-            None if call.program.wraps.is_some() => self.wrapper(call, world),
+            None if call.is_wrapper() => self.wrapper(call, world),
             None => {}
             Some(Handler::Container) => self.container(call, world),
             Some(Handler::Copy) => self.copy(call, world),
@@ -196,10 +211,24 @@ impl Analysis<'_> {
             Some(Handler::Link) => self.link(call, world),
             Some(Handler::Move) => self.rename(call, world),
             Some(Handler::Rsync | Handler::Scp) => self.transfer(call, world),
+            Some(Handler::Sftp) => self.sftp(call, world),
             Some(Handler::Shell) => self.shell(call, world),
             Some(Handler::Ssh) => self.ssh(call, world),
             Some(Handler::Tar) => self.tar(call, world),
+            Some(Handler::Unzip) => self.unzip(call, world),
             Some(Handler::Xargs) => self.xargs(call, world),
+        }
+    }
+
+    fn named_secrets(&mut self, call: &Call, world: &World) {
+        let given = call.arguments.options.iter().filter(|given| !takes_value(call.program, &given.name));
+        let words = given.filter_map(|given| given.value.as_ref()).chain(&call.arguments.operands);
+        for word in words.filter_map(|word| word.rsplit(['=', '@']).next()) {
+            let word = word.trim_start_matches("file://").trim_start_matches("fileb://");
+            let path = world.absolute(word);
+            if self.is_secret(&normalize(&to_path(&path))) && self.kind(&path) != Kind::Missing {
+                self.touch(Act::Read, word, world);
+            }
         }
     }
 
@@ -219,7 +248,7 @@ impl Analysis<'_> {
             Role::Shell => return self.shell_text(word, call, world.child(vec!["sh".into()])),
             Role::Unlink => return self.remove(word, Removal::FileOnly, world),
             Role::Remove => return self.remove(word, Removal::Tree, world),
-            _ if word == "-" => return,
+            _ if word == "-" || call.program.sends_files && word.contains(':') => return,
             Role::Read if call.program.searches && self.context.fed && self.swept => Act::Look,
             Role::Look => Act::Look,
             Role::Read => Act::Read,
@@ -243,52 +272,6 @@ impl Analysis<'_> {
                 self.store(&path, UNKNOWN.into(), true)
             }
             _ => {}
-        }
-    }
-
-    fn wrapper(&mut self, call: &mut Call, world: &mut World) {
-        let (program, arguments) = (call.program, &call.arguments);
-        if call.name == "command" && arguments.has("-v -V") || arguments.has(&program.looks_with) {
-            return;
-        }
-        if call.name == "sudo" && arguments.has("-e --edit") {
-            return arguments.operands.iter().for_each(|path| self.touch(Act::Edit, path, world));
-        }
-        let mut command = arguments.operands_from(program.wraps.unwrap_or(0)).to_vec();
-        if !program.wraps_after.is_empty()
-            && !arguments.operand(0).is_some_and(|first| listed(&program.wraps_after, first))
-        {
-            return;
-        }
-        let mut inner = world.clone();
-        if call.name == "env" {
-            command.drain(..usize::from(arguments.operand(0) == Some("-")));
-            arguments.values("-u --unset").for_each(|name| self.assign(name, Vec::new(), &mut inner));
-        }
-        let settings =
-            command.iter().take_while(|word| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'))).count();
-        for setting in command.drain(..settings) {
-            let (name, value) = setting.split_once('=').unwrap_or_default();
-            self.assign(name, vec![value.into()], &mut inner);
-            inner.variable_mut(name).exported = true;
-        }
-        let mut context = self.context;
-        context.elevated |= listed("sudo doas run0 pkexec", call.name);
-        if command.is_empty() && context.elevated && arguments.has("-i -s --login --shell") {
-            command.push("sh".into());
-        }
-        if command.is_empty() {
-            call.run.transparent = call.name == "exec";
-        } else if call.name == "watch" && !arguments.has("-x --exec") {
-            self.shell_text(&command.join(" "), call, inner);
-        } else {
-            // These two run builtins, in this very shell.
-            let in_shell = listed("command builtin", call.name);
-            self.within(context, |this| {
-                this.nested(|this| this.run(&command, if in_shell { world } else { &mut inner }))
-            });
-            world.status = if in_shell { world.status } else { inner.status };
-            call.hands_on();
         }
     }
 

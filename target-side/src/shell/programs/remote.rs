@@ -1,17 +1,16 @@
-//! `ssh`, `scp` and `rsync`: each part that belongs to another host is sent there to be judged.
+//! `ssh`: each part that belongs to another host is sent there to be judged.
+
+use hookgate_config::Preset;
 
 use super::Call;
-use crate::facts::{Act, Follow};
-use crate::protocol::{Delivery, DeliverySource, Event, Exec, Kind, Part, Reach, TargetPath};
+use crate::facts::Act;
+use crate::protocol::{Event, Exec, Reach, TargetPath};
 use crate::shell::analysis::{Analysis, Venue};
 use crate::shell::arguments::Arguments;
-use crate::shell::delivery::Excludes;
-use crate::shell::files::Removal;
-use crate::shell::text::{UNKNOWN, base_name, display, is_exact, is_unknown, join, listed, to_path};
+use crate::shell::text::{UNKNOWN, display, is_exact, is_unknown, listed};
 use crate::shell::world::{Input, World};
 
-const SSH_VALUED: &str = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
-const MIRRORS: &str = "--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded";
+pub(super) const SSH_VALUED: &str = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
 const MOST_REACHES: usize = 256;
 
 /// Where a connection leads.
@@ -34,7 +33,7 @@ impl Route {
     }
 
     /// As in OpenSSH, the first value of a setting holds, and options come before the destination's own user.
-    fn with_options(mut self, arguments: &Arguments, port_option: &str) -> Self {
+    pub(super) fn with_options(mut self, arguments: &Arguments, port_option: &str) -> Self {
         let (mut user, mut port) = (None, None);
         for given in &arguments.options {
             let value = given.value.as_deref().unwrap_or_default();
@@ -58,36 +57,17 @@ impl Route {
         self
     }
 
+    /// The name may not lead to the host that `ssh` would reach by it.
+    pub(super) fn redirected_if(self, redirected: bool) -> Self {
+        Self { redirected, ..self }
+    }
+
     fn name(&self) -> String {
         let is_bare_address = self.host.contains(':') && !self.host.starts_with('[');
         let host = if is_bare_address { format!("[{}]", self.host) } else { self.host.clone() };
         let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
         format!("{user}{host}{}", self.port.as_ref().map(|port| format!(":{port}")).unwrap_or_default())
     }
-}
-
-/// Splits `host:path`. A colon after a slash is part of a local name.
-fn remote_place(word: &str) -> Option<(Route, &str)> {
-    if let Some(rest) = word.strip_prefix("scp://").or_else(|| word.strip_prefix("rsync://")) {
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        return Some((Route { redirected: word.starts_with("rsync"), ..Route::to(authority, true) }, path));
-    }
-    let colon = word.find("]:").map(|at| at + 1).or_else(|| word.find(':'))?;
-    let (host, path) =
-        (word.get(..colon).filter(|host| !host.is_empty() && !host.contains('/'))?, word.get(colon + 1..)?);
-    // Two colons name an rsync daemon's module, which is no path of the account.
-    Some((Route { redirected: path.starts_with(':'), ..Route::to(host, false) }, path))
-}
-
-/// Quotes a remote path, leaving the tilde and wildcards for the remote side to expand.
-fn remote_word(path: &str) -> String {
-    let escape = |c: char| {
-        (c.is_ascii() && !c.is_ascii_alphanumeric() && !"/.~*?[]{},_-".contains(c))
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    };
-    if path.is_empty() { ".".into() } else { path.chars().flat_map(escape).collect() }
 }
 
 impl Analysis<'_> {
@@ -105,10 +85,15 @@ impl Analysis<'_> {
         {
             return;
         }
+        let host = reach.host.clone();
         if self.is_here() && self.prepared.reaches.len() < MOST_REACHES {
-            return self.prepared.reaches.push(reach);
+            self.prepared.reaches.push(reach);
+            // Whatever the other host would say, a read-only caller sends it nothing that does more than look.
+            if self.scope.settings.policies.iter().all(|in_force| in_force.policy.preset.value != Preset::ReadOnly) {
+                return;
+            }
         }
-        let venue = std::mem::replace(&mut self.venue, Venue::Stranger(reach.host));
+        let venue = std::mem::replace(&mut self.venue, Venue::Stranger(host));
         self.capture(false, |this| this.follow(&command, None));
         self.venue = venue;
     }
@@ -118,7 +103,7 @@ impl Analysis<'_> {
     }
 
     /// Options can make `ssh` run a command on this host.
-    fn local_commands(&mut self, arguments: &Arguments, call: &mut Call, world: &World) {
+    pub(super) fn local_commands(&mut self, arguments: &Arguments, call: &mut Call, world: &World) {
         for (key, command) in arguments.values("-o").filter_map(|setting| setting.split_once(['=', ' '])) {
             if listed("proxycommand localcommand knownhostscommand", &key.to_lowercase()) && command != "none" {
                 call.run.hijacked_by = Some(format!("the option {}", display(key)));
@@ -150,120 +135,5 @@ impl Analysis<'_> {
             self.strict_doubt("text that is only known when it runs");
         }
         self.reach_with(&route, if command.is_empty() { "sh".into() } else { command }, stdin);
-    }
-
-    /// `scp` and `rsync`.
-    pub(super) fn transfer(&mut self, call: &mut Call, world: &World) {
-        let arguments = std::mem::take(&mut call.arguments);
-        let is_rsync = call.name == "rsync";
-        let shell: Vec<String> = arguments
-            .value("-e --rsh")
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(|word| word.replace(['\'', '"'], ""))
-            .collect();
-        let shell_options = Arguments::with_valued(SSH_VALUED, &shell, None);
-        self.local_commands(if is_rsync { &shell_options } else { &arguments }, call, world);
-        let place = |word| {
-            let (route, path) = remote_place(word)?;
-            Some((
-                if is_rsync { route.with_options(&shell_options, "-p") } else { route.with_options(&arguments, "-P") },
-                path,
-            ))
-        };
-        if shell.first().is_some_and(|program| base_name(program) != "ssh")
-            || arguments.has(if is_rsync { "--rsync-path" } else { "-S -D" })
-        {
-            call.run.hijacked_by = Some("naming another program for the connection".into());
-        }
-        let Some((destination, words)) = arguments.operands.split_last() else { return };
-        if words.is_empty() || is_rsync && arguments.has("-n --dry-run --list-only") {
-            call.run.look_only = !self.strict;
-            return;
-        }
-        let excludes: Vec<String> = arguments.values("--exclude").map(String::from).collect();
-        let (skipped, is_recursive) =
-            (Excludes::new(&excludes), arguments.has("-r -a -d --recursive --archive --dirs"));
-        let mut sources = Vec::new();
-        for word in words {
-            let contents_only = word.ends_with("/.") || is_rsync && word.ends_with('/');
-            match place(word) {
-                Some((route, path)) => sources.push(self.pull(&route, path, contents_only, is_recursive, &arguments)),
-                None if !is_recursive && self.kind(&world.absolute(word)) == Kind::Directory => {}
-                None => {
-                    let source = self.source(word, contents_only, Some(&skipped), world);
-                    self.depart(word, &source, place(destination).is_some(), &arguments, world);
-                    sources.push(source);
-                }
-            }
-        }
-        let mut delivery = Delivery {
-            destination: destination.clone(),
-            mirror: arguments.options.iter().any(|given| listed(MIRRORS, &given.name)),
-            keeps_existing: arguments.has("--ignore-existing"),
-            excludes: if arguments.options.iter().any(|given| given.name == "--delete-excluded") {
-                Vec::new()
-            } else {
-                excludes
-            },
-            sources,
-        };
-        let remote = place(destination);
-        if let Some((_, path)) = &remote {
-            delivery.destination = if path.is_empty() { ".".into() } else { (*path).into() };
-        }
-        // rsync puts a directory inside the destination even when that does not exist yet.
-        if is_rsync && delivery.sources.iter().any(|source| source.is_directory) && !delivery.destination.ends_with('/')
-        {
-            delivery.destination.push('/');
-        }
-        match remote {
-            Some((route, _)) => self.reach(&route, Event::Part(Part::Receive(delivery))),
-            None => self.deliver(&delivery, world),
-        }
-    }
-
-    fn pull(
-        &mut self,
-        route: &Route,
-        path: &str,
-        contents_only: bool,
-        is_recursive: bool,
-        arguments: &Arguments,
-    ) -> DeliverySource {
-        let word = remote_word(path);
-        let removal = if arguments.has("--remove-source-files") {
-            format!("; find {word} -type f -delete")
-        } else {
-            String::new()
-        };
-        self.reach_with(route, format!("cat -- {word}{removal}"), None);
-        let name = Some(base_name(path)).filter(|name| !contents_only && !matches!(*name, "" | "." | "~"));
-        let name = name.map(|name| if name.contains(['*', '?', '{']) { UNKNOWN.into() } else { name.to_owned() });
-        DeliverySource { is_directory: is_recursive || name.is_none(), name, files: None }
-    }
-
-    fn depart(&mut self, word: &str, source: &DeliverySource, leaves_host: bool, arguments: &Arguments, world: &World) {
-        let path = world.absolute(word);
-        match source.files.as_ref().filter(|_| (leaves_host || self.scope.has_path_rules()) && !self.context.unreached)
-        {
-            // What goes to another host hands over every secret inside.
-            Some(files) => {
-                if let Some(site) = self.site(Act::Read, &path, Follow::Last) {
-                    let mut fact = self.scope.file(Act::Read, &site);
-                    fact.inside = files.iter().map(|file| to_path(file)).collect();
-                    self.file(fact);
-                }
-            }
-            None => self.touch(Act::Read, word, world),
-        }
-        if arguments.has("--remove-source-files") {
-            match &source.files {
-                Some(files) => {
-                    files.iter().for_each(|file| self.remove_path(&join(&path, file), Removal::FileOnly, true, world))
-                }
-                None => self.remove(word, Removal::Tree, world),
-            }
-        }
     }
 }

@@ -8,7 +8,7 @@ use crate::shell::pattern::Pattern;
 use crate::shell::syntax::MOST_NESTING;
 use crate::shell::text::{is_exact, listed};
 
-const VALUED: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group -ilname -inum -links -lname -perm -samefile \
+const VALUED: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group -inum -links -perm -samefile \
     -uid -used -user -context";
 
 pub(super) enum Test {
@@ -22,6 +22,8 @@ pub(super) enum Test {
     },
     Regex(Regex),
     Type(String),
+    /// `-xtype l`
+    BrokenLink,
     Empty,
     /// The file's age or size, in `unit`s, against a number such as `+7`.
     Age {
@@ -135,6 +137,8 @@ impl Expression {
                 regex.ok().filter(|_| is_exact(text)).map_or(Test::Maybe, Test::Regex)
             }
             "-type" => Test::Type(words.next()?.clone()),
+            "-xtype" if peek(words) == Some("l") => words.next().map(|_| Test::BrokenLink)?,
+            "-lname" | "-ilname" => words.next().map(|_| Test::All(vec![Test::Type("l".into()), Test::Maybe]))?,
             "-mtime" | "-mmin" => {
                 Test::Age { unit: if word == "-mmin" { 60 } else { 86_400 }, wanted: words.next()?.clone() }
             }

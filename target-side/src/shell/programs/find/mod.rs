@@ -67,6 +67,7 @@ impl Entry<'_> {
                 kind if kind.is_symlink() => letters.contains('l'),
                 _ => letters.contains(['b', 'c', 'p', 's']),
             }),
+            Test::BrokenLink => Some(self.kind.is_symlink() && !self.on_disk.exists()),
             Test::Empty if self.kind.is_dir() => Some(self.on_disk.read_dir().ok()?.next().is_none()),
             Test::Empty => Some(self.kind.is_file() && metadata()?.len() == 0),
             Test::Age { unit, wanted } => {

@@ -5,6 +5,7 @@ use std::path::Path;
 use git2::Repository;
 
 use super::{Git, Location};
+use crate::facts::git::GitState;
 use crate::shell::analysis::Analysis;
 use crate::shell::programs::Call;
 use crate::shell::text::{display, is_exact};
@@ -52,7 +53,9 @@ impl Analysis<'_> {
         if is_kept || matches!(git.location, Location::Nothing) || !self.spend(super::REPOSITORY_WORK / 4) {
             return;
         }
-        match git.state().filter(|_| is_exact(branch)).map(|state| state.is_unmerged(branch)) {
+        let has_new_commit = self.planned_git(git).committed_on.iter().any(|known| known == branch);
+        let is_unmerged = |state: &GitState| if has_new_commit { Ok(true) } else { state.is_unmerged(branch) };
+        match git.state().filter(|_| is_exact(branch)).map(is_unmerged) {
             Some(Ok(false)) => {}
             Some(Ok(true)) => call.concern(
                 "git.branch-unmerged",
@@ -66,7 +69,12 @@ impl Analysis<'_> {
     }
 
     pub(super) fn check_rewind(&mut self, git: &Git, target: &str, call: &mut Call) {
+        let branch = self.current_branch(git).unwrap_or_default();
         let planned = self.planned_git(git);
+        let is_kept = planned.head_kept || planned.kept_branches.contains(&branch);
+        if planned.committed_on.contains(&branch) && !is_kept && !matches!(target, "HEAD" | "@") {
+            return call.concern("git.discard", "git would abandon the commit that this command has just made");
+        }
         let Some(root) = git.root().filter(|_| !planned.head_kept && planned.branch.is_none()) else { return };
         if let Ok(commits @ 1..) = abandoned(root, target) {
             call.concern(

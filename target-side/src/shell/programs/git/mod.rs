@@ -32,6 +32,8 @@ pub(in crate::shell) struct PlannedGit {
     kept_branches: Vec<String>,
     /// Another ref has been made for the current commit.
     head_kept: bool,
+    /// Branches that have been given a commit.
+    committed_on: Vec<String>,
 }
 
 /// One use of Git.
@@ -85,6 +87,7 @@ fn valued_options(subcommand: &str) -> &'static str {
         "branch" => "-u --contains --merged --no-merged --sort --format --points-at",
         "config" => "-f --file --type",
         "worktree" | "init" => "-b -B",
+        "rebase" => "-x -s -X --exec --onto",
         "archive" => "-o --output --format --prefix",
         "grep" => "-e -f -A -B -C -m",
         _ => "--output",
@@ -219,8 +222,14 @@ impl Analysis<'_> {
                     .join(" ");
                 self.start(&["sh".into(), "-c".into(), command], &inside);
             }
+            "subtree" if first == "push" => call.run.pushes.extend(arguments.operands.last().cloned()),
+            "bisect" if first == "run" => self.start(words.get(1..).unwrap_or_default(), &git.world),
+            "rebase" => {
+                let commands = arguments.values("-x --exec");
+                commands.for_each(|command| self.start(&["sh".into(), "-c".into(), command.into()], &git.world));
+            }
             "archive" => arguments.values("-o --output").for_each(|path| self.touch(Act::Write, path, &git.world)),
-            known if listed("fetch pull rebase cherry-pick revert apply am remote submodule gc bisect lfs", known) => {}
+            known if listed("fetch pull cherry-pick revert apply am remote submodule gc bisect lfs", known) => {}
             _ => self.git_alias(git, words),
         }
     }
@@ -241,6 +250,7 @@ impl Analysis<'_> {
     fn git_save(&mut self, git: &Git) {
         let (arguments, at_root) =
             (&git.arguments, git.root() == Some(&resolve_or_normalize(&to_path(&git.world.cwd))));
+        let branch = (git.subcommand == "commit").then(|| self.current_branch(git)).flatten();
         let (first, planned) = (arguments.operand(0), self.planned_git(git));
         match git.subcommand.as_str() {
             "add" => {
@@ -249,6 +259,9 @@ impl Analysis<'_> {
             "commit" => {
                 planned.tracked_saved |= planned.all_staged || arguments.has("-a --all");
                 planned.untracked_saved |= planned.all_staged;
+                planned.kept_branches.retain(|kept| Some(kept) != branch.as_ref());
+                planned.committed_on.extend(branch);
+                planned.head_kept = false;
             }
             "stash" if matches!(first, Some("pop" | "apply")) => {
                 (planned.tracked_saved, planned.untracked_saved) = (false, false)

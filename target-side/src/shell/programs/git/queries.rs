@@ -64,6 +64,9 @@ impl Analysis<'_> {
                     .for_each(|path| self.touch(Act::Read, path, &git.world));
             }
         }
+        if git.subcommand == "grep" && arguments.has("--no-index") {
+            arguments.operands_from(1).iter().for_each(|path| self.touch(Act::Read, path, &git.world));
+        }
         world.status = Status::Unknown;
         if let Some(text) = self.output_is_used.then(|| self.git_output(git)).flatten() {
             self.print(&text);
