@@ -337,7 +337,7 @@ fn a_pattern_that_could_never_match_is_an_error() {
     let w = World::local();
     w.repo(&[]);
     for (policy, fix) in [
-        ("[[rule]]\nid = 'a'\npath = '../shared/**'\ndecision = 'deny'", "start the pattern"),
+        ("[[rule]]\nid = 'a'\npath = '../uploads/**'\ndecision = 'deny'", "start the pattern"),
         ("[files]\nprotected = ['$HOME/keys/**']", "start the pattern"),
         ("[[hook]]\nid = 'a'\nevent = 'before-edit'\nmatch = '*.ts|*.js'\nrun = 'true'", "{a,b}"),
     ] {

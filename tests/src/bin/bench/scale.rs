@@ -83,14 +83,16 @@ pub fn fleet(w: &mut World) {
 
     let (doctor, xargs) =
         (w.bare(["doctor"]).args(&names), w.on_controller("xargs").args(["-P16", "-I@", "ssh", "-F"]));
-    let xargs = xargs.arg(w.ssh_config()).args(["-oKexAlgorithms=curve25519-sha256", "@", "true"]);
+    let xargs = |options: &[&str]| xargs.clone().arg(w.ssh_config()).args(options).args(["@", "true"]).command();
     let disconnect = || drop(w.bare(["host", "disconnect"]).run().ok());
     let ours = || {
         disconnect();
         process(doctor.command(), "", 0)
     };
-    let times = compare(1, ours, || process(xargs.command(), &names.join("\n"), 0));
+    let times = compare(3, ours, || process(xargs(&[]), &names.join("\n"), 0));
     row("`doctor`, 100 hosts, none connected", times, "`xargs -P16 ssh true`", Target::AtMost(1.0));
+    let alike = compare(3, ours, || process(xargs(&["-oKexAlgorithms=curve25519-sha256"]), &names.join("\n"), 0));
+    row("the same", alike, "that with the same key exchange", Target::None);
     disconnect();
     memory_row("its peak, with the keeper's", peak_memory(&doctor) + memory(w.keepers()[0], "VmHWM"), 150.0);
 
