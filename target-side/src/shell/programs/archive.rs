@@ -40,6 +40,7 @@ impl Analysis<'_> {
         let arguments = Arguments::of(call.program, &with_dashes(call), None);
         let archive = arguments.value("-f --file").filter(|path| *path != "-").unwrap_or_default();
         let directory = arguments.value("-C --directory").unwrap_or(".");
+        let is_plain = is_installed(call.run.argv.first().map_or("", String::as_str)) && !arguments.has(RUNS_PROGRAMS);
         if arguments.has("-c -r -u -A --create --append --update --delete") {
             self.touch(if arguments.has("-c --create") { Act::Write } else { Act::Edit }, archive, world);
             for path in arguments.operands.iter().map(|word| join(directory, word)) {
@@ -52,6 +53,8 @@ impl Analysis<'_> {
                     self.remove(&path, Removal::Tree, world);
                 }
             }
+            let only_prints = arguments.value("-f --file") == Some("-") && !arguments.has("--remove-files");
+            call.run.look_only = is_plain && only_prints && !self.strict;
             return;
         }
         self.touch(Act::Read, archive, world);
@@ -62,8 +65,7 @@ impl Analysis<'_> {
                 world,
             );
         } else {
-            call.run.look_only =
-                is_installed(call.run.argv.first().map_or("", String::as_str)) && !arguments.has(RUNS_PROGRAMS);
+            call.run.look_only = is_plain;
         }
     }
 }

@@ -81,7 +81,8 @@ fn sql_effect(words: &[String]) -> Effect {
         "" => Effect::Reads,
         "\\copy" | "copy" if has("to") => Effect::Reads,
         "explain" if !has("analyze") => Effect::Reads,
-        "select" if !has("into pg_terminate_backend setval") => Effect::Reads,
+        "select" if has("into pg_terminate_backend setval") => Effect::Writes,
+        "select" => Effect::Reads,
         "set" if second == "global" => Effect::Writes,
         _ if listed(
             "\\i \\ir \\copy \\! \\o \\gexec .read .import .restore .shell .system .output .once .save .backup",

@@ -12,6 +12,7 @@ mod git;
 mod hookgate;
 mod output;
 mod remote;
+mod secrets;
 mod sftp;
 mod shells;
 mod transfer;
@@ -24,12 +25,12 @@ use hookgate_config::commands::{self, Handler, Program, Role};
 use regex_lite::Regex;
 
 use super::analysis::{Analysis, STEP_WORK, Venue};
-use super::arguments::{Arguments, takes_value};
+use super::arguments::Arguments;
 use super::files::{Made, Removal};
 use super::rules::{built_in_matches, family, is_installed, matches_exactly};
-use super::text::{DOWNLOADED, UNKNOWN, base_name, display, is_unknown, is_unknown_char, listed, to_path};
+use super::text::{DOWNLOADED, UNKNOWN, base_name, display, is_unknown, is_unknown_char, listed};
 use super::world::{Status, World};
-use crate::facts::{About, Act, RunFact, normalize};
+use crate::facts::{About, Act, RunFact};
 use crate::protocol::Kind;
 pub(super) use git::PlannedGit;
 
@@ -191,7 +192,10 @@ impl Analysis<'_> {
             self.check_vanished();
         }
         if call.program.sends_files {
-            self.named_secrets(call, world);
+            self.sent_secrets(call, world);
+        }
+        if call.program.searches {
+            self.searched_secrets(call, world);
         }
         if call.program.interprets {
             self.interpreter(call, world);
@@ -217,18 +221,6 @@ impl Analysis<'_> {
             Some(Handler::Tar) => self.tar(call, world),
             Some(Handler::Unzip) => self.unzip(call, world),
             Some(Handler::Xargs) => self.xargs(call, world),
-        }
-    }
-
-    fn named_secrets(&mut self, call: &Call, world: &World) {
-        let given = call.arguments.options.iter().filter(|given| !takes_value(call.program, &given.name));
-        let words = given.filter_map(|given| given.value.as_ref()).chain(&call.arguments.operands);
-        for word in words.filter_map(|word| word.rsplit(['=', '@']).next()) {
-            let word = word.trim_start_matches("file://").trim_start_matches("fileb://");
-            let path = world.absolute(word);
-            if self.is_secret(&normalize(&to_path(&path))) && self.kind(&path) != Kind::Missing {
-                self.touch(Act::Read, word, world);
-            }
         }
     }
 

@@ -201,6 +201,11 @@ impl Analysis<'_> {
             "stash" if listed("drop clear", first) => {
                 call.concern("git.stash-drop", "git would drop stashed work for good")
             }
+            // Forcing it past .gitignore is the first step to publishing it.
+            "add" if arguments.has("-f --force") => {
+                arguments.operands.iter().for_each(|path| self.read_if_secret(path, &git.world));
+                self.git_save(git);
+            }
             "add" | "commit" | "stash" | "merge" | "tag" => self.git_save(git),
             "clone" | "init" => {
                 let named = if git.subcommand == "init" {

@@ -64,7 +64,7 @@ impl Analysis<'_> {
                     .for_each(|path| self.touch(Act::Read, path, &git.world));
             }
         }
-        if git.subcommand == "grep" && arguments.has("--no-index") {
+        if git.subcommand == "grep" && arguments.has("--no-index --no-exclude-standard") {
             arguments.operands_from(1).iter().for_each(|path| self.touch(Act::Read, path, &git.world));
         }
         world.status = Status::Unknown;
