@@ -103,6 +103,8 @@ pub struct Program {
     pub operands: Vec<Role>,
     /// Options that take a value which is no file.
     pub valued: String,
+    /// Options that take every word up to the next option, like zip's `-x`.
+    pub listing: String,
     /// Options of several letters behind one dash, which are no cluster.
     pub flags: String,
     /// Short options whose value, if any, is attached, like sed's `-i.bak`.
@@ -159,6 +161,8 @@ pub struct BuiltInRule {
     pub except: Vec<String>,
     /// A regular expression that some argument or `NAME=value` setting must match.
     pub mentions: Option<String>,
+    /// Options whose value only names something, and so mentions nothing.
+    pub labels: String,
     /// Completes "This step ...".
     pub reason: String,
     pub matches: Vec<String>,
@@ -187,11 +191,6 @@ pub fn rules_for(program: &str) -> impl Iterator<Item = &'static BuiltInRule> + 
     entries(RULES_BY_NAME, RULES, &CELLS, program)
 }
 
-/// Every built-in rule, for running their examples.
-pub fn all_rules() -> serde_json::Result<Vec<BuiltInRule>> {
-    RULES.iter().map(|json| serde_json::from_str(json)).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -201,7 +200,7 @@ mod tests {
         for json in PROGRAMS {
             serde_json::from_str::<Program>(json).unwrap_or_else(|error| panic!("{error} in {json}"));
         }
-        for rule in all_rules().unwrap() {
+        for rule in RULES.iter().map(|json| serde_json::from_str::<BuiltInRule>(json).unwrap()) {
             assert!(!rule.matches.is_empty() && !rule.ignores.is_empty(), "{} needs both kinds of example", rule.id);
         }
         let twice: Vec<_> = PROGRAMS_BY_NAME.windows(2).filter(|pair| pair[0].0 == pair[1].0).collect();

@@ -21,7 +21,7 @@ macro_rules! mask {
 
 const NAMES: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie"];
 
-static MASKS: [Mask; 16] = [
+static MASKS: [Mask; 18] = [
     // A here-document in a reason, whose line ends are spelt out.
     mask!(&["<<"], r#"((?:^|[^<])<<-?\s*['"\\]?[A-Za-z_][^\n]*?\\n)[^\n]*"#),
     mask!(&["<<<"], r"((?:cat|tee|sudo|passwd|login|ssh-add)\b[^;|&\n]*<<<\s*){VALUE}"),
@@ -33,9 +33,12 @@ static MASKS: [Mask; 16] = [
     mask!(&["http"], r"(https?://)[^/\s:@]+(?<tail>@)"),
     mask!(
         &["authorization", "cookie", "key", "token"],
-        r#"(?i)(["'](?:authorization|cookie|[\w-]*(?:-key|-token))\s*:\s*)[^"'\n]+"#
+        r#"(?i)(["'](?:[^"'\s]*[-=])?(?:authorization|cookie|key|token)\s*:\s*)[^"'\n]+"#
     ),
-    mask!(NAMES, r#"(?i)((?:authorization|cookie|-key|token|secret|password)(?::\s*|\s+=\s*))[^\s"';&|/*]+"#),
+    mask!(NAMES, r#"(?i)((?:authorization|cookie|-key|token|secret|password)(?::\s*|\s+=\s*))(?:\\ |[^\s"';&|/*])+"#),
+    mask!(&["private key"], r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?<tail>-----END|$)"),
+    // How the input of a command for another host is spelt.
+    mask!(&["printf %s"], r"(?s)^(printf %s ).*(?<tail> \| \{{ )"),
     mask!(&["pass:"], r"(\spass:){VALUE}"),
     mask!(
         &["auth", "vault", "htpasswd", "zip", "curl"],
@@ -70,11 +73,14 @@ fn content_ends_at(line: &str) -> Option<&str> {
     let after = line.split("<<<").find_map(|part| part.split_once("<<"))?.1;
     let word = after.trim_start_matches(['-', ' ', '\'', '"', '\\']);
     let word = word.split(|c: char| c.is_whitespace() || "'\";|&<>)".contains(c)).next()?;
-    let names = |programs: &str| {
-        line.split(|c: char| !c.is_alphanumeric() && c != '.').any(|name| programs.split(' ').any(|it| it == name))
-    };
-    let is_script = names("sh bash dash zsh ssh psql mysql") && !names("cat tee dd patch");
-    (!is_script && word.starts_with(|c: char| !c.is_ascii_digit())).then_some(word)
+    (word.starts_with(|c: char| !c.is_ascii_digit()) && !feeds_script(line)).then_some(word)
+}
+
+fn feeds_script(line: &str) -> bool {
+    let step = line.split("<<").next().and_then(|before| before.rsplit([';', '&', '|']).next()).unwrap_or_default();
+    let words =
+        step.split_whitespace().map(|word| word.trim_matches(['\'', '"'])).filter(|word| !word.starts_with('-'));
+    matches!(*words.collect::<Vec<_>>(), ["ssh", _] | ["psql" | "mysql", ..] | [.., "sh" | "bash" | "dash" | "zsh"])
 }
 
 fn without_documents(command: &str) -> String {
@@ -133,6 +139,13 @@ mod tests {
             "bash <<A\ncat > f <<B\nhunter2\nB\nA",
             "(step: bash -c 'cat > f <<EOF\\nhunter2\\nEOF')",
             "cat > f <<< 'hunter2'",
+            "ssh box sudo chpasswd <<EOF\nbob:hunter2\nEOF",
+            "ssh-add - <<EOF\nhunter2\nEOF",
+            "printf %s 'bob:hunter2' | { chpasswd\n}",
+            "tool '-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n-----END'",
+            "curl -H 'Proxy-Authorization: Basic hunter2' x",
+            "git -c 'http.extraHeader=Authorization: Basic hunter2' clone x",
+            "curl -H Authorization:token\\ hunter2 x",
             "printf '%s' hunter2 > .env",
             "echo bob:hunter2|chpasswd",
             "curl https://hunter2@host/x",

@@ -31,11 +31,17 @@ impl Steps {
     fn overlaps(&self, site: &Site) -> bool {
         let path = site.resolved.as_path();
         let mut following = self.by_path.range::<std::path::Path, _>((Included(path), Unbounded));
-        let is_hard_link = |other: &Site| site.stamp().zip(other.stamp()).is_some_and(|(a, b)| a.same_object(&b));
-        let has_other_names = site.kind() == Kind::File && site.stat.is_some_and(|stat| stat.st_nlink > 1);
         following.next().is_some_and(|(next, _)| next.starts_with(path))
-            || has_other_names && self.list.iter().flat_map(Step::sites).any(is_hard_link)
             || path.ancestors().any(|above| self.by_path.contains_key(above))
+    }
+
+    /// Whether an earlier step writes the same file under another name.
+    fn shares_file(&self, step: &Step, site: &Site) -> bool {
+        let is_write = |step: &&Step| matches!(step, Step::Put { .. });
+        let is_same =
+            |other: &Site| site.stamp().zip(other.stamp()).is_some_and(|(one, other)| one.same_object(&other));
+        let has_other_names = is_write(&step) && site.stat.is_some_and(|stat| stat.st_nlink > 1);
+        has_other_names && self.list.iter().filter(is_write).flat_map(Step::sites).any(is_same)
     }
 
     fn push(&mut self, step: Step, scope: &Scope) -> Result<(), Failure> {
@@ -47,7 +53,9 @@ impl Steps {
             }
             return Ok(());
         }
-        if let Some(site) = step.sites().find(|site| !scope.advises && self.overlaps(site)) {
+        if let Some(site) =
+            step.sites().find(|site| !scope.advises && (self.overlaps(site) || self.shares_file(&step, site)))
+        {
             let place = scope.place(&site.resolved);
             return Err(Failure::invalid(format!(
                 "two steps of the batch touch {place}; send them one after the other"

@@ -51,7 +51,8 @@ impl Arguments {
         program: Option<&Program>,
         command_at: Option<usize>,
     ) -> Self {
-        let [attached, paired, flags] = program.map_or([""; 3], |it| [&it.attached, &it.paired, &it.flags]);
+        let [attached, paired, flags, listing] =
+            program.map_or([""; 4], |it| [&it.attached, &it.paired, &it.flags, &it.listing]);
         let (mut parsed, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
             if word == "--" {
@@ -62,6 +63,9 @@ impl Arguments {
                 if command_at.is_some_and(|index| parsed.operands.len() > index) {
                     break;
                 }
+            } else if listed(listing, word) {
+                let count = words.as_slice().iter().take_while(|value| !is_option(value)).count();
+                words.by_ref().take(count).for_each(|value| parsed.add(word, Some(value)));
             } else if listed(paired, word) {
                 parsed.add(word, words.nth(1).map(String::as_str));
             } else if valued(word) {

@@ -15,21 +15,40 @@ use crate::protocol::{Delivery, DeliverySource, Kind};
 /// A larger tree is described as one of unknown content.
 const MOST_LISTED: usize = 50_000;
 
-/// The exclusions of rsync and tar.
-pub(super) struct Excludes(Vec<(bool, Pattern)>);
+/// Marks a pattern that lets a path through, as in rsync's own filter files.
+pub(super) const INCLUDE: &str = "+ ";
+
+struct Filter {
+    includes: bool,
+    anchored: bool,
+    directories_only: bool,
+    pattern: Pattern,
+}
+
+/// The exclusions of rsync and `git clean`. The first filter that matches decides.
+pub(super) struct Excludes(Vec<Filter>);
 
 impl Excludes {
     pub(super) fn new(patterns: &[String]) -> Self {
-        let compile =
-            |text: &String| (text.starts_with('/'), Pattern::new(text.trim_start_matches("./").trim_matches('/')));
-        Self(patterns.iter().filter(|text| text.len() < 256).take(256).map(compile).collect())
+        let compile = |line: &String| {
+            let text = line.strip_prefix(INCLUDE).unwrap_or(line).replace("/***", "*");
+            Filter {
+                includes: line.starts_with(INCLUDE),
+                anchored: text.starts_with('/'),
+                directories_only: text.ends_with('/'),
+                pattern: Pattern::new(text.trim_start_matches("./").trim_matches('/')),
+            }
+        };
+        Self(patterns.iter().take_while(|text| text.len() < 256).take(256).map(compile).collect())
     }
 
-    pub(super) fn cover(&self, relative: &str) -> bool {
+    pub(super) fn cover(&self, relative: &str, is_directory: bool) -> bool {
         let tails = || relative.match_indices('/').filter_map(|(at, _)| relative.get(at + 1..));
-        self.0.iter().any(|(anchored, pattern)| {
-            pattern.matches(relative) || !anchored && tails().any(|tail| pattern.matches(tail))
-        })
+        let matches = |Filter { anchored, pattern, directories_only, .. }: &&Filter| {
+            (is_directory || !directories_only)
+                && (pattern.matches(relative) || !anchored && tails().any(|tail| pattern.matches(tail)))
+        };
+        self.0.iter().find(matches).is_some_and(|filter| !filter.includes)
     }
 }
 
@@ -37,9 +56,9 @@ impl Analysis<'_> {
     /// The paths below a directory, relative to it. `None` when there are too many, or some cannot be seen.
     pub(super) fn paths_below(&mut self, directory: &str, excludes: &Excludes) -> Option<Vec<String>> {
         let (mut paths, mut complete, scope) = (Vec::new(), true, self.scope);
-        let walked = walk(&self.on_disk(directory), &scope.cancel, &mut |path, _| {
+        let walked = walk(&self.on_disk(directory), &scope.cancel, &mut |path, kind| {
             let relative = from_os(path.as_os_str());
-            if excludes.cover(&relative) {
+            if excludes.cover(&relative, kind == Kind::Directory) {
                 return Next::Skip;
             }
             paths.push(relative);
@@ -140,7 +159,7 @@ impl Analysis<'_> {
                 let relative = join(&directory, &name);
                 if kept.contains(relative.as_str()) {
                     pending.extend(is_directory.then_some(relative));
-                } else if !excludes.cover(&relative) {
+                } else if !excludes.cover(&relative, is_directory) {
                     self.remove_path(&join(target, &relative), Removal::Tree, true, world);
                 }
             }

@@ -142,7 +142,9 @@ fn with_values_apart(argv: &[String], pattern: &[&str]) -> Vec<String> {
 pub(crate) fn rule_matches(rule: &Rule, run: &RunFact) -> bool {
     let Some(mut pattern) = rule.command.as_deref().map(pattern_words) else { return false };
     if rule.decision == Decision::Allow {
-        return [&run.argv, &run.elevated, &run.runner].into_iter().any(|argv| permits(&pattern, argv));
+        // `npm *` says nothing about the program that `npm exec` runs.
+        let runner = run.argv.first().is_some_and(|program| pattern.contains(&program.as_str())).then_some(&run.runner);
+        return [&run.argv, &run.elevated].into_iter().chain(runner).any(|argv| permits(&pattern, argv));
     }
     if pattern.last().is_some_and(|last| last.ends_with('*') && !last.ends_with("?*")) {
         pattern.push("*");
@@ -156,7 +158,12 @@ pub(crate) fn rule_matches(rule: &Rule, run: &RunFact) -> bool {
 pub(super) fn built_in_matches(rule: &BuiltInRule, argv: &[String], settings: impl Fn() -> Vec<String>) -> bool {
     let has_any = |options: &str| options.split_ascii_whitespace().any(|option| has_option(argv, option));
     let is_mentioned = |regex: &String| {
-        regex_lite::Regex::new(regex).is_ok_and(|regex| argv.iter().chain(&settings()).any(|word| regex.is_match(word)))
+        let is_label = |(word, before): &(&String, &String)| {
+            listed(&rule.labels, before) || word.split_once('=').is_some_and(|(name, _)| listed(&rule.labels, name))
+        };
+        let (words, settings) = (argv.iter().skip(1).zip(argv).filter(|pair| !is_label(pair)), settings());
+        let mut words = argv.iter().take(1).chain(words.map(|(word, _)| word)).chain(&settings);
+        regex_lite::Regex::new(regex).is_ok_and(|regex| words.any(|word| regex.is_match(word)))
     };
     // Most of a rule's patterns are for other programs, or name subcommands that are not here.
     let could_match = |pattern: &&String| {

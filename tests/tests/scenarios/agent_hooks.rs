@@ -315,7 +315,7 @@ fn a_patch_that_cannot_be_seen_is_refused() {
     let w = project();
     let patch = "*** Begin Patch\n*** Delete File: README.md\n*** End Patch";
     shell(&w, "codex", &format!("apply_patch <<'E'\n{patch}\nE")).passes();
-    shell(&w, "codex", "grep -r apply_patch src").passes();
+    shell(&w, "codex", "grep -rE 'exec|apply_patch|shell' src").passes();
     for command in [
         "apply_patch < change.patch".into(),
         format!("printf '%s' '{patch}' | apply_patch"),

@@ -209,11 +209,14 @@ fn a_rule_may_name_a_runner_with_its_program_or_an_option_with_its_value() {
     w.account_policy(
         "[commands]\ndefault = 'deny'
          [[rule]]\nid = 'tests'\ncommand = 'uv run pytest *'\ndecision = 'allow'
+         [[rule]]\nid = 'npm'\ncommand = 'npm *'\ndecision = 'allow'
          [[rule]]\nid = 'cluster'\ncommand = 'kubectl *'\ndecision = 'allow'
          [[rule]]\nid = 'prod'\ncommand = 'kubectl * --context prod *'\ndecision = 'deny'",
     );
     w.check(["exec", "uv run pytest -q"]).allows();
     w.check(["exec", "pytest -q"]).denies();
+    w.check(["exec", "npm exec dropdb shop"]).denies();
+    w.check(["exec", "npm test"]).allows();
     w.check(["exec", "uv run python x.py"]).denies();
     w.check(["exec", "kubectl --context=prod get pods"]).denies().rule("prod");
     w.check(["exec", "kubectl --context=dev get pods"]).allows();

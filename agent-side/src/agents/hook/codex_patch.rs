@@ -75,7 +75,17 @@ pub(super) fn parse(text: &str) -> Result<Vec<Section<'_>>, Failure> {
 }
 
 fn steps(shell: &str) -> impl Iterator<Item = &str> {
-    shell.split(['\n', ';', '&', '(', '|'])
+    let mut quote = None;
+    shell.split(move |c| {
+        quote = match quote {
+            None if c == '\'' || c == '"' => Some(c),
+            Some(open) if open == c => None,
+            unchanged => unchanged,
+        };
+        // A here-document's apostrophe opens nothing, so each line starts afresh.
+        quote = quote.filter(|_| c != '\n');
+        quote.is_none() && "\n;&(|".contains(c)
+    })
 }
 
 fn applies(step: &str) -> bool {
@@ -105,7 +115,8 @@ pub(super) fn within(command: &str) -> Result<Vec<Applied<'_>>, Failure> {
         }
         rest = after;
     }
-    uses += steps(rest).filter(|step| applies(step)).count();
+    // What follows a patch starts with the quote that closes it, if any.
+    uses += steps(rest.trim_start_matches(['\'', '"'])).filter(|step| applies(step)).count();
     if uses > patches.len() { Err(unseen()) } else { Ok(patches) }
 }
 

@@ -187,9 +187,12 @@ impl GitState {
                     walk.hide_glob("refs/tags/*")?;
                 }
             } else {
-                // A clone packs the tags that it brings, so a tag with a file of its own was made here.
+                // A clone packs the tags that it brings, so one with a file of its own was made here, or fetched.
+                let fetched = std::fs::read_to_string(library.path().join("FETCH_HEAD")).unwrap_or_default();
+                let is_fetched = |tag: &Reference| tag.target().is_some_and(|id| fetched.contains(&id.to_string()));
                 let is_own = |tag: &Reference| library.commondir().join(OsStr::from_bytes(tag.name_bytes())).is_file();
-                let own = library.references_glob("refs/tags/*")?.flatten().filter(is_own);
+                let own =
+                    library.references_glob("refs/tags/*")?.flatten().filter(|tag| is_own(tag) && !is_fetched(tag));
                 own.filter_map(|tag| tag.peel_to_commit().ok()).try_for_each(|commit| walk.push(commit.id()))?;
             }
             Ok(walk.next().transpose()?.is_some())

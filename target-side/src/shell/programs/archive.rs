@@ -10,7 +10,7 @@ use crate::shell::text::join;
 use crate::shell::world::World;
 
 const RUNS_PROGRAMS: &str = "-I -F --use-compress-program --to-command --checkpoint-action --rsh-command --rmt-command --info-script \
-    --new-volume-script --index-file --volno-file";
+    --new-volume-script --index-file --volno-file -g --listed-incremental";
 
 /// Spells `czf a.tgz` as `-c -z -f a.tgz`.
 fn with_dashes(call: &Call) -> Vec<String> {

@@ -248,6 +248,12 @@ impl Analysis<'_> {
             Role::Edit => Act::Edit,
             Role::Create => Act::Create,
             Role::Mode => Act::Mode,
+            // An option that the table lacks shifts the operands, and only the last is the destination.
+            Role::Fill
+                if call.program.sends_files && call.arguments.operands.last().is_some_and(|last| last != word) =>
+            {
+                Act::Read
+            }
             Role::Fill => Act::Fill,
         };
         if call.arguments.has(&call.program.recursive) {

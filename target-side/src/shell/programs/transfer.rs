@@ -8,10 +8,10 @@ use crate::facts::{Act, Follow, resolve_or_normalize};
 use crate::protocol::{Delivery, DeliverySource, Event, Kind, Part};
 use crate::shell::analysis::Analysis;
 use crate::shell::arguments::Arguments;
-use crate::shell::delivery::Excludes;
+use crate::shell::delivery::{Excludes, INCLUDE};
 use crate::shell::files::Removal;
 use crate::shell::pattern::wildcard_match;
-use crate::shell::text::{UNKNOWN, base_name, is_exact, join, listed, to_path};
+use crate::shell::text::{UNKNOWN, base_name, is_exact, join, listed, parent_name, to_path};
 use crate::shell::world::World;
 
 const MIRRORS: &str = "--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded";
@@ -69,7 +69,7 @@ impl Analysis<'_> {
             call.run.look_only = !self.strict;
             return;
         }
-        let excludes = self.excluded(&arguments, world);
+        let excludes = self.filters(&arguments, words, world);
         let (skipped, is_recursive) =
             (Excludes::new(&excludes), arguments.has("-r -a -d --recursive --archive --dirs"));
         let mut sources = Vec::new();
@@ -79,16 +79,23 @@ impl Analysis<'_> {
                 Some((route, path)) => {
                     sources.push(self.pull(&route, path, contents_only, is_recursive, &arguments));
                     if place(destination).is_none() {
-                        sources.extend(self.overwritten_by(base_name(path), destination, world));
+                        sources.extend(self.overwritten_by(path, destination, world));
                     }
                 }
                 None if !is_recursive && self.kind(&world.absolute(word)) == Kind::Directory => {}
                 None => {
                     let mut source = self.source(word, contents_only, Some(&skipped), world);
                     if let Some(list) = arguments.value("--files-from") {
-                        let names = Some(self.content(list, world)).filter(|names| is_exact(names));
-                        source.files =
-                            names.map(|names| names.split_terminator(['\n', '\0']).map(String::from).collect());
+                        let text = self.content(list, world);
+                        let names: Vec<String> = text.split_terminator(['\n', '\0']).map(String::from).collect();
+                        let is_directory = |name: &String| {
+                            to_path(&join(&world.absolute(word), name))
+                                .symlink_metadata()
+                                .is_ok_and(|found| found.is_dir())
+                        };
+                        if is_exact(&text) && !names.iter().any(is_directory) {
+                            source.files = Some(names);
+                        }
                     } else if is_rsync && arguments.has("-R --relative") {
                         source.name = Some(word.rsplit("/./").next().unwrap_or(word).trim_matches('/').into());
                     }
@@ -124,28 +131,47 @@ impl Analysis<'_> {
         }
     }
 
-    /// rsync's exclusions, given one by one or in a file.
-    fn excluded(&self, arguments: &Arguments, world: &World) -> Vec<String> {
-        let filters = || arguments.values("-f --filter").filter_map(|filter| filter.split_once([' ', '_']));
-        let of_kind =
-            |kinds: &'static str| filters().filter(move |(kind, _)| listed(kinds, kind)).map(|(_, text)| text);
-        let mut patterns: Vec<String> =
-            arguments.values("--exclude").chain(of_kind("- exclude")).map(String::from).collect();
-        for file in
-            arguments.values("--exclude-from").chain(of_kind(":- .- dir-merge,- merge,-")).filter(|_| self.is_here())
-        {
+    /// rsync's filters in their order, given one by one or in a file.
+    fn filters(&self, arguments: &Arguments, sources: &[String], world: &World) -> Vec<String> {
+        let lines_of = |file: &str| {
             let path = resolve_or_normalize(&to_path(&world.absolute(file)));
-            let text = (!self.is_secret(&path)).then(|| read_text(&path).ok().flatten()).flatten().unwrap_or_default();
-            patterns.extend(
-                text.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])).map(String::from),
-            );
+            let text = (self.is_here() && !self.is_secret(&path)).then(|| read_text(&path).ok().flatten()).flatten()?;
+            Some(
+                text.lines()
+                    .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']))
+                    .map(String::from)
+                    .collect(),
+            )
+        };
+        let mut filters = Vec::new();
+        for given in &arguments.options {
+            let value = given.value.as_deref().unwrap_or_default();
+            let (kind, text) = match given.name.as_str() {
+                "-f" | "--filter" => value.split_once([' ', '_']).unwrap_or((value, "")),
+                name if name.starts_with("--include") || name.starts_with("--exclude") => (name, value),
+                _ => continue,
+            };
+            let (mark, patterns): (&str, Option<Vec<String>>) = match (kind, sources) {
+                ("--exclude" | "-" | "exclude", _) => ("", Some(vec![text.into()])),
+                ("--include" | "+" | "include", _) => (INCLUDE, Some(vec![text.into()])),
+                ("--exclude-from" | ".-" | "merge,-", _) => ("", lines_of(text).or(Some(Vec::new()))),
+                ("--include-from", _) => (INCLUDE, lines_of(text)),
+                (":-" | "dir-merge,-", [source]) => ("", lines_of(&join(source, text)).or(Some(Vec::new()))),
+                _ => ("", None),
+            };
+            // What is not understood may let anything through, so no later exclusion can be relied on.
+            let Some(patterns) = patterns else { break };
+            filters.extend(patterns.iter().map(|pattern| format!("{mark}{}", pattern.trim_start_matches("- "))));
         }
-        patterns
+        filters
     }
 
     /// The files here that a wildcard on another host may well match too.
-    fn overwritten_by(&mut self, pattern: &str, destination: &str, world: &World) -> Vec<DeliverySource> {
-        let is_wild = pattern.contains(['*', '?', '{']) && pattern.len() < 256;
+    fn overwritten_by(&mut self, source: &str, destination: &str, world: &World) -> Vec<DeliverySource> {
+        let pattern = base_name(source);
+        // A bare star says nothing about names, unless the two directories look like copies of each other.
+        let is_telling = pattern != "*" || base_name(parent_name(source)) == base_name(&world.absolute(destination));
+        let is_wild = is_telling && pattern.contains(['*', '?', '{']) && pattern.len() < 256;
         let present = is_wild.then(|| self.entries(&world.absolute(destination))).flatten().unwrap_or_default();
         let fits = |name: &str| (pattern.starts_with('.') || !name.starts_with('.')) && wildcard_match(pattern, name);
         let names = present.into_iter().filter(|(name, is_directory)| !is_directory && fits(name));

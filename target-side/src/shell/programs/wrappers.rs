@@ -24,10 +24,8 @@ impl Call<'_> {
     fn wrapped(&self) -> Option<&[String]> {
         let (program, first) = (self.program, self.arguments.operand(0).unwrap_or_default());
         let is_wrapping = program.wraps_after.is_empty() || listed(&program.wraps_after, first);
-        let command = match program.wraps {
-            Some(skipped) => is_wrapping.then(|| self.arguments.operands_from(skipped))?,
-            None => self.words.splitn(2, |word| listed(&program.wraps_from, word)).nth(1)?,
-        };
+        let marked = self.words.splitn(2, |word| listed(&program.wraps_from, word)).nth(1);
+        let command = marked.or(program.wraps.filter(|_| is_wrapping).map(|at| self.arguments.operands_from(at)))?;
         Some(command.strip_prefix(&["--".to_owned()]).unwrap_or(command))
     }
 
@@ -36,7 +34,7 @@ impl Call<'_> {
         let program = self.program;
         let (mut may_start, mut after_option) = (program.wraps == Some(0), false);
         for (at, word) in self.words.iter().enumerate() {
-            if may_start && is_known(word) || listed(&program.runs, word) {
+            if may_start && !after_option && is_known(word) || listed(&program.runs, word) {
                 return self.words.get(at..);
             }
             let is_subcommand = !may_start && listed(&program.wraps_after, word);

@@ -186,7 +186,7 @@ impl Analysis<'_> {
         );
         let lost = self.at_risk(git, if named { &arguments.operands } else { &here }, loses, call).into_iter();
         let goes = |(path, is_directory): &(PathBuf, bool)| {
-            (!is_directory || named || arguments.has("-d")) && !kept.cover(&from_os(path.as_os_str()))
+            (!is_directory || named || arguments.has("-d")) && !kept.cover(&from_os(path.as_os_str()), *is_directory)
         };
         let paths: Vec<PathBuf> = lost.filter(goes).map(|(path, _)| path).collect();
         if let Some(root) = git.root().filter(|_| !paths.is_empty()) {
