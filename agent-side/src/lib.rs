@@ -20,7 +20,7 @@ use hookgate_target::serve::{STACK_SIZE, guarded};
 #[cfg(fuzzing)]
 pub use agents::fuzzing;
 use cli::{Cli, Command};
-use commands::{doctor, host, log, manual, operate, policy, rpc, trust};
+use commands::{doctor, host, log, manual, perform, policy, rpc, trust};
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
@@ -48,8 +48,8 @@ fn run() -> u8 {
 
 fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure> {
     match command {
-        Command::Operation(operation) => Ok(operate::perform(operation, globals)),
-        Command::Check { operation } => operate::check(operation, globals),
+        Command::Operation(operation) => Ok(perform::perform(operation, globals)),
+        Command::Check { operation } => perform::check(operation, globals),
         Command::Agent(command) => agents::run(command, globals),
         Command::Rpc(arguments) => rpc::run(&arguments, globals),
         Command::Doctor(arguments) => doctor::run(&arguments, globals),

@@ -1,7 +1,8 @@
 //! Exit statuses.
 
 use hookgate_config::Decision;
-use hookgate_target::protocol::{Code, Effect, Failure};
+pub(crate) use hookgate_target::protocol::NOT_RUN;
+use hookgate_target::protocol::{Code, Effect, Failure, TIMED_OUT};
 
 pub(crate) const OK: u8 = 0;
 pub(crate) const FAILED: u8 = 1;
@@ -11,9 +12,7 @@ pub(crate) const DENIED: u8 = 4;
 pub(crate) const UNREACHABLE: u8 = 5;
 const EFFECT_UNKNOWN: u8 = 6;
 
-/// `exec` passes on its command's status, so its own lie where a shell puts them.
-const TIMED_OUT: u8 = 124;
-pub(crate) const NOT_RUN: u8 = 125;
+/// For `exec`, as with `ssh`.
 pub(crate) const LINK_LOST: u8 = 255;
 
 pub(crate) fn of_decision(decision: Decision) -> u8 {

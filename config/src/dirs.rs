@@ -3,6 +3,12 @@
 use std::env;
 use std::path::PathBuf;
 
+pub const HOST_POLICY: &str = "/etc/hookgate/policy.toml";
+/// Relative to the project's root.
+pub const PROJECT_POLICY: &str = ".hookgate/policy.toml";
+/// Where a helper is kept, in a private directory, when the home cannot hold it.
+pub const SHARED_DIRECTORIES: [&str; 3] = ["/var/tmp", "/tmp", "/dev/shm"];
+
 #[derive(Clone, Debug)]
 pub struct Dirs {
     pub home: PathBuf,
@@ -14,10 +20,18 @@ pub struct Dirs {
     pub data: PathBuf,
     pub runtime: Option<PathBuf>,
     pub pi_agent: PathBuf,
+    /// Set only where a variable has moved that agent's directory.
+    pub claude: Option<PathBuf>,
+    pub codex: Option<PathBuf>,
+    pub gemini: Option<PathBuf>,
 }
 
 fn absolute(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+fn moved(variable: &str) -> Option<PathBuf> {
+    std::path::absolute(env::var_os(variable)?).ok()
 }
 
 impl Dirs {
@@ -37,6 +51,9 @@ impl Dirs {
             cache: base("XDG_CACHE_HOME", ".cache").join("hookgate"),
             data: base("XDG_DATA_HOME", ".local/share").join("hookgate"),
             runtime: absolute("XDG_RUNTIME_DIR").map(|dir| dir.join("hookgate")),
+            claude: moved("CLAUDE_CONFIG_DIR"),
+            codex: moved("CODEX_HOME").map(|directory| directory.canonicalize().unwrap_or(directory)),
+            gemini: moved("GEMINI_CLI_HOME").map(|home| home.join(".gemini")),
             config_home,
             pi_agent,
             home,
@@ -45,6 +62,10 @@ impl Dirs {
 
     pub fn account_policy(&self) -> PathBuf {
         self.config.join("policy.toml")
+    }
+
+    pub fn bharatcode_config(&self) -> PathBuf {
+        self.config_home.join("bharatcode/config.json")
     }
 
     pub fn hosts(&self) -> PathBuf {

@@ -10,21 +10,23 @@ pub mod foreign;
 mod hosts;
 mod pattern;
 mod policy;
+mod policy_check;
 mod policy_file;
 mod preset;
 mod reading;
 mod trust;
+mod writing;
 
 pub use access::{Access, AccessTable, Decision, Slot};
-pub use dirs::Dirs;
+pub use dirs::{Dirs, HOST_POLICY, PROJECT_POLICY, SHARED_DIRECTORIES};
 pub use hosts::{Host, Hosts, Transport};
 pub use pattern::{Anchors, Pattern};
 pub use policy::{Policy, Source, Sourced, Statement, TemporaryRoot};
-pub use policy_file::{Confine, Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
-pub use preset::AGENTS_NOTES;
-pub use preset::Preset;
-pub use reading::{SETTINGS_LIMIT, SettingsError, parse_json, read_open, read_text, replace_file};
+pub use policy_file::{Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
+pub use preset::{AGENTS_NOTES, Preset};
+pub use reading::{SettingsError, parse_json, read_open, read_text};
 pub use trust::{TrustRecords, TrustedFile};
+pub use writing::replace_file;
 
 /// The commented policy that `hookgate policy init` writes.
 pub const STARTER_POLICY: &str = include_str!("../examples/policies/starter.toml");

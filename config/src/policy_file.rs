@@ -1,14 +1,12 @@
 //! `policy.toml` as it is written. The doc comments become the JSON schema's descriptions.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
-use crate::reading::{VersionOne, parse_toml};
-use crate::{AccessTable, Decision, Pattern, Preset, SettingsError};
+use crate::reading::VersionOne;
+use crate::{AccessTable, Decision, Pattern, Preset};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layer {
@@ -195,126 +193,8 @@ pub struct Audit {
     pub syslog: bool,
 }
 
-/// A second, lenient reading of the file that only finds where things stand.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Positions {
-    rule: Vec<Spanned<toml::Value>>,
-    hook: Vec<Spanned<toml::Value>>,
-}
-
-/// What is wrong, how to fix it, and where it stands.
-struct Fault(String, &'static str, Position);
-
-enum Position {
-    Rule(usize),
-    Hook(usize),
-    Key(&'static str),
-}
-
 impl PolicyFile {
-    pub fn parse(path: &Path, text: &str, layer: Layer) -> Result<Self, SettingsError> {
-        let file: Self = parse_toml(path, text)?;
-        match file.rule_fault().or(file.hook_fault()).or(file.protected_fault()).or(file.layer_fault(layer)) {
-            Some(Fault(problem, fix, position)) => {
-                Err(SettingsError::new(path, problem, fix).at(text, position.offset(text)))
-            }
-            None => Ok(file),
-        }
-    }
-
-    /// An error that points at the `index`th rule of `text`.
-    pub fn rule_error(path: &Path, text: &str, index: usize, problem: String, fix: &str) -> SettingsError {
-        SettingsError::new(path, problem, fix).at(text, Position::Rule(index).offset(text))
-    }
-
     pub fn schema() -> serde_json::Value {
         schemars::schema_for!(PolicyFile).to_value()
-    }
-
-    fn rule_fault(&self) -> Option<Fault> {
-        let mut seen = HashSet::new();
-        self.rules.iter().enumerate().find_map(|(index, rule)| {
-            let (problem, fix) = match (&rule.command, &rule.path) {
-                _ if !seen.insert(&rule.id) => ("is defined twice", "give each rule its own id"),
-                (Some(_), Some(_)) => ("has both `command` and `path`", "split it into two rules"),
-                (None, None) => ("has neither `command` nor `path`", "add one of them"),
-                (Some(command), _) if command.trim().is_empty() => ("has an empty `command`", "name a program"),
-                (Some(_), _) if !rule.on.is_empty() => ("has `on`, which is for path rules", "remove `on`"),
-                (_, Some(path)) if path.is_exemption() => ("has a negated path", "use decision = \"allow\" instead"),
-                (_, path) => path.as_ref()?.flaw()?,
-            };
-            Some(Fault(format!("rule `{}` {problem}", rule.id), fix, Position::Rule(index)))
-        })
-    }
-
-    fn protected_fault(&self) -> Option<Fault> {
-        let (problem, fix) = self.files.protected.iter().find_map(Pattern::flaw)?;
-        Some(Fault(format!("`protected` {problem}"), fix, Position::Key("protected")))
-    }
-
-    fn hook_fault(&self) -> Option<Fault> {
-        use HookEvent::{AfterEdit, BeforeDelete, BeforeEdit, BeforeRead};
-        const TIMEOUT_FIX: &str = "give a number of seconds above 0 and up to 3600";
-        let bad_timeout = |timeout: Option<f64>| timeout.is_some_and(|seconds| !(seconds > 0.0 && seconds <= 3600.0));
-        if bad_timeout(self.hook_defaults.timeout) {
-            return Some(Fault("the hook timeout is out of range".into(), TIMEOUT_FIX, Position::Key("hooks")));
-        }
-        let mut seen = HashSet::new();
-        self.hooks.iter().enumerate().find_map(|(index, hook)| {
-            let (problem, fix) = if !seen.insert((hook.event, &hook.id)) {
-                ("is defined twice for one event", "give each hook its own id")
-            } else if hook.run.trim().is_empty() {
-                ("has an empty `run`", "name the command to run")
-            } else if bad_timeout(hook.timeout) {
-                ("has a timeout out of range", TIMEOUT_FIX)
-            } else {
-                let on_files = matches!(hook.event, BeforeRead | BeforeEdit | BeforeDelete | AfterEdit);
-                hook.pattern.as_ref().filter(|_| on_files)?.flaw()?
-            };
-            Some(Fault(format!("hook `{}` {problem}", hook.id), fix, Position::Hook(index)))
-        })
-    }
-
-    fn layer_fault(&self, layer: Layer) -> Option<Fault> {
-        if layer == Layer::Host {
-            let mut confined = self.confine.iter().flat_map(|list| list.write.iter().chain(list.read.iter().flatten()));
-            let relative = |path: &&PathBuf| !path.is_absolute() && !path.starts_with("~");
-            let (key, path) = (self.project.iter().find(relative).map(|path| ("project", path)))
-                .or_else(|| confined.find(relative).map(|path| ("confine", path)))?;
-            return Some(Fault(
-                format!("`{}` is relative", path.display()),
-                "start it with / or ~/",
-                Position::Key(key),
-            ));
-        }
-        let host_keys = [
-            ("project", self.project.is_some()),
-            ("client_approvals", self.client_approvals),
-            ("report_only", self.report_only),
-            ("confine", self.confine.is_some()),
-            ("audit", self.audit.syslog && layer == Layer::Project),
-        ];
-        let (key, _) = host_keys.into_iter().find(|(_, stated)| *stated)?;
-        let fix = "move it to /etc/hookgate/policy.toml";
-        Some(Fault(format!("`{key}` belongs to the host policy"), fix, Position::Key(key)))
-    }
-}
-
-impl Position {
-    fn offset(&self, text: &str) -> usize {
-        let positions: Positions = toml::from_str(text).unwrap_or_default();
-        let table = match self {
-            Self::Rule(index) => positions.rule.get(*index),
-            Self::Hook(index) => positions.hook.get(*index),
-            Self::Key(key) => {
-                let before = text.split_inclusive('\n');
-                return before
-                    .take_while(|line| !line.trim_start_matches([' ', '[']).starts_with(key))
-                    .map(str::len)
-                    .sum();
-            }
-        };
-        table.map_or(0, |table| table.span().start)
     }
 }

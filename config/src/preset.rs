@@ -1,7 +1,6 @@
 //! The three starting points for a policy.
 
 use std::fmt;
-use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,17 +48,6 @@ impl fmt::Display for Preset {
             Self::Lockdown => "lockdown",
             Self::ReadOnly => "read-only",
         })
-    }
-}
-
-impl FromStr for Preset {
-    type Err = &'static str;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        [Self::Balanced, Self::Lockdown, Self::ReadOnly]
-            .into_iter()
-            .find(|preset| preset.to_string() == name)
-            .ok_or("the presets are balanced, lockdown and read-only")
     }
 }
 

@@ -1,13 +1,12 @@
 //! The one place where settings files become text and values, and where their errors get a line and a fix.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-pub const SETTINGS_LIMIT: u64 = 1 << 20;
+const SETTINGS_LIMIT: u64 = 1 << 20;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}{}: {problem}. Fix: {fix}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
@@ -129,24 +128,4 @@ impl From<VersionOne> for u32 {
     fn from(_: VersionOne) -> u32 {
         1
     }
-}
-
-/// Replaces a small file atomically, through a symlink if it is one. A new file is private.
-pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    if let Some(parent) = path.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
-    }
-    let permissions = fs::metadata(&path).map_or(fs::Permissions::from_mode(0o600), |old| old.permissions());
-    let staged = path.with_added_extension(format!("{}-{:?}.new", std::process::id(), std::thread::current().id()));
-    let written = File::create(&staged).and_then(|mut file| {
-        file.set_permissions(permissions)?;
-        file.write_all(content)?;
-        file.sync_all()?;
-        fs::rename(&staged, &path)
-    });
-    if written.is_err() {
-        let _ = fs::remove_file(&staged);
-    }
-    written
 }

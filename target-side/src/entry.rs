@@ -4,11 +4,11 @@ use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use hookgate_config::HOST_POLICY;
 use tracing::level_filters::LevelFilter;
 
 use crate::protocol::{MARKER, PROGRAM_VERSION};
-use crate::settings::HostPolicy;
-use crate::{Helper, gate, serve, sys, text};
+use crate::{Helper, digest, gate, serve, sys};
 
 const USAGE: &str = "\
 hookgate-helper: judges and carries out hookgate's events on this host
@@ -50,14 +50,14 @@ pub(crate) fn serve_stdio(helper: &Helper, after_script: bool) -> u8 {
 fn run(arguments: &[&str]) -> u8 {
     let print = |line: &str| u8::from(writeln!(io::stdout(), "{line}").is_err());
     match arguments {
-        ["serve"] => serve_stdio(&Helper::new(Path::new(HostPolicy::DEFAULT_PATH), false, true), false),
-        ["gate"] => gate::run(Path::new(HostPolicy::DEFAULT_PATH)),
+        ["serve"] => serve_stdio(&Helper::new(Path::new(HOST_POLICY), false, true), false),
+        ["gate"] => gate::run(Path::new(HOST_POLICY)),
         ["gate", "--host-policy", file] => gate::run(Path::new(file)),
         ["gate", option] if option.starts_with("--host-policy=") => {
             gate::run(Path::new(option.trim_start_matches("--host-policy=")))
         }
         ["digest"] => {
-            sys::own_executable().and_then(|path| text::sha256_of_file(&path)).map_or(1, |digest| print(&digest))
+            sys::own_executable().and_then(|path| digest::sha256_of_file(&path)).map_or(1, |digest| print(&digest))
         }
         ["--version" | "-V"] => print(&format!("hookgate-helper {PROGRAM_VERSION}")),
         [.., "--help" | "-h"] => print(USAGE),

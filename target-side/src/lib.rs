@@ -6,6 +6,7 @@
 
 mod act;
 mod audit;
+pub mod digest;
 mod entry;
 mod facts;
 mod gate;

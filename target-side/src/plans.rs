@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use crate::digest::random_token;
 use crate::protocol::{Code, Failure, lock};
-use crate::text::random_token;
 
 const LIFETIME: Duration = Duration::from_secs(600);
 /// Plans that nobody commits must not pile up: beyond these the oldest go.

@@ -1,11 +1,7 @@
 //! Turning users' text into something safe to show or to hand to a shell.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
-
-use sha2::{Digest, Sha256};
 
 /// Characters that could move the cursor, or reorder or hide text, on a terminal.
 fn is_deceptive(c: char) -> bool {
@@ -60,25 +56,4 @@ pub fn shell_quote(word: &str) -> Cow<'_, str> {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''")).into()
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
-
-pub fn sha256_of_file(path: &Path) -> io::Result<String> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hex::encode(hasher.finalize())),
-            length => hasher.update(buffer.get(..length).unwrap_or_default()),
-        }
-    }
-}
-
-/// Thirty-two unguessable hexadecimal digits.
-pub fn random_token() -> io::Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(hex::encode(bytes))
 }

@@ -41,11 +41,6 @@ impl Call {
         self
     }
 
-    pub fn without_env(mut self, name: &str) -> Self {
-        self.env.remove(OsStr::new(name));
-        self
-    }
-
     pub fn dir(self, dir: impl AsRef<Path>) -> Self {
         Self { dir: Some(dir.as_ref().into()), ..self }
     }

@@ -58,7 +58,8 @@ impl fmt::Display for Agent {
 
 /// Pi has no command hooks: its package speaks to `hookgate rpc`.
 fn agent_with_hooks() -> impl TypedValueParser<Value = Agent> {
-    PossibleValuesParser::new(["claude", "codex", "gemini", "bharatcode"]).try_map(|name| Agent::from_str(&name, false))
+    let names = Agent::value_variants().iter().filter(|agent| **agent != Agent::Pi).map(|agent| agent.name());
+    PossibleValuesParser::new(names).try_map(|name| Agent::from_str(&name, false))
 }
 
 #[derive(Debug, Subcommand)]

@@ -93,7 +93,7 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
     let gateway = Gateway::new(globals.options_for_person());
     let is_whole = arguments.hosts.is_empty();
     let names = if is_whole { gateway.hosts()?.hosts.into_keys().collect() } else { arguments.hosts.clone() };
-    let width = names.iter().map(String::len).max().unwrap_or(0).max("this machine".len());
+    let width = names.iter().map(String::len).max().unwrap_or(0).clamp("this machine".len(), super::WIDEST_NAME);
     let examine = |name: &str, place: Result<Place, Failure>| {
         let answer = guarded(|| super::query(&gateway, place?, Topic::Policy, &mut Io::quiet(globals.cancel())));
         let health = Health::of(name.into(), answer);

@@ -158,7 +158,8 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
 }
 
 fn merge(mut streams: Vec<Stream>, out: &mut impl Write, as_json: bool) -> io::Result<()> {
-    let width = streams.iter().map(|stream| stream.host.len()).max().unwrap_or(0).max("HOST".len());
+    let width =
+        streams.iter().map(|stream| stream.host.len()).max().unwrap_or(0).clamp("HOST".len(), super::WIDEST_NAME);
     let row = |out: &mut dyn Write, [time, host, agent, what, op, rule, subject]: [&str; 7]| {
         writeln!(out, "{time:<19.19}  {host:<width$}  {agent:<8}  {what:<11}  {op:<6}  {rule:<22}  {subject}")
     };

@@ -1,11 +1,11 @@
-//! The commands that a person types, one to a file.
+//! The commands that a person types. The operations share `operation` (their arguments), `perform`, `progress` and `report`.
 
 pub(crate) mod doctor;
 pub(crate) mod host;
 pub(crate) mod log;
 pub(crate) mod manual;
-pub(crate) mod operate;
 pub(crate) mod operation;
+pub(crate) mod perform;
 pub(crate) mod policy;
 mod progress;
 mod report;
@@ -17,6 +17,9 @@ use hookgate_target::protocol::{Failure, Io, Query, Route, Service, Topic};
 use serde_json::Value;
 
 use crate::globals::context_at;
+
+/// A host's name that is longer does not widen a table's column.
+const WIDEST_NAME: usize = 60;
 
 /// Asks the host that owns `place`.
 fn query(gateway: &Gateway, place: Place, topic: Topic, io: &mut Io) -> Result<Value, Failure> {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hookgate_config::{Dirs, PolicyFile, STARTER_POLICY, replace_file};
+use hookgate_config::{Dirs, PROJECT_POLICY, PolicyFile, STARTER_POLICY, replace_file};
 use hookgate_gateway::{Gateway, Place};
 use hookgate_target::protocol::{Code, Failure, Io, Topic};
 use hookgate_target::text::{count, one_line, show_path};
@@ -64,7 +64,7 @@ fn init(for_project: bool, globals: &Globals, policy: impl Fn() -> Result<Value,
     }
     let path = match for_project.then(policy).transpose()? {
         Some(policy) => match policy.get("project").and_then(Value::as_str) {
-            Some(root) => PathBuf::from(root).join(".hookgate/policy.toml"),
+            Some(root) => PathBuf::from(root).join(PROJECT_POLICY),
             None => {
                 return Err(Failure::invalid(
                     "this is no project (a home directory never is one); go to the project first",

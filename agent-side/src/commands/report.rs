@@ -75,7 +75,10 @@ impl Report {
         let mut outcome = outcome.unwrap_or(Outcome { effect, ..Outcome::default() });
         if self.is_command && outcome.effect != Effect::NotApplied {
             outcome.truncated = Some(self.stdout.len().max(self.stderr.len()) as u64 > CONTENT_LIMIT);
-            (outcome.stdout, outcome.stderr) = (Some(self.stdout.into()), Some(self.stderr.into()));
+            [outcome.stdout, outcome.stderr] = [self.stdout, self.stderr].map(|mut kept| {
+                kept.truncate(CONTENT_LIMIT as usize);
+                Some(kept.into())
+            });
         }
         let verdict = self.judgement.as_ref().map(|judgement| &judgement.verdict);
         print_json(&Object { verdict, outcome, error: self.failure.as_ref().map(error_object) });

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use hookgate_config::Dirs;
 use hookgate_target::Stamp;
-use hookgate_target::text::sha256_of_file;
+use hookgate_target::digest::sha256_of_file;
 use tokio::sync::Mutex;
 
 const NAME: &str = "hookgate-helper";

@@ -4,9 +4,11 @@ mod files;
 mod script;
 mod upload;
 
+use hookgate_config::SHARED_DIRECTORIES;
+use hookgate_target::digest::random_token;
 use hookgate_target::protocol::wire::{self, Frame};
 use hookgate_target::protocol::{Code, Failure, Hello, Welcome};
-use hookgate_target::text::{random_token, shell_quote};
+use hookgate_target::text::shell_quote;
 
 use crate::keeper::Caller;
 use crate::ssh::{Connection, Session};
@@ -14,8 +16,8 @@ pub(crate) use files::HelperFiles;
 use files::{HelperFile, platform_of, supplied_path, this_platform};
 use script::{Reply, Script};
 
-/// The home, then private directories in these, for a home that is full, read-only or noexec.
-const PLACES: [&str; 4] = ["home", "/var/tmp", "/tmp", "/dev/shm"];
+/// The home first. The others are for a home that is full, read-only or noexec.
+const PLACES: [&str; 4] = ["home", SHARED_DIRECTORIES[0], SHARED_DIRECTORIES[1], SHARED_DIRECTORIES[2]];
 const USUAL_INSTALLS: &str = r#"hookgate-helper /usr/local/bin/hookgate-helper "$HOME/.local/bin/hookgate-helper" "$HOME/.cargo/bin/hookgate-helper""#;
 
 pub(crate) async fn start_helper(

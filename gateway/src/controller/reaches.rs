@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hookgate_config::Decision;
+use hookgate_target::digest::sha256;
 use hookgate_target::protocol::{
     Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Part, Reach, Service, TargetPath, Then, Verdict,
 };
 use hookgate_target::serve::{STACK_SIZE, guarded};
-use hookgate_target::text::{one_line, sha256};
+use hookgate_target::text::one_line;
 
 use super::Gateway;
 use super::owners::{Caller, Owner};

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use hookgate_config::Dirs;
 use hookgate_target::Stamp;
+use hookgate_target::digest::sha256;
 use hookgate_target::protocol::{Cancel, Failure, PROGRAM_VERSION};
-use hookgate_target::text::sha256;
 
 use crate::keeper::{KEEPER_ARGUMENT, Opening, encode};
 

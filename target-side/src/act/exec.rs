@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use crate::prepare::Scope;
 use crate::process::{self, End};
-use crate::protocol::{Channel, Effect, Exec, Failure, Io, Outcome};
+use crate::protocol::{Channel, Effect, Exec, Failure, Io, Outcome, TIMED_OUT};
 
 /// Output that is not streamed keeps this much of its start and of its end.
 const KEPT: usize = 512 << 10;
-const TIMED_OUT: i32 = 124;
 
 #[derive(Default)]
 struct Kept {
@@ -48,14 +47,16 @@ pub(super) fn run(exec: &Exec, cwd: &Path, scope: &Scope, stream: bool, io: &mut
         }
         Ok(())
     });
-    let mut outcome = match end
-        .map_err(|error| Failure::io("the command was cut short", error).with_effect(Effect::Unknown))?
-    {
-        End::Exited(status) => Outcome { status: Some(status), ..Outcome::applied() },
-        End::TimedOut => {
-            Outcome { effect: Effect::Unknown, status: Some(TIMED_OUT), timed_out: Some(true), ..Outcome::default() }
-        }
-    };
+    let mut outcome =
+        match end.map_err(|error| Failure::io("the command was cut short", error).with_effect(Effect::Unknown))? {
+            End::Exited(status) => Outcome { status: Some(status), ..Outcome::applied() },
+            End::TimedOut => Outcome {
+                effect: Effect::Unknown,
+                status: Some(TIMED_OUT.into()),
+                timed_out: Some(true),
+                ..Outcome::default()
+            },
+        };
     if !stream {
         stdout.trim();
         stderr.trim();

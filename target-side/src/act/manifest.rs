@@ -23,7 +23,7 @@ pub(crate) fn root_kind(manifest: &[ManifestEntry]) -> Kind {
 }
 
 pub(crate) fn digest(manifest: &[ManifestEntry]) -> String {
-    crate::text::sha256(serde_json::to_vec(manifest).unwrap_or_default())
+    crate::digest::sha256(serde_json::to_vec(manifest).unwrap_or_default())
 }
 
 fn entry(directory: BorrowedFd, name: &OsStr, path: &Path, stat: &Stat) -> io::Result<ManifestEntry> {

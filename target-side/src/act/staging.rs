@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use hookgate_config::Dirs;
 
 use super::remove::discard;
+use crate::digest::random_token;
 use crate::facts::{Follow, Site};
-use crate::text::random_token;
 
 const PREFIX: &str = ".hookgate-stage-";
 

@@ -10,7 +10,7 @@ use hookgate_config::Decision;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::protocol::{
-    Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, Part, START_COMMAND, Service,
+    Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, NOT_RUN, Part, START_COMMAND, Service,
     TargetPath, Then,
 };
 use crate::text::lines;
@@ -18,7 +18,6 @@ use crate::{Helper, entry, serve, sys};
 
 /// The agent that a plain command is judged and logged as.
 pub(crate) const PLAIN_SSH: &str = "ssh";
-const NOT_RUN: u8 = 125;
 const NO_LOGIN: &str = "this host gives no login shell; run one command with `ssh HOST COMMAND`, or use hookgate";
 
 pub(crate) fn run(host_policy: &Path) -> u8 {

@@ -4,10 +4,11 @@ use hookgate_config::Decision;
 
 use super::Helper;
 use crate::audit::{Happening, Subject, mask};
+use crate::digest::random_token;
 use crate::judge::Ruling;
 use crate::prepare::{MOST_RESOURCES, Prepared, Scope};
 use crate::protocol::{Cancel, Context, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Verdict};
-use crate::text::{random_token, shorten, show_path};
+use crate::text::{shorten, show_path};
 
 impl Helper {
     /// A failure matters only on an enforced host, where a change that cannot be logged is not made.

@@ -8,7 +8,7 @@ mod turns;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once};
 
-use hookgate_config::Dirs;
+use hookgate_config::{Dirs, HOST_POLICY};
 use serde_json::Value;
 
 use crate::audit::Audit;
@@ -39,7 +39,7 @@ pub struct Helper {
 impl Helper {
     /// For this machine's own events.
     pub fn in_process() -> Self {
-        Self::new(Path::new(HostPolicy::DEFAULT_PATH), false, false)
+        Self::new(Path::new(HOST_POLICY), false, false)
     }
 
     pub(crate) fn new(host_policy: &Path, enforced: bool, over_ssh: bool) -> Self {

@@ -29,7 +29,7 @@ fn tracked(kind: Kind, holdings: &Holdings) -> String {
 }
 
 impl Hearing<'_> {
-    /// Step 1, which holds whatever rules and hooks say.
+    /// What is never removed, whatever rules and hooks say.
     pub(super) fn protected_root(&mut self, file: &FileFact) {
         let (grounds, path) = (self.grounds, file.resolved.as_path());
         let is_or_holds = |inner: &Path, what: &str| match inner == path {
@@ -63,7 +63,7 @@ impl Hearing<'_> {
         });
     }
 
-    /// Steps 3 and 4.
+    /// Inside the worktree it goes by Git's state, and elsewhere by the temporary roots.
     pub(super) fn deletion(&mut self, file: &FileFact) {
         let mut source = Source::BuiltIn;
         let (decision, rule, what) = match &file.holdings {

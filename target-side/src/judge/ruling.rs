@@ -5,7 +5,7 @@ use std::path::Path;
 use hookgate_config::Decision;
 
 use super::Grounds;
-use crate::protocol::{Code, Failure, Verdict};
+use crate::protocol::{ALSO, Code, Failure, Verdict};
 use crate::settings::HostPolicy;
 use crate::text::show_path;
 
@@ -122,7 +122,7 @@ impl Ruling {
             (verdict.source, verdict.reason) = (deciding.source.clone(), deciding.reason.clone());
             // One answer covers every question, so the person must see them all.
             let others = self.objections().filter(|other| other.decision == deciding.decision && *other != deciding);
-            verdict.notes.extend(others.map(|other| format!("also: {}", other.reason)));
+            verdict.notes.extend(others.map(|other| format!("{ALSO}{}", other.reason)));
         }
         verdict.notes.extend(self.notes.iter().cloned());
         verdict.notes.extend(

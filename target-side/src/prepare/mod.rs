@@ -10,13 +10,13 @@ use std::path::PathBuf;
 use hookgate_config::Decision;
 
 use crate::act::manifest;
+use crate::digest::sha256;
 use crate::facts::{About, Act, Fact, FileFact, Follow, Site};
 use crate::protocol::{
     COMMAND_LIMIT, Code, Event, Exec, Failure, Kind, ManifestEntry, Page, Part, Reach, ReadRange, Resource, Search,
     TargetPath,
 };
 use crate::shell;
-use crate::text::sha256;
 
 pub(crate) use scope::Scope;
 pub(crate) use steps::{Content, Step};

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Code, Event, Exec, Failure, Kind, ManifestEntry, Outcome, PROGRAM_VERSION, Part, TargetPath, VERSION, is_default,
+    ALSO, Code, Event, Exec, Failure, Kind, ManifestEntry, Outcome, PROGRAM_VERSION, Part, TargetPath, VERSION,
+    is_default,
 };
 use crate::text::shell_quote;
 
@@ -22,7 +23,7 @@ impl Default for Hello {
 }
 
 impl Hello {
-    pub fn agree(&self) -> Result<u32, Failure> {
+    pub(crate) fn agree(&self) -> Result<u32, Failure> {
         if self.versions.contains(&VERSION) {
             return Ok(VERSION);
         }
@@ -183,7 +184,7 @@ impl Verdict {
             std::mem::swap(self, &mut other);
         }
         if other.decision == Decision::Ask && self.decision == Decision::Ask {
-            self.notes.push(format!("also: {}", other.reason));
+            self.notes.push(format!("{ALSO}{}", other.reason));
         }
         self.resources.append(&mut other.resources);
         other.notes.retain(|note| !self.notes.contains(note));

@@ -27,7 +27,13 @@ pub const CONTENT_LIMIT: u64 = 32 << 20;
 /// Content up to this size travels with its request or its verdict, which saves round trips.
 pub const SMALL_CONTENT: u64 = 256 << 10;
 pub const MESSAGE_LIMIT: usize = 128 << 20;
-pub const COMMAND_LIMIT: usize = 1 << 20;
+pub(crate) const COMMAND_LIMIT: usize = 1 << 20;
+
+/// A command's own status is passed on, so these two lie where a shell puts them.
+pub const TIMED_OUT: u8 = 124;
+pub const NOT_RUN: u8 = 125;
+/// Starts a note that is a further objection, as strict as the verdict.
+pub const ALSO: &str = "also: ";
 
 /// The only command line sent to a host. Any login shell can run it, and a gate recognises it.
 pub const START_COMMAND: &str = "sh -s hookgate";

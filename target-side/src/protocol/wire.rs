@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{CHUNK, Cancel, Channel, Code, Failure, MESSAGE_LIMIT, TICK, lock};
 
 /// The most that a sender may have in flight on one stream.
-pub const WINDOW_LIMIT: usize = 8 << 20;
+pub(crate) const WINDOW_LIMIT: usize = 8 << 20;
 
 /// One line, with its parts left unparsed.
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use hookgate_config::{Decision, Dirs};
+use hookgate_config::{Decision, Dirs, PROJECT_POLICY, SHARED_DIRECTORIES};
 
 use super::HostPolicy;
 use crate::facts::{Guard, resolve_or_normalize};
@@ -12,9 +12,9 @@ use crate::facts::{Guard, resolve_or_normalize};
 const SETTINGS: &str = "part of the settings that guard agents";
 
 /// Relative to the home, the project, or any other directory.
-const SETTINGS_FILES: [&str; 20] = [
+const SETTINGS_FILES: [&str; 21] = [
     ".hookgate",
-    ".hookgate/policy.toml",
+    PROJECT_POLICY,
     ".clawdbot/hooks",
     ".bharatcode.json",
     ".claude/settings.json",
@@ -24,6 +24,7 @@ const SETTINGS_FILES: [&str; 20] = [
     ".codex/hooks.json",
     ".codex/config.toml",
     ".gemini/settings.json",
+    ".gemini/trustedFolders.json",
     ".cursor/hooks.json",
     ".node_modules/hookgate",
     ".pi/settings.json",
@@ -55,7 +56,7 @@ impl Guards {
         let uid = rustix::process::geteuid().as_raw();
         let mut own = vec![dirs.state.clone(), dirs.cache.clone(), dirs.data.join("helpers")];
         own.extend(dirs.runtime.clone());
-        own.extend(["/tmp", "/var/tmp", "/dev/shm"].map(|shared| PathBuf::from(format!("{shared}/hookgate-{uid}"))));
+        own.extend(SHARED_DIRECTORIES.map(|shared| PathBuf::from(format!("{shared}/hookgate-{uid}"))));
         add(Decision::Deny, "among hookgate's trust records, approvals, audit log or cached helpers", own);
         if host.enforced {
             add(
@@ -70,8 +71,15 @@ impl Guards {
             dirs.hosts(),
             dirs.data.clone(),
             host.path.clone(),
-            dirs.config_home.join("bharatcode/config.json"),
+            dirs.bharatcode_config(),
         ];
+        for (directory, names) in [
+            (&dirs.claude, &["settings.json", "hooks", ".claude.json"][..]),
+            (&dirs.codex, &["hooks.json", "config.toml"]),
+            (&dirs.gemini, &["settings.json", "trustedFolders.json"]),
+        ] {
+            settings.extend(directory.iter().flat_map(|directory| names.iter().map(|name| directory.join(name))));
+        }
         settings.extend(["settings.json", "extensions", "pi-agent-ide"].map(|name| dirs.pi_agent.join(name)));
         settings.extend(
             project

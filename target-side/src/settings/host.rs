@@ -5,11 +5,11 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use hookgate_config::{Anchors, Layer, PolicyFile, SettingsError, read_open};
+use hookgate_config::{Anchors, HOST_POLICY, Layer, PolicyFile, SettingsError, read_open};
 use rustix::fs::OFlags;
 
+use crate::digest::sha256;
 use crate::facts::{Stamp, resolve_or_normalize};
-use crate::text::sha256;
 
 pub(crate) struct HostPolicy {
     pub(crate) path: PathBuf,
@@ -34,7 +34,7 @@ pub(crate) struct Bounds {
     pub(crate) enforceable: bool,
 }
 
-fn read_if_roots(path: &Path) -> Result<Option<String>, SettingsError> {
+fn read_if_owned_by_root(path: &Path) -> Result<Option<String>, SettingsError> {
     let unreadable =
         |error| SettingsError::new(path, format!("cannot be read ({error})"), "run `chmod 644` on it as root");
     let file = match File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path) {
@@ -50,13 +50,11 @@ fn read_if_roots(path: &Path) -> Result<Option<String>, SettingsError> {
 }
 
 impl HostPolicy {
-    pub(crate) const DEFAULT_PATH: &str = "/etc/hookgate/policy.toml";
-
     pub(crate) fn load(path: &Path, enforced: bool, home: &Path) -> Self {
         let stamp = Stamp::of(path);
-        let text = read_if_roots(path).and_then(|text| match text {
+        let text = read_if_owned_by_root(path).and_then(|text| match text {
             // Somebody named this file, so its absence is a fault and not a choice.
-            None if path != Path::new(Self::DEFAULT_PATH) => {
+            None if path != Path::new(HOST_POLICY) => {
                 Err(SettingsError::new(path, "is missing", "create it, or correct --host-policy"))
             }
             text => Ok(text),

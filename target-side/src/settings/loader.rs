@@ -16,9 +16,9 @@ use super::{
     Format, Governs, Guards, HostPolicy, InForce, ProjectFile, ScriptHook, Selection, Settings, Standing, Trust,
     trust_key,
 };
+use crate::digest::{sha256, sha256_of_file};
 use crate::facts::Watched;
 use crate::protocol::decode_path;
-use crate::text::{sha256, sha256_of_file};
 
 struct Loader<'a> {
     dirs: &'a Dirs,
@@ -97,7 +97,7 @@ impl Loader<'_> {
             (FileKind::PiDeletion, dirs.pi_agent.join("pi-agent-ide/deletion.json")),
             (FileKind::Policy, dirs.account_policy()),
             (FileKind::PiLockdown, dirs.pi_agent.join("settings.json")),
-            (FileKind::Bharat, dirs.config_home.join("bharatcode/config.json")),
+            (FileKind::Bharat, dirs.bharatcode_config()),
         ] {
             if (with_lockdown || kind != FileKind::PiLockdown)
                 && let Some((parsed, _)) = self.read(kind, &path, Layer::Account)
@@ -119,7 +119,7 @@ impl Loader<'_> {
             }
         }
         self.project_settings(FileKind::PiDeletion, root, ".pi/pi-agent-ide/deletion.json");
-        self.project_settings(FileKind::Policy, root, ".hookgate/policy.toml");
+        self.project_settings(FileKind::Policy, root, hookgate_config::PROJECT_POLICY);
         if with_lockdown {
             self.project_settings(FileKind::PiLockdown, root, ".pi/settings.json");
         }

@@ -107,10 +107,11 @@ impl ScriptHook {
         words.map(mention).collect()
     }
 
-    /// hookgate installs itself among BharatCode's hooks, and must not call itself.
+    /// Whether it runs `hookgate hook AGENT`, as the entries that hookgate installs among BharatCode's do.
     pub(super) fn calls_hookgate(&self) -> bool {
         let (Format::Native { run, .. } | Format::Bharat { run, .. }) = &self.format else { return false };
         let words: Vec<&str> = run.split_whitespace().map(|word| word.trim_matches(['\'', '"'])).collect();
-        words.iter().skip_while(|word| !Path::new(word).ends_with("hookgate")).any(|word| *word == "hook")
+        let after: Vec<&str> = words.into_iter().skip_while(|word| !Path::new(word).ends_with("hookgate")).collect();
+        after.array_windows().any(|pair| matches!(pair, ["hook", "claude" | "codex" | "gemini" | "bharatcode"]))
     }
 }

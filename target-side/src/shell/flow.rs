@@ -15,7 +15,8 @@ fn acts_on_input(item: &Item, world: &World) -> bool {
     let Command::Simple(simple) = &item.command else { return true };
     let Some(name) = simple.words.first().and_then(|word| literal(word)).map(base_name) else { return true };
     let acts = |program: &commands::Program| {
-        program.wraps.is_some() || matches!(program.handler, Some(Handler::Xargs | Handler::Shell | Handler::Ssh))
+        program.wraps.is_some()
+            || matches!(program.handler, Some(Handler::Xargs | Handler::Shell | Handler::Ssh | Handler::Rsync))
     };
     listed("read mapfile readarray", name)
         || world.functions.contains_key(name)

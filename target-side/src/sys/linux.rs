@@ -1,3 +1,5 @@
+//! What Linux does better than the portable fallbacks, or alone.
+
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;

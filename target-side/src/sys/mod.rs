@@ -1,6 +1,6 @@
-//! Calls that only Linux has, each with a portable fallback of the same name.
+//! Calls that depend on the platform. Each one that only Linux has comes with a portable fallback of the same name.
 //!
-//! `--cfg hookgate_portable` builds the fallbacks on Linux, so that they can be tested there.
+//! To try the fallbacks on Linux, run the tests with `RUSTFLAGS='--cfg hookgate_portable'`.
 
 mod detach;
 pub use detach::detach_from_caller;

@@ -1,3 +1,5 @@
+//! The same calls for any Unix.
+
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;

@@ -167,3 +167,8 @@ fn output_that_cannot_be_written_is_a_failure() {
         w.on_controller("sh").args(["-c", &line]).run().exits(1).says("cannot write the output");
     }
 }
+
+#[test]
+fn an_absurd_host_name_is_an_ordinary_error() {
+    World::local().bare(["doctor", &"a ".repeat(40_000)]).run().exits(2).says("is not a host");
+}

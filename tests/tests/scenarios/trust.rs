@@ -128,3 +128,15 @@ both!(a_removed_file_asks_until_a_person_agrees_to_go_without_it, |w| {
     w.check(["read", "a"]).allows();
     w.run(["trust"]).ok().says("needs no trust");
 });
+
+#[test]
+fn an_agents_settings_are_guarded_wherever_a_variable_moves_them() {
+    let w = World::local();
+    w.repo(&["moved/settings.json", "moved/hooks.json"]);
+    for (variable, file) in [("CLAUDE_CONFIG_DIR", "moved/settings.json"), ("CODEX_HOME", "moved/hooks.json")] {
+        let write = || w.hookgate(["--json", "write", file]).stdin("{}");
+        write().env(variable, w.path("moved")).run().asks().rule("self.protect");
+        assert_ne!(w.text(file), "{}");
+        write().run().applied();
+    }
+}

@@ -1,8 +1,9 @@
 //! A tool's arguments as an event.
 
 use hookgate_gateway::Place;
+use hookgate_target::digest::sha256;
 use hookgate_target::protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
-use hookgate_target::text::{one_line, sha256};
+use hookgate_target::text::one_line;
 use rmcp::model::JsonObject;
 use serde_json::Value;
 

@@ -96,8 +96,9 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
         }
     };
     remarks.extend(outcome.feedback.iter().map(|feedback| shorten(&feedback_line(feedback), MOST_FEEDBACK).into()));
-    let is_current =
-        |note: &&String| verdict.decision == hookgate_config::Decision::Allow || !note.starts_with("also: ");
+    let is_current = |note: &&String| {
+        verdict.decision == hookgate_config::Decision::Allow || !note.starts_with(hookgate_target::protocol::ALSO)
+    };
     remarks.extend(verdict.notes.iter().filter(is_current).map(|note| format!("Note: {}", one_line(note))));
     result(body, &remarks, outcome.status.is_some_and(|status| status != 0))
 }

@@ -18,30 +18,26 @@ pub(super) struct Layout {
     pub(super) servers: PathBuf,
 }
 
-fn directory_in(variable: &str) -> Option<PathBuf> {
-    std::path::absolute(env::var_os(variable)?).ok()
-}
-
 impl Layout {
     pub(super) fn of(agent: Agent) -> Self {
         let dirs = Dirs::from_env();
         let both = |file: PathBuf| (file.clone(), file);
         let (hooks, servers) = match agent {
-            Agent::Claude => match directory_in("CLAUDE_CONFIG_DIR") {
+            Agent::Claude => match &dirs.claude {
                 Some(directory) => (directory.join("settings.json"), directory.join(".claude.json")),
                 None => (dirs.home.join(".claude/settings.json"), dirs.home.join(".claude.json")),
             },
             Agent::Codex => {
                 // Codex keys its trust by this path's spelling, and resolves links only in CODEX_HOME.
-                let directory = (directory_in("CODEX_HOME")
-                    .map(|directory| directory.canonicalize().unwrap_or(directory)))
-                .unwrap_or_else(|| directory_in("HOME").unwrap_or_else(|| dirs.home.clone()).join(".codex"));
+                let home = env::var_os("HOME").and_then(|home| std::path::absolute(home).ok());
+                let directory =
+                    dirs.codex.clone().unwrap_or_else(|| home.unwrap_or_else(|| dirs.home.clone()).join(".codex"));
                 (directory.join("hooks.json"), directory.join("config.toml"))
             }
             Agent::Gemini => {
-                both(directory_in("GEMINI_CLI_HOME").unwrap_or_else(|| dirs.home.clone()).join(".gemini/settings.json"))
+                both(dirs.gemini.clone().unwrap_or_else(|| dirs.home.join(".gemini")).join("settings.json"))
             }
-            Agent::Bharatcode => both(dirs.config_home.join("bharatcode/config.json")),
+            Agent::Bharatcode => both(dirs.bharatcode_config()),
             Agent::Pi => both(dirs.pi_agent.join("settings.json")),
         };
         Self { agent, dirs, hooks, servers }
