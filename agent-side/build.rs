@@ -25,6 +25,13 @@ fn glibc_minor_version() -> Option<u32> {
     macros.lines().find_map(|line| line.strip_prefix("#define __GLIBC_MINOR__ ")?.parse().ok())
 }
 
+fn stand_in(program: &str, libraries: &[(&str, &str)]) -> std::io::Result<()> {
+    let directory = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join(program);
+    std::fs::create_dir_all(&directory)?;
+    println!("cargo::rustc-link-arg-bin={program}=-L{}", directory.display());
+    libraries.iter().try_for_each(|(name, script)| std::fs::write(directory.join(name), script))
+}
+
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     let setting = |name: &str| env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
@@ -42,12 +49,10 @@ fn main() -> std::io::Result<()> {
         let fix = "install glibc's static libraries (libc6-dev, or glibc-static)";
         return Err(std::io::Error::other(format!("hookgate-helper must be static, but {missing} is missing; {fix}")));
     }
-    let directory = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
-    for (name, script) in STAND_INS {
-        std::fs::write(directory.join(name), script)?;
-    }
+    stand_in("hookgate-helper", &STAND_INS)?;
     // `hookgate` itself stays dynamic: it looks up host names, which takes the system's NSS modules.
-    println!("cargo::rustc-link-arg-bin=hookgate-helper=-L{}", directory.display());
+    // It still starts sooner with one library less to load.
+    stand_in("hookgate", &[("libgcc_s.so", "GROUP(-l:libgcc_eh.a -l:libgcc.a)")])?;
     println!("cargo::rustc-link-arg-bin=hookgate-helper=-static-pie");
     Ok(())
 }

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use hookgate_gateway::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
 use hookgate_target::protocol::Failure;
-use hookgate_target::serve::{STACK_SIZE, guarded};
+use hookgate_target::work::{guarded, with_full_stack};
 
 #[cfg(fuzzing)]
 pub use agents::fuzzing;
@@ -30,8 +30,7 @@ pub fn main() -> ExitCode {
     if let Some(status) = answer_for_ssh() {
         return status;
     }
-    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run);
-    ExitCode::from(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(status::FAILED))
+    ExitCode::from(with_full_stack(run).unwrap_or(status::FAILED))
 }
 
 fn run() -> u8 {

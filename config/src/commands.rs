@@ -169,25 +169,28 @@ pub struct BuiltInRule {
     pub ignores: Vec<String>,
 }
 
+/// Boxed, or the empty cells alone would take 70 kB of each executable.
+type Cell<T> = OnceLock<Option<Box<T>>>;
+
 fn entries<T: DeserializeOwned>(
     index: &'static [(&str, usize)],
     json: &'static [&str],
-    cells: &'static [OnceLock<Option<T>>],
+    cells: &'static [Cell<T>],
     name: &str,
 ) -> impl Iterator<Item = &'static T> + use<T> {
     let range = index.partition_point(|(key, _)| *key < name)..index.partition_point(|(key, _)| *key <= name);
     index.get(range).unwrap_or_default().iter().filter_map(move |&(_, entry)| {
-        cells.get(entry)?.get_or_init(|| serde_json::from_str(json.get(entry)?).ok()).as_ref()
+        cells.get(entry)?.get_or_init(|| serde_json::from_str(json.get(entry)?).ok()).as_deref()
     })
 }
 
 pub fn program(name: &str) -> Option<&'static Program> {
-    static CELLS: [OnceLock<Option<Program>>; PROGRAMS.len()] = [const { OnceLock::new() }; PROGRAMS.len()];
+    static CELLS: [Cell<Program>; PROGRAMS.len()] = [const { OnceLock::new() }; PROGRAMS.len()];
     entries(PROGRAMS_BY_NAME, PROGRAMS, &CELLS, name).next()
 }
 
 pub fn rules_for(program: &str) -> impl Iterator<Item = &'static BuiltInRule> + use<> {
-    static CELLS: [OnceLock<Option<BuiltInRule>>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
+    static CELLS: [Cell<BuiltInRule>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
     entries(RULES_BY_NAME, RULES, &CELLS, program)
 }
 

@@ -75,6 +75,5 @@ pub fn helper_main() -> ExitCode {
             std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()).collect();
         run(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
     };
-    let thread = std::thread::Builder::new().stack_size(serve::STACK_SIZE).spawn(run);
-    ExitCode::from(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(1))
+    ExitCode::from(crate::work::with_full_stack(run).unwrap_or(1))
 }

@@ -24,6 +24,7 @@ mod shell;
 pub mod sys;
 pub mod text;
 mod wide;
+pub mod work;
 
 pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};

@@ -63,6 +63,7 @@ fn agent_with_hooks() -> impl TypedValueParser<Value = Agent> {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum AgentCommand {
     /// Guard an agent: register hookgate's hooks and its MCP server
     #[command(after_help = "Examples:\n  hookgate install claude\n  hookgate install codex --dry-run")]

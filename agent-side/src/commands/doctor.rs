@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use hookgate_gateway::{Gateway, HostName, Place};
 use hookgate_target::protocol::{Code, Failure, Io, Topic, lock};
-use hookgate_target::serve::guarded;
 use hookgate_target::text::one_line;
+use hookgate_target::work::guarded;
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -12,6 +12,7 @@ use crate::output::{field, items, print_json, print_line, remark};
 use crate::{dialog, status};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum HostCommand {
     /// Enrol a host, or change an enrolled one. At a terminal this also tries the connection
     #[command(

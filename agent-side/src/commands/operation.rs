@@ -8,6 +8,7 @@ use hookgate_gateway::Place;
 use hookgate_target::protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Operation {
     /// Print a file's exact bytes
     #[command(

@@ -10,8 +10,9 @@ use hookgate_target::protocol::{
     CONTENT_LIMIT, Cancel, Channel, Commit, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service,
     Sink, Then,
 };
-use hookgate_target::serve::{guarded, raw_stdout};
+use hookgate_target::serve::raw_stdout;
 use hookgate_target::text::lines;
+use hookgate_target::work::guarded;
 
 use super::operation::Operation;
 use super::progress::{Counted, Progress};

@@ -14,6 +14,7 @@ use crate::output::{field, items, print_json, print_line, remark};
 use crate::status;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum PolicyCommand {
     /// Write a commented starter policy for this account
     Init {

@@ -8,8 +8,8 @@ use hookgate_target::digest::sha256;
 use hookgate_target::protocol::{
     Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Part, Reach, Service, TargetPath, Then, Verdict,
 };
-use hookgate_target::serve::{STACK_SIZE, guarded};
 use hookgate_target::text::one_line;
+use hookgate_target::work::{STACK_SIZE, guarded};
 
 use super::Gateway;
 use super::owners::{Caller, Owner};

@@ -8,7 +8,8 @@ use hookgate_target::protocol::{
     Bytes, CONTENT_LIMIT, Cancel, Code, Effect, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, Outcome, Part,
     SMALL_CONTENT, TargetPath, Then,
 };
-use hookgate_target::serve::{ChunkReader, guarded};
+use hookgate_target::serve::ChunkReader;
+use hookgate_target::work::guarded;
 
 use super::Gateway;
 use super::owners::{Caller, Owner};

@@ -33,7 +33,7 @@ pub(crate) fn run(host_policy: &Path) -> u8 {
         helper.log_refusal(&command, NO_LOGIN);
         Err(format!("denied: {NO_LOGIN}"))
     } else {
-        serve::guarded(|| plain(&helper, command)).unwrap_or_else(|failure| Err(failure.message))
+        crate::work::guarded(|| plain(&helper, command)).unwrap_or_else(|failure| Err(failure.message))
     };
     result.unwrap_or_else(|message| {
         let message = format!("hookgate: {}", lines(&message));

@@ -5,7 +5,6 @@ mod streams;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 
@@ -14,14 +13,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::protocol::wire::{self, Frame};
-use crate::protocol::{Code, Effect, Event, Failure, Judge, Service, Then, lock};
+use crate::protocol::{Code, Event, Failure, Judge, Service, Then, lock};
+use crate::work::{STACK_SIZE, guarded};
 use post::Post;
 pub use streams::ChunkReader;
 use streams::{Call, Output};
 
 const MOST_CALLS: usize = 512;
-/// Judging a command recurses once per level of nesting.
-pub const STACK_SIZE: usize = 16 << 20;
 
 struct Server<'a, S, R> {
     service: &'a S,
@@ -49,14 +47,6 @@ where
         server.relieve(scope);
         server.post.watch(|| server.relieve(scope));
     });
-}
-
-/// Turns a panic into a failure whose effect is unknown.
-pub fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(Failure::new(Code::Internal, "hookgate hit an internal error; please report it")
-            .with_effect(Effect::Unknown))
-    })
 }
 
 impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {

@@ -21,8 +21,8 @@ use hookgate_gateway::{Gateway, Place};
 use hookgate_target::protocol::{
     Cancel, Code, Commit, Context, Event, Failure, Io, Judge, Judgement, Service, Then, Tool, Verdict,
 };
-use hookgate_target::serve::{STACK_SIZE, guarded};
 use hookgate_target::text::one_line;
+use hookgate_target::work::{STACK_SIZE, guarded};
 
 use super::Agent;
 use super::consent::{Asking, explain, feedback_line, local_path};

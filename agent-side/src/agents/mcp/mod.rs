@@ -17,8 +17,8 @@ use hookgate_target::Plans;
 use hookgate_target::protocol::{
     Code, Commit, Context, Failure, Judge, Judgement, MESSAGE_LIMIT, Outcome, PROGRAM_VERSION, Service, Then, lock,
 };
-use hookgate_target::serve::STACK_SIZE;
 use hookgate_target::text::{one_line, shorten};
+use hookgate_target::work::STACK_SIZE;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use hookgate_gateway::Gateway;
 use hookgate_target::protocol::{Cancel, Code, Effect, Failure, Io, lock};
-use hookgate_target::serve::guarded;
+use hookgate_target::work::guarded;
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
