@@ -17,8 +17,8 @@ pub struct Pattern {
     start: Start,
     /// What is left to match from `start`.
     glob: String,
-    /// Text that every matching path holds. Looking for it rules out most paths far faster than the glob can.
-    needle: String,
+    /// Every matching path holds one of these. Looking for them rules out most paths far faster than the glob can.
+    needles: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,6 +75,27 @@ fn needle(glob: &str) -> &str {
     runs.map(|run| run.trim_end_matches('/')).max_by_key(|run| run.len()).unwrap_or_default()
 }
 
+/// A needle such as the dot of `*.{key,pem}` rules out nothing, so there each choice gets its own.
+fn needles(glob: &str) -> Vec<String> {
+    let group = glob.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+    let is_simple = |(before, (choices, _)): &(&str, (&str, &str))| {
+        !before.contains(['[', '\\']) && !choices.contains(['{', '[', '\\'])
+    };
+    match group.filter(|group| needle(glob).len() < 3 && is_simple(group)) {
+        Some((before, (choices, after))) => {
+            choices.split(',').map(|choice| needle(&[before, choice, after].concat()).into()).collect()
+        }
+        None => vec![needle(glob).into()],
+    }
+}
+
+fn holds(bytes: &[u8], needle: &[u8]) -> bool {
+    let (Some(first), Some(last)) = (needle.first(), needle.last()) else { return true };
+    bytes
+        .windows(needle.len())
+        .any(|window| window.first() == Some(first) && window.last() == Some(last) && window == needle)
+}
+
 impl Pattern {
     pub(crate) fn new(text: String) -> Self {
         let glob = match text.trim_start_matches('!') {
@@ -95,7 +116,7 @@ impl Pattern {
             None if glob.starts_with('/') || glob.starts_with("**/") => (Start::Root, glob.trim_start_matches('/')),
             None => (Start::Project, glob.trim_start_matches("./")),
         };
-        Self { start, needle: needle(glob).into(), glob: glob.into(), text }
+        Self { start, needles: needles(glob), glob: glob.into(), text }
     }
 
     /// As it was written.
@@ -131,10 +152,7 @@ impl Pattern {
         if self.start == Start::Name {
             bytes = bytes.rsplit(|&byte| byte == b'/').find(|name| !name.is_empty()).unwrap_or_default();
         }
-        let needle = self.needle.as_bytes();
-        let holds_needle =
-            |first| bytes.windows(needle.len()).any(|window| window.first() == Some(first) && window == needle);
-        if !needle.first().is_none_or(holds_needle) {
+        if !self.needles.iter().any(|needle| holds(bytes, needle.as_bytes())) {
             return false;
         }
         let start = match self.start {
@@ -171,6 +189,10 @@ mod tests {
             ("**/.{aws,kube}/config", "/.kube/config", true),
             ("a/**/b", "/h/p/a/b", true),
             ("log[0-9].{txt,md}", "/h/log1.md", true),
+            ("*.{key,p12}", "/h/a.p12", true),
+            ("*.{key,p12}", "/h/a.p1", false),
+            ("{a,}*", "/h/b", true),
+            ("~/.{aws,kube}", "/h/.kube", true),
             ("./", "/h/notes", false),
         ] {
             let pattern = Pattern::try_from(glob.to_owned()).unwrap();

@@ -14,7 +14,7 @@ use hookgate_config::Decision;
 use crate::protocol::Kind;
 pub(crate) use project::Project;
 pub(crate) use removal::Holdings;
-pub(crate) use site::{Follow, Site, kind_of, normalize, resolve_or_normalize};
+pub(crate) use site::{Follow, Site, is_within, kind_of, normalize, resolve_or_normalize};
 pub use stamp::Stamp;
 pub(crate) use stamp::Watched;
 

@@ -61,6 +61,12 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
+/// `Path::starts_with` for normalised paths, at a fraction of its cost.
+pub(crate) fn is_within(path: &Path, directory: &Path) -> bool {
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(directory.as_os_str().as_encoded_bytes());
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"/") || directory.parent().is_none())
+}
+
 pub(crate) fn resolve_or_normalize(path: &Path) -> PathBuf {
     Site::resolve(path, Follow::Last).map_or_else(|_| normalize(path), |site| site.resolved)
 }

@@ -6,7 +6,7 @@ use hookgate_config::Decision::{Allow, Ask, Deny};
 use hookgate_config::{Access, Pattern, Preset, Rule, RuleOperation, Slot, Source, Sourced};
 
 use super::Hearing;
-use crate::facts::{Act, FileFact};
+use crate::facts::{Act, FileFact, is_within};
 use crate::protocol::Kind;
 use crate::settings::Standing;
 use crate::text::{one_line, show_path};
@@ -167,7 +167,7 @@ impl<'a> Hearing<'a> {
             Act::Edit => Access::Edit,
             Act::Remove | Act::Mode => Access::Other,
         };
-        let internal = self.in_force.anchors.project.as_ref().is_some_and(|root| resolved.starts_with(root));
+        let internal = self.in_force.anchors.project.as_ref().is_some_and(|root| is_within(resolved, root));
         let listing_is_governed = || {
             file.kind == Kind::Directory && policy.access(Slot { internal, protected: true, access }).source.is_stated()
         };
@@ -186,7 +186,7 @@ impl<'a> Hearing<'a> {
             let nothing_lost = file.kind == Kind::Missing
                 || file.act == Act::Create
                 || by_deletion_steps
-                || is_agents_note(resolved, &self.in_force.anchors.home);
+                || !internal && is_agents_note(resolved, &self.in_force.anchors.home);
             if preset == Preset::Balanced && !slot.protected && nothing_lost {
                 decision = Allow;
             }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use hookgate_config::{Decision, Dirs};
 
 use crate::facts::git::Repositories;
-use crate::facts::{Act, FileFact, Follow, Holdings, Project, Site, normalize, resolve_or_normalize, walk};
+use crate::facts::{Act, FileFact, Follow, Holdings, Project, Site, is_within, normalize, resolve_or_normalize, walk};
 use crate::judge::{Grounds, objections_to};
 use crate::protocol::{Cancel, Code, Context, Failure, Kind, TargetPath, encode_path};
 use crate::settings::{HostPolicy, Settings};
@@ -84,7 +84,7 @@ impl Scope<'_> {
     }
 
     fn worktree_holding(&self, resolved: &Path) -> Option<&Project> {
-        self.project.as_ref().filter(|project| project.git_dir().is_some() && resolved.starts_with(&project.root))
+        self.project.as_ref().filter(|project| project.git_dir().is_some() && is_within(resolved, &project.root))
     }
 
     pub(crate) fn file(&self, act: Act, site: &Site) -> FileFact {

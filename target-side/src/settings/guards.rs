@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use hookgate_config::{Decision, Dirs, PROJECT_POLICY, SHARED_DIRECTORIES};
 
 use super::HostPolicy;
-use crate::facts::{Guard, resolve_or_normalize};
+use crate::facts::{Guard, is_within, resolve_or_normalize};
 
 const SETTINGS: &str = "part of the settings that guard agents";
 
@@ -124,10 +124,4 @@ impl Guards {
             Some(Guard { path: file.into(), decision: Decision::Ask, what: SETTINGS })
         })
     }
-}
-
-/// `Path::starts_with` for normalised paths, at a fraction of its cost.
-fn is_within(path: &Path, directory: &Path) -> bool {
-    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(directory.as_os_str().as_encoded_bytes());
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"/") || directory.parent().is_none())
 }

@@ -125,7 +125,8 @@ pub(super) fn join(directory: &str, name: &str) -> String {
 
 /// Whether `word` is in a list separated by spaces.
 pub(super) fn listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
+    // The last byte settles nearly every comparison without a call.
+    list.split_ascii_whitespace().any(|entry| entry.as_bytes().last() == word.as_bytes().last() && entry == word)
 }
 
 /// Resolves backslash escapes as `$'...'` and `printf` do.

@@ -140,11 +140,11 @@ pub fn row(work: &str, (ours, theirs): (Duration, Duration), peer: &str, target:
 pub fn limit_row(work: &str, figure: f64, unit: &str, most: f64) {
     println!(
         "| {work} | {} {unit} | | | at most {most} | {} |",
-        (figure * 10.0).round() / 10.0,
+        (figure * 100.0).round() / 100.0,
         verdict(figure <= most)
     );
 }
 
 pub fn memory_row(work: &str, kib: u64, most_mib: f64) {
-    limit_row(work, kib as f64 / 1024.0, "MiB", most_mib);
+    limit_row(work, (kib as f64 / 102.4).round() / 10.0, "MiB", most_mib);
 }
