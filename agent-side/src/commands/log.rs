@@ -161,7 +161,7 @@ fn merge(mut streams: Vec<Stream>, out: &mut impl Write, as_json: bool) -> io::R
     let width =
         streams.iter().map(|stream| stream.host.len()).max().unwrap_or(0).clamp("HOST".len(), super::WIDEST_NAME);
     let row = |out: &mut dyn Write, [time, host, agent, what, op, rule, subject]: [&str; 7]| {
-        writeln!(out, "{time:<19.19}  {host:<width$}  {agent:<8}  {what:<11}  {op:<6}  {rule:<22}  {subject}")
+        writeln!(out, "{time:<19.19}  {host:<width$}  {agent:<8}  {what:<11}  {op:<6}  {rule:<32}  {subject}")
     };
     if as_json {
         out.write_all(b"{\"records\":[")

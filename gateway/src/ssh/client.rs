@@ -182,7 +182,7 @@ async fn open_stream(
             return Ok((Box::new(channel.into_stream()), Line::default()));
         }
         (None, Some(command)) => dial::proxy(command, settings, caller),
-        (None, None) => dial::tcp(settings).await,
+        (None, None) => dial::tcp(settings, caller).await,
     };
     opened.map_err(|error| {
         let cause = Failure::io("", error).message;

@@ -1,7 +1,7 @@
 //! The byte stream to a host's sshd: a TCP connection or a ProxyCommand.
 
 use std::io;
-use std::net::{Shutdown, SocketAddr};
+use std::net::{IpAddr, Shutdown, SocketAddr};
 use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::process::Stdio;
@@ -41,9 +41,28 @@ pub(super) fn proxy(command_line: &str, settings: &Settings, caller: &Caller) ->
     Ok((Box::new(tokio::io::join(stdout, stdin)), Line { socket: None, _proxy: Some(child), complaints }))
 }
 
-pub(super) async fn tcp(settings: &Settings) -> io::Result<(Box<dyn Stream>, Line)> {
-    let found = tokio::net::lookup_host((settings.hostname(), settings.port())).await;
-    let found = found.map_err(|_| io::Error::other("the name does not resolve"))?;
+async fn resolve(settings: &Settings, caller: &Caller) -> Vec<SocketAddr> {
+    let (name, port) = (settings.hostname(), settings.port());
+    // A static executable cannot safely load the system's NSS modules, such as the one for `.local` names.
+    if cfg!(target_feature = "crt-static")
+        && name.parse::<IpAddr>().is_err()
+        && let Ok(output) = caller.command("getent").args(["ahosts", name]).output().await
+    {
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let addresses =
+            listing.lines().filter(|line| line.contains("STREAM")).filter_map(|line| line.split(' ').next());
+        let found: Vec<_> =
+            addresses.filter_map(|address| Some(SocketAddr::new(address.parse().ok()?, port))).collect();
+        if !found.is_empty() {
+            return found;
+        }
+    }
+    tokio::net::lookup_host((name, port)).await.into_iter().flatten().collect()
+}
+
+pub(super) async fn tcp(settings: &Settings, caller: &Caller) -> io::Result<(Box<dyn Stream>, Line)> {
+    let found = Some(resolve(settings, caller).await).filter(|found| !found.is_empty());
+    let found = found.ok_or_else(|| io::Error::other("the name does not resolve"))?.into_iter();
     let addresses: Vec<SocketAddr> = match settings.get("addressfamily") {
         Some("inet") => found.filter(SocketAddr::is_ipv4).collect(),
         Some("inet6") => found.filter(SocketAddr::is_ipv6).collect(),
