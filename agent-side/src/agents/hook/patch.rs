@@ -217,7 +217,7 @@ mod tests {
         #[test]
         fn an_accepted_patch_names_every_file(body in prop::collection::vec(prop::sample::select(PIECES), 0..7)) {
             let text = format!("*** Begin Patch\n{}\n*** End Patch", body.join("\n"));
-            let _ = codex_patch::within(&text).count();
+            let _ = codex_patch::within(&text);
             let _ = unified_diff::parse(&text).map(|sections| applied("a\na\n", &sections));
             if let Ok(sections) = codex_patch::parse(&text) {
                 let _ = applied("a\na\n", &sections);
