@@ -188,7 +188,9 @@ impl Gateway {
         } else {
             Err(Failure::new(Code::Changed, "the copy's checksum differs from the source's"))
         };
-        retired.map(|_| imported).map_err(|failure| {
+        let with_feedback =
+            |retired: Outcome| Outcome { feedback: [imported.feedback, retired.feedback].concat(), ..imported };
+        retired.map(with_feedback).map_err(|failure| {
             let state = if failure.effect == Effect::NotApplied { "was kept" } else { "may remain, whole or in part" };
             let message = format!("the copy was made, but the source {state}: {failure}");
             Failure::new(failure.code, message).with_effect(Effect::Unknown)

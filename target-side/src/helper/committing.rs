@@ -118,7 +118,8 @@ impl Helper {
                 outcome.feedback =
                     hooks::on_error(&call, &Failure::new(Code::Failed, format!("exit status {status}")), scope);
             }
-            // The destination's host fires them. Here a formatter would change the source in mid-transfer.
+            _ if judged.retires => hooks::after(&call.without_paths(), &[], false, scope, &mut outcome),
+            // A formatter would change the source in mid-transfer.
             _ if is_export => {}
             _ => hooks::after(&call, &written, inspect, scope, &mut outcome),
         }

@@ -49,6 +49,11 @@ impl ToolCall {
         Self { op, name, args, paths: paths_of(prepared), runs: runs.collect() }
     }
 
+    /// For a call whose files are gone, so that no hook is fired by their names.
+    pub(crate) fn without_paths(self) -> Self {
+        Self { paths: Vec::new(), ..self }
+    }
+
     fn command(&self) -> &str {
         self.args.get("command").and_then(Value::as_str).unwrap_or_default()
     }
