@@ -8,7 +8,7 @@ use crate::text::show_path;
 /// What keeps events from being served as they should be.
 pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
     let (host, mut found) = (&scope.host, Vec::new());
-    if let Some(error) = audit.probe(scope.wants_syslog()).err().filter(|_| host.enforced) {
+    if let Some(Err(error)) = host.enforced.then(|| audit.probe(scope.wants_syslog())) {
         let failure = Failure::io(format_args!("the audit log {} cannot be written", show_path(audit.path())), error);
         found.push(format!("{failure}; until it can, an enforced host refuses changes and commands"));
     }
