@@ -95,6 +95,9 @@ impl Index {
     fn scanned(path: &Path) -> Option<Self> {
         let size = path.metadata().ok().map(|metadata| metadata.len()).filter(|&size| size >= SCAN_FROM_BYTES)?;
         let (file, mut index) = (File::open(path).ok()?, Self::default());
+        // Room that stays unused is never touched, while growing would copy all of it several times.
+        index.names.try_reserve(size as usize / 2).ok()?;
+        index.entries.try_reserve(size as usize / 64).ok()?;
         scan::scan(&file, size, |name, mode, offset| index.push(name, mode, offset))?;
         Some(Self { states: States::InFile(file), ..index })
     }

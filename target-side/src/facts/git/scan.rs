@@ -10,23 +10,25 @@ use sha1::{Digest, Sha1};
 
 use super::index::FileState;
 
+const BUFFER: usize = 64 << 10;
 const TRAILER: usize = 20;
 /// An entry's fields up to its flags.
 const FIXED: usize = 62;
 const LONGEST_NAME: usize = 64 << 10;
 
-struct Hashing<'a> {
-    body: io::Take<&'a File>,
-    /// `None` with `index.skipHash`.
-    hasher: Option<Sha1>,
-}
-
-impl Read for Hashing<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.body.read(buffer)?;
-        self.hasher.iter_mut().for_each(|hasher| hasher.update(buffer.get(..length).unwrap_or_default()));
-        Ok(length)
+/// With `index.skipHash` the trailer is all zeros and proves nothing.
+fn checksum_holds(file: &File, body_size: u64) -> Option<()> {
+    let (mut trailer, mut hasher, mut buffer) = ([0; TRAILER], Sha1::new(), vec![0; BUFFER]);
+    file.read_exact_at(&mut trailer, body_size).ok()?;
+    if trailer == [0; TRAILER] {
+        return Some(());
     }
+    for offset in (0..body_size).step_by(BUFFER) {
+        let part = buffer.get_mut(..(body_size - offset).min(BUFFER as u64) as usize)?;
+        file.read_exact_at(part, offset).ok()?;
+        hasher.update(part);
+    }
+    (hasher.finalize().as_slice() == trailer).then_some(())
 }
 
 fn take<const N: usize>(reader: &mut impl Read) -> Option<[u8; N]> {
@@ -39,11 +41,17 @@ fn word(bytes: &[u8], at: usize) -> Option<u32> {
 }
 
 /// Gives `visit` each entry's name, mode and offset. Anything unusual or damaged gives `None`, and git2 decides.
-pub(super) fn scan(file: &File, size: u64, mut visit: impl FnMut(&[u8], u32, u32)) -> Option<()> {
-    let (body_size, mut trailer) = (size.checked_sub(TRAILER as u64)?, [0; TRAILER]);
-    file.read_exact_at(&mut trailer, body_size).ok()?;
-    let hashing = Hashing { body: file.take(body_size), hasher: (trailer != [0; TRAILER]).then(Sha1::new) };
-    let reader = &mut BufReader::with_capacity(64 << 10, hashing);
+pub(super) fn scan(file: &File, size: u64, visit: impl FnMut(&[u8], u32, u32)) -> Option<()> {
+    let body_size = size.checked_sub(TRAILER as u64)?;
+    // Hashing takes about as long as the rest, so the two go side by side.
+    std::thread::scope(|scope| {
+        let checking = std::thread::Builder::new().spawn_scoped(scope, || checksum_holds(file, body_size)).ok()?;
+        entries(&mut BufReader::with_capacity(BUFFER, file.take(body_size)), visit)?;
+        checking.join().ok()?
+    })
+}
+
+fn entries(reader: &mut impl BufRead, mut visit: impl FnMut(&[u8], u32, u32)) -> Option<()> {
     let header = take::<12>(reader).filter(|header| header.starts_with(b"DIRC"))?;
     let version = word(&header, 4).filter(|version| (2..=4).contains(version))?;
     let (mut offset, mut name) = (header.len(), Vec::new());
@@ -75,7 +83,7 @@ pub(super) fn scan(file: &File, size: u64, mut visit: impl FnMut(&[u8], u32, u32
         let size = word(&extension, 4)?.into();
         (io::copy(&mut reader.by_ref().take(size), &mut io::sink()).ok()? == size).then_some(())?;
     }
-    reader.get_mut().hasher.take().is_none_or(|hasher| hasher.finalize().as_slice() == trailer).then_some(())
+    Some(())
 }
 
 pub(super) fn state_at(file: &File, offset: u32) -> Option<FileState> {
