@@ -69,7 +69,10 @@ impl Analysis<'_> {
             command.drain(..usize::from(arguments.operand(0) == Some("-")));
             arguments.values("-u --unset").for_each(|name| self.assign(name, Vec::new(), &mut inner));
         }
-        let is_setting = |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains(['/', ' ']));
+        // Words that are joined go to a shell, which reads the settings among them itself.
+        let is_joined = call.program.joins && !(call.name == "watch" && arguments.has("-x --exec"));
+        let is_setting =
+            |word: &&String| !is_joined && word.split_once('=').is_some_and(|(name, _)| !name.contains(['/', ' ']));
         for setting in command.drain(..command.iter().take_while(is_setting).count()) {
             let (name, value) = setting.split_once('=').unwrap_or_default();
             self.assign(name, vec![value.into()], &mut inner);
@@ -82,7 +85,7 @@ impl Analysis<'_> {
         }
         if command.is_empty() {
             call.run.transparent = call.name == "exec";
-        } else if call.program.joins && !(call.name == "watch" && arguments.has("-x --exec")) {
+        } else if is_joined {
             self.shell_text(&command.join(" "), call, inner);
         } else {
             // These two run builtins, in this very shell.
