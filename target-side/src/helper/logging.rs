@@ -17,7 +17,7 @@ impl Helper {
         let failure =
             Failure::io(format_args!("the audit log {} cannot be written", scope.place(self.audit.path())), error);
         tracing::debug!("{failure}");
-        if scope.host.enforced && !scope.host.file.report_only { Err(failure) } else { Ok(()) }
+        if scope.host.requires_log() { Err(failure) } else { Ok(()) }
     }
 
     pub(super) fn log_verdict(

@@ -10,7 +10,9 @@ pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
     let (host, mut found) = (&scope.host, Vec::new());
     if let Some(Err(error)) = host.enforced.then(|| audit.probe(scope.wants_syslog())) {
         let failure = Failure::io(format_args!("the audit log {} cannot be written", show_path(audit.path())), error);
-        found.push(format!("{failure}; until it can, an enforced host refuses changes and commands"));
+        let result =
+            if host.requires_log() { "an enforced host refuses changes and commands" } else { "records are lost" };
+        found.push(format!("{failure}; until it can, {result}"));
     }
     if host.confinement().is_some_and(|bounds| !bounds.enforceable) {
         found.push("[confine] needs Landlock, in Linux 6.2 or later; without it commands are refused".into());

@@ -79,6 +79,11 @@ impl HostPolicy {
         self.cacheable && Stamp::of(&self.path) == self.stamp
     }
 
+    /// Whether a change that cannot be logged is refused.
+    pub(crate) fn requires_log(&self) -> bool {
+        self.enforced && !self.file.report_only
+    }
+
     /// The bounds that the kernel is to apply to commands and hooks.
     pub(crate) fn confinement(&self) -> Option<&Bounds> {
         self.bounds.as_ref().filter(|_| !self.file.report_only)

@@ -168,3 +168,14 @@ fn doctor_warns_of_settings_that_are_probably_not_meant() {
         w.bare(["doctor", "box"]).run().ok().never_says("warning");
     });
 }
+
+#[test]
+fn doctor_says_what_follows_from_a_log_that_cannot_be_written() {
+    enforced("[audit]\nsyslog = true", |w| {
+        w.bare(["doctor", "box"]).run().exits(1).says("refuses changes");
+        w.policy("version = 1\nreport_only = true\n[audit]\nsyslog = true");
+        w.bare(["doctor", "box"]).run().exits(1).says("records are lost").never_says("refuses changes");
+        w.ssh("touch made").ok();
+        assert!(w.exists("~/made"));
+    });
+}
