@@ -151,6 +151,11 @@ impl Site {
         self.stat.as_ref().map(Stamp::from_stat)
     }
 
+    /// Whether both exist and are one file, under whatever names.
+    pub(crate) fn same_object(&self, other: &Self) -> bool {
+        self.stamp().zip(other.stamp()).is_some_and(|(one, other)| one.same_object(&other))
+    }
+
     pub(crate) fn is_mount_point(&self) -> bool {
         let on_other_device =
             |stat: Stat| rustix::fs::fstat(&self.directory).is_ok_and(|parent| parent.st_dev != stat.st_dev);

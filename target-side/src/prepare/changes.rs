@@ -38,10 +38,8 @@ impl Steps {
     /// Whether an earlier step writes the same file under another name.
     fn shares_file(&self, step: &Step, site: &Site) -> bool {
         let is_write = |step: &&Step| matches!(step, Step::Put { .. });
-        let is_same =
-            |other: &Site| site.stamp().zip(other.stamp()).is_some_and(|(one, other)| one.same_object(&other));
         let has_other_names = is_write(&step) && site.stat.is_some_and(|stat| stat.st_nlink > 1);
-        has_other_names && self.list.iter().filter(is_write).flat_map(Step::sites).any(is_same)
+        has_other_names && self.list.iter().filter(is_write).flat_map(Step::sites).any(|other| site.same_object(other))
     }
 
     fn push(&mut self, step: Step, scope: &Scope) -> Result<(), Failure> {

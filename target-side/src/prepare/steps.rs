@@ -120,9 +120,7 @@ impl Step {
             Self::Put { site, .. } if !matches!(site.kind(), Kind::File | Kind::Missing) => {
                 refuse(site, &format!("is a {}; name a regular file", site.kind().name()))
             }
-            Self::Transfer { from, to, .. }
-                if from.stamp().zip(to.stamp()).is_some_and(|(from, to)| from.same_object(&to)) =>
-            {
+            Self::Transfer { from, to, .. } if from.same_object(to) => {
                 refuse(to, "is the source itself; name another destination")
             }
             Self::Transfer { from, to, .. }
