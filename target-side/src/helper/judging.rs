@@ -21,9 +21,9 @@ impl Helper {
         }
         let scope = self.scope_of(&request, &io.cancel);
         let mut prepared = prepare(&request.event, &scope)?;
-        let written = prepared.written().map(|site| site.resolved.clone()).collect::<Vec<_>>();
-        let takes_turn = request.then == Then::Commit && !written.is_empty();
-        let turn = takes_turn.then(|| self.turns.take(written, &io.cancel)).transpose()?;
+        let takes_turn = request.then == Then::Commit && prepared.written().next().is_some();
+        let written = || prepared.written().map(|site| site.resolved.clone()).collect();
+        let turn = takes_turn.then(|| self.turns.take(written(), &io.cancel)).transpose()?;
         if turn.is_some() && prepared.written().any(|site| !site.is_unchanged()) {
             prepared = prepare(&request.event, &scope)?;
         }

@@ -129,13 +129,13 @@ fn permits(pattern: &[&str], argv: &[String]) -> bool {
 }
 
 /// Spells `--context=prod` as two words where the pattern does.
-fn with_values_apart(argv: &[String], pattern: &[&str]) -> Vec<String> {
-    let apart = |word: &String| match word.split_once('=').filter(|(name, _)| is_option(name) && pattern.contains(name))
-    {
+fn with_values_apart<'a>(argv: &'a [String], pattern: &[&str]) -> Option<Vec<String>> {
+    let split = |word: &'a String| word.split_once('=').filter(|(name, _)| is_option(name) && pattern.contains(name));
+    let apart = |word: &'a String| match split(word) {
         Some((name, value)) => vec![name.into(), value.into()],
         None => vec![word.clone()],
     };
-    argv.iter().flat_map(apart).collect()
+    argv.iter().any(|word| split(word).is_some()).then(|| argv.iter().flat_map(apart).collect())
 }
 
 /// A rule that allows is read narrowly, and one that objects is read widely.
@@ -151,7 +151,9 @@ pub(crate) fn rule_matches(rule: &Rule, run: &RunFact) -> bool {
     }
     let might_be = |wanted: &str, word: &str| wildcard_match(wanted, word) || word.starts_with(is_unknown_char);
     let matches = |argv: &[String]| permits(&pattern, argv) || matches_loosely(&pattern, argv, might_be);
-    [&run.argv, &run.elevated].into_iter().any(|argv| matches(argv) || matches(&with_values_apart(argv, &pattern)))
+    [&run.argv, &run.elevated]
+        .into_iter()
+        .any(|argv| matches(argv) || with_values_apart(argv, &pattern).is_some_and(|apart| matches(&apart)))
 }
 
 /// `settings` gives the `NAME=value` pairs that the command itself has set.

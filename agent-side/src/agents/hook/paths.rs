@@ -66,9 +66,12 @@ impl Paths<'_> {
             return Err(Failure::invalid("a path cannot hold a NUL byte"));
         }
         let path = fold(&self.cwd.join(path));
-        let is_new = |below: &&Path| !text.contains("://") && !self.cwd.join(first_name(below)).exists();
-        let below = path.strip_prefix(self.cwd).ok().filter(is_new);
-        below.and_then(Path::to_str).and_then(uri_for_scp_spelling).map_or(Ok(()), |uri| refuse_remote(&uri))?;
+        if let Some(below) = path.strip_prefix(self.cwd).ok().filter(|_| !text.contains("://"))
+            && let Some(uri) = below.to_str().and_then(uri_for_scp_spelling)
+            && !self.cwd.join(first_name(below)).exists()
+        {
+            refuse_remote(&uri)?;
+        }
         Ok(path)
     }
 
