@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::sync::Mutex;
 
 use hookgate_gateway::Prompt;
-use hookgate_target::protocol::{Judgement, Verdict, lock};
-use hookgate_target::text::{lines, one_line};
+use hookgate_protocol::text::{lines, one_line};
+use hookgate_protocol::{Judgement, Verdict, lock};
 use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
 const SHORT_DIFF: usize = 16;

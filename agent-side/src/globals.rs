@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hookgate_gateway::{Gateway, Options, Place};
-use hookgate_target::protocol::{Cancel, Context, Failure};
+use hookgate_protocol::{Cancel, Context, Failure};
 
 use crate::dialog;
 

@@ -3,7 +3,7 @@
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
-use hookgate_target::protocol::Cancel;
+use hookgate_protocol::Cancel;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 

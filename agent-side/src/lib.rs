@@ -14,8 +14,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use hookgate_gateway::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
-use hookgate_target::protocol::Failure;
-use hookgate_target::work::{guarded, with_full_stack};
+use hookgate_protocol::Failure;
+use hookgate_protocol::work::{guarded, with_full_stack};
 
 #[cfg(fuzzing)]
 pub use agents::fuzzing;
@@ -38,7 +38,7 @@ fn run() -> u8 {
         Ok(cli) => cli,
         Err(error) => return output::report_usage(&error),
     };
-    hookgate_target::init_logging(globals.verbose);
+    hookgate_helper::init_logging(globals.verbose);
     output::finish(guarded(|| dispatch(command, &globals)).unwrap_or_else(|failure| {
         output::report_failure(&failure, globals.json);
         status::of_failure(&failure)

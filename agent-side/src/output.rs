@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use hookgate_target::protocol::Failure;
-use hookgate_target::text::lines;
+use hookgate_protocol::Failure;
+use hookgate_protocol::text::lines;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -65,7 +65,7 @@ pub(crate) fn report_usage(error: &clap::Error) -> u8 {
 
 /// The text of a field in a helper's answer, safe to show on one line.
 pub(crate) fn field(object: &Value, name: &str) -> String {
-    hookgate_target::text::one_line(&match object.get(name) {
+    hookgate_protocol::text::one_line(&match object.get(name) {
         Some(Value::String(text)) => text.clone(),
         Some(Value::Null) | None => String::new(),
         Some(other) => other.to_string(),

@@ -1,8 +1,8 @@
 //! Exit statuses.
 
 use hookgate_config::Decision;
-pub(crate) use hookgate_target::protocol::NOT_RUN;
-use hookgate_target::protocol::{Code, Effect, Failure, TIMED_OUT};
+pub(crate) use hookgate_protocol::NOT_RUN;
+use hookgate_protocol::{Code, Effect, Failure, TIMED_OUT};
 
 pub(crate) const OK: u8 = 0;
 pub(crate) const FAILED: u8 = 1;

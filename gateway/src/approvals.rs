@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hookgate_config::{Dirs, replace_file};
-use hookgate_target::digest::sha256;
-use hookgate_target::protocol::{Code, Failure};
-use hookgate_target::text::show_path;
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::text::show_path;
+use hookgate_protocol::{Code, Failure};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;

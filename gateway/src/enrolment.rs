@@ -4,7 +4,7 @@ use std::fs::{DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 
 use hookgate_config::{Dirs, Host, Hosts, Transport, read_text, replace_file};
-use hookgate_target::protocol::{Code, Failure};
+use hookgate_protocol::{Code, Failure};
 use toml_edit::{DocumentMut, Item, Table, TableLike, value};
 
 use crate::HostName;

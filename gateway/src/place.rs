@@ -6,8 +6,8 @@ use std::net::Ipv6Addr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use hookgate_target::protocol::{Failure, TargetPath, decode_path, encode_path};
-use hookgate_target::text::{shorten, show_path};
+use hookgate_protocol::text::{shorten, show_path};
+use hookgate_protocol::{Failure, TargetPath, decode_path, encode_path};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use url::Url;

@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
 
 use hookgate_gateway::Place;
-use hookgate_target::Helper;
-use hookgate_target::protocol::wire::Frame;
-use hookgate_target::protocol::{Cancel, Context, Event, Exec, Io, Judge, Part, Query, Service, TargetPath, Then};
+use hookgate_helper::Helper;
+use hookgate_protocol::wire::Frame;
+use hookgate_protocol::{Cancel, Context, Event, Exec, Io, Judge, Part, Query, Service, TargetPath, Then};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("HOOKGATE_FUZZ").unwrap());
 static HELPER: LazyLock<Helper> = LazyLock::new(Helper::in_process);

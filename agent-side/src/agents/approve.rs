@@ -2,8 +2,8 @@
 
 use hookgate_config::Dirs;
 use hookgate_gateway::approvals::{Approvals, Held, Question};
-use hookgate_target::protocol::{Code, Failure};
-use hookgate_target::text::{one_line, shorten};
+use hookgate_protocol::text::{one_line, shorten};
+use hookgate_protocol::{Code, Failure};
 use serde_json::{Value, json};
 
 use crate::globals::Globals;

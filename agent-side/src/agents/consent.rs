@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use hookgate_config::Dirs;
 use hookgate_gateway::Place;
 use hookgate_gateway::approvals::{Approvals, Binding, Question};
-use hookgate_target::protocol::{Context, Event, Failure, Feedback, Judgement, Verdict, decode_path};
-use hookgate_target::text::{lines, one_line, shorten, show_path};
+use hookgate_protocol::text::{lines, one_line, shorten, show_path};
+use hookgate_protocol::{Context, Event, Failure, Feedback, Judgement, Verdict, decode_path};
 
 /// Tells a verdict from a refusal that some failure caused.
 pub(super) const RULE_MARK: &str = "hookgate rule";

@@ -10,7 +10,7 @@ use std::fmt;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Subcommand, ValueEnum};
-use hookgate_target::protocol::Failure;
+use hookgate_protocol::Failure;
 use serde::Serialize;
 
 use crate::globals::Globals;

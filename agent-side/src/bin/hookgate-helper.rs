@@ -1,5 +1,5 @@
 //! The executable that runs on each host.
 
 fn main() -> std::process::ExitCode {
-    hookgate_target::helper_main()
+    hookgate_helper::helper_main()
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use hookgate_gateway::{Gateway, HostName, Place};
-use hookgate_target::protocol::{Code, Failure, Io, Topic, lock};
-use hookgate_target::text::one_line;
-use hookgate_target::work::guarded;
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::work::guarded;
+use hookgate_protocol::{Code, Failure, Io, Topic, lock};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -2,8 +2,8 @@
 
 use hookgate_config::{Dirs, Host, Hosts};
 use hookgate_gateway::{Gateway, HostName, Place, enrolment};
-use hookgate_target::protocol::{Failure, Io, Topic};
-use hookgate_target::text::one_line;
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::{Failure, Io, Topic};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

@@ -4,10 +4,10 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::sync::mpsc::sync_channel;
 
 use hookgate_gateway::{Gateway, HostName, Place};
-use hookgate_target::protocol::{Cancel, Code, Failure, Io, LogFilter, Topic};
-use hookgate_target::serve::ChunkReader;
-use hookgate_target::spell_time;
-use hookgate_target::text::{one_line, shorten};
+use hookgate_helper::spell_time;
+use hookgate_protocol::serve::ChunkReader;
+use hookgate_protocol::text::{one_line, shorten};
+use hookgate_protocol::{Cancel, Code, Failure, Io, LogFilter, Topic};
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::Deserialize;

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use clap::CommandFactory;
-use hookgate_target::protocol::Failure;
+use hookgate_protocol::Failure;
 
 use crate::cli::Cli;
 use crate::status;

@@ -13,7 +13,7 @@ pub(crate) mod rpc;
 pub(crate) mod trust;
 
 use hookgate_gateway::{Gateway, Place};
-use hookgate_target::protocol::{Failure, Io, Query, Route, Service, Topic};
+use hookgate_protocol::{Failure, Io, Query, Route, Service, Topic};
 use serde_json::Value;
 
 use crate::globals::context_at;

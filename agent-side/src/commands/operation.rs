@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use hookgate_gateway::Place;
-use hookgate_target::protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
+use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Options, Place};
-use hookgate_target::protocol::{
+use hookgate_protocol::serve::raw_stdout;
+use hookgate_protocol::text::lines;
+use hookgate_protocol::work::guarded;
+use hookgate_protocol::{
     CONTENT_LIMIT, Cancel, Channel, Commit, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service,
     Sink, Then,
 };
-use hookgate_target::serve::raw_stdout;
-use hookgate_target::text::lines;
-use hookgate_target::work::guarded;
 
 use super::operation::Operation;
 use super::progress::{Counted, Progress};

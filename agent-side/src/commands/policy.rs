@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use hookgate_config::{Dirs, PROJECT_POLICY, PolicyFile, STARTER_POLICY, replace_file};
 use hookgate_gateway::{Gateway, Place};
-use hookgate_target::protocol::{Code, Failure, Io, Topic};
-use hookgate_target::text::{count, one_line, show_path};
+use hookgate_protocol::text::{count, one_line, show_path};
+use hookgate_protocol::{Code, Failure, Io, Topic};
 use serde_json::{Value, json};
 
 use crate::globals::Globals;

@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use hookgate_config::Decision;
-use hookgate_target::protocol::{Bytes, CONTENT_LIMIT, Effect, Failure, Judgement, Kind, Outcome, Verdict};
-use hookgate_target::text::{count, lines, one_line, show_path};
+use hookgate_protocol::text::{count, lines, one_line, show_path};
+use hookgate_protocol::{Bytes, CONTENT_LIMIT, Effect, Failure, Judgement, Kind, Outcome, Verdict};
 use serde::Serialize;
 use serde_json::Value;
 

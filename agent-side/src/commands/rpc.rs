@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use hookgate_gateway::{Gateway, Options, Place};
-use hookgate_target::protocol::{
+use hookgate_protocol::serve::{raw_stdout, serve};
+use hookgate_protocol::{
     Code, Commit, Context, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, Topic, Welcome,
 };
-use hookgate_target::serve::{raw_stdout, serve};
 use serde_json::Value;
 
 use crate::globals::Globals;

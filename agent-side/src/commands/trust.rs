@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use hookgate_gateway::Gateway;
-use hookgate_target::protocol::{Code, Failure, Io, Topic};
-use hookgate_target::text::{count, one_line};
+use hookgate_protocol::text::{count, one_line};
+use hookgate_protocol::{Code, Failure, Io, Topic};
 use serde_json::{Value, json};
 
 use crate::globals::Globals;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use hookgate_config::Dirs;
-use hookgate_target::Stamp;
-use hookgate_target::digest::sha256_of_file;
+use hookgate_helper::Stamp;
+use hookgate_protocol::digest::sha256_of_file;
 use tokio::sync::Mutex;
 
 const NAME: &str = "hookgate-helper";

@@ -5,10 +5,10 @@ mod script;
 mod upload;
 
 use hookgate_config::SHARED_DIRECTORIES;
-use hookgate_target::digest::random_token;
-use hookgate_target::protocol::wire::{self, Frame};
-use hookgate_target::protocol::{Code, Failure, Hello, Welcome};
-use hookgate_target::text::shell_quote;
+use hookgate_protocol::digest::random_token;
+use hookgate_protocol::text::shell_quote;
+use hookgate_protocol::wire::{self, Frame};
+use hookgate_protocol::{Code, Failure, Hello, Welcome};
 
 use crate::keeper::Caller;
 use crate::ssh::{Connection, Session};

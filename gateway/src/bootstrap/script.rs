@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use hookgate_target::protocol::{Code, Failure, MARKER};
-use hookgate_target::text::one_line;
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::{Code, Failure, MARKER};
 
 use crate::keeper::Caller;
 use crate::ssh::Session;

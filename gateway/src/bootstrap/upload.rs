@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use hookgate_target::protocol::{CHUNK, Failure};
+use hookgate_protocol::{CHUNK, Failure};
 use russh_sftp::client::{Config, SftpSession};
 use russh_sftp::protocol::OpenFlags;
 use tokio::fs::File;

@@ -10,10 +10,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hookgate_config::{Dirs, Hosts};
-use hookgate_target::protocol::{
-    Cancel, Commit, Event, Failure, FollowUp, Hello, Io, Judge, Judgement, Outcome, Query, Service, Topic, Welcome,
+use hookgate_helper::{Helper, Stamp};
+use hookgate_protocol::{
+    Cancel, Commit, Event, Failure, FollowUp, Hello, Io, Judge, Judgement, Outcome, Plans, Query, Service, Topic,
+    Welcome,
 };
-use hookgate_target::{Helper, Plans, Stamp};
 use serde_json::{Value, json};
 
 use crate::link::{Prompter, Remote};
@@ -104,7 +105,7 @@ impl Service for Gateway {
         let request = Judge { stream, inspect, offers_content, ..owner.request(event, &caller, then) };
         let mut judgement = self.service(&owner).judge(request, io)?;
         let reaches = match judgement.follow_up.take() {
-            Some(FollowUp::Reaches(reaches)) => reaches,
+            Some(FollowUp::RemoteParts(reaches)) => reaches,
             other if judgement.plan.is_none() => return Ok(Judgement { follow_up: other, ..judgement }),
             _ => Vec::new(),
         };

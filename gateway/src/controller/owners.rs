@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use hookgate_config::{Host, Hosts};
-use hookgate_target::protocol::{Code, Context, Event, Failure, Judge, Route, Service, TargetPath, Then, lock};
-use hookgate_target::{Helper, Stamp};
+use hookgate_helper::{Helper, Stamp};
+use hookgate_protocol::{Code, Context, Event, Failure, Judge, Route, Service, TargetPath, Then, lock};
 
 use super::Gateway;
 use crate::link::Remote;

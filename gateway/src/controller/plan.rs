@@ -1,8 +1,8 @@
 //! The controller's plans, which tie together those of the hosts involved.
 
 use hookgate_config::Decision;
-use hookgate_target::digest::sha256;
-use hookgate_target::protocol::{Code, Commit, Failure, Io, Judgement, Outcome, Service, Then};
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::{Code, Commit, Failure, Io, Judgement, Outcome, Service, Then};
 
 use super::Gateway;
 use super::owners::Owner;

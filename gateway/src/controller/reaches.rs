@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hookgate_config::Decision;
-use hookgate_target::digest::sha256;
-use hookgate_target::protocol::{
-    Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Part, Reach, Service, TargetPath, Then, Verdict,
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::work::{STACK_SIZE, guarded};
+use hookgate_protocol::{
+    Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Part, RemotePart, Service, TargetPath, Then, Verdict,
 };
-use hookgate_target::text::one_line;
-use hookgate_target::work::{STACK_SIZE, guarded};
 
 use super::Gateway;
 use super::owners::{Caller, Owner};
@@ -38,18 +38,18 @@ impl Gateway {
     /// Joins the other hosts' verdicts to `judgement`, and returns their questions.
     pub(super) fn judge_reaches(
         &self,
-        reaches: Vec<Reach>,
+        reaches: Vec<RemotePart>,
         origin: &Owner,
         caller: &Caller,
         then: Then,
         judgement: &mut Judgement,
         cancel: &Cancel,
     ) -> Result<Vec<Leg>, Failure> {
-        let mut by_host: BTreeMap<String, Vec<Reach>> = BTreeMap::new();
+        let mut by_host: BTreeMap<String, Vec<RemotePart>> = BTreeMap::new();
         for reach in reaches {
             by_host.entry(reach.host.clone()).or_default().push(reach);
         }
-        let hosts: Vec<Vec<Reach>> = by_host.into_values().collect();
+        let hosts: Vec<Vec<RemotePart>> = by_host.into_values().collect();
         // Some of the caller's time is kept for the fallback.
         let remote_cancel = cancel.within(Some(cancel.remaining().map_or(PATIENCE, |left| left.mul_f32(0.8))));
         let then = if then == Then::Stop { Then::Stop } else { Then::Advise };
@@ -67,7 +67,7 @@ impl Gateway {
 
     fn ask_host(
         &self,
-        reaches: &[Reach],
+        reaches: &[RemotePart],
         from_remote: bool,
         caller: &Caller,
         then: Then,
@@ -118,17 +118,18 @@ impl Gateway {
     fn ask_owner(
         &self,
         owner: &Owner,
-        reach: &Reach,
+        reach: &RemotePart,
         caller: &Caller,
         then: Then,
         cancel: &Cancel,
         answers: &mut Answers,
-    ) -> Result<Vec<Reach>, Failure> {
+    ) -> Result<Vec<RemotePart>, Failure> {
         let mut request = owner.request(reach.event.clone(), caller, then);
         // sshd starts a command in the home.
         (request.context.cwd, request.context.tool) = (Some(TargetPath::in_home("")), None);
         let mut judgement = self.service(owner).judge(request, &mut Io::quiet(cancel.clone()))?;
-        let onward = if let Some(FollowUp::Reaches(onward)) = judgement.follow_up.take() { onward } else { Vec::new() };
+        let onward =
+            if let Some(FollowUp::RemoteParts(onward)) = judgement.follow_up.take() { onward } else { Vec::new() };
         answers.add(owner, judgement);
         Ok(onward)
     }
@@ -136,7 +137,7 @@ impl Gateway {
     /// The local fallback.
     fn estimate(
         &self,
-        reach: &Reach,
+        reach: &RemotePart,
         why: &str,
         caller: &Caller,
         then: Then,
@@ -154,7 +155,7 @@ impl Gateway {
     }
 }
 
-fn looked_up_elsewhere(reach: &Reach) -> String {
+fn looked_up_elsewhere(reach: &RemotePart) -> String {
     format!("{} is reached from another host, where the name may have another meaning", one_line(&reach.host))
 }
 
@@ -164,14 +165,14 @@ fn is_out_of_reach(code: Code) -> bool {
 }
 
 fn in_parallel<'a, T: Send>(
-    hosts: &'a [Vec<Reach>],
-    ask: &(impl Fn(&'a [Reach]) -> Result<T, Failure> + Sync),
+    hosts: &'a [Vec<RemotePart>],
+    ask: &(impl Fn(&'a [RemotePart]) -> Result<T, Failure> + Sync),
 ) -> Vec<Result<T, Failure>> {
     if let [only] = hosts {
         return vec![ask(only)];
     }
     std::thread::scope(|scope| {
-        let spawn = |reaches: &'a Vec<Reach>| {
+        let spawn = |reaches: &'a Vec<RemotePart>| {
             std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || guarded(|| ask(reaches)))
         };
         let threads: Vec<_> = hosts.iter().map(spawn).collect();

@@ -4,12 +4,12 @@ use std::io;
 use std::sync::mpsc::sync_channel;
 
 use hookgate_config::Decision;
-use hookgate_target::protocol::{
+use hookgate_protocol::serve::ChunkReader;
+use hookgate_protocol::work::guarded;
+use hookgate_protocol::{
     Bytes, CONTENT_LIMIT, Cancel, Code, Effect, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, Outcome, Part,
     SMALL_CONTENT, TargetPath, Then,
 };
-use hookgate_target::serve::ChunkReader;
-use hookgate_target::work::guarded;
 
 use super::Gateway;
 use super::owners::{Caller, Owner};

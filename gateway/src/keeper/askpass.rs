@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hookgate_target::digest::random_token;
+use hookgate_protocol::digest::random_token;
 use tokio::net::UnixListener;
 use tokio::process::Command;
 

@@ -1,8 +1,8 @@
 //! The keeper's byte streams, and the cutting of them into protocol frames.
 
 use bytes::{Buf, Bytes, BytesMut};
-use hookgate_target::protocol::wire::{self, Frame};
-use hookgate_target::protocol::{Failure, MESSAGE_LIMIT};
+use hookgate_protocol::wire::{self, Frame};
+use hookgate_protocol::{Failure, MESSAGE_LIMIT};
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

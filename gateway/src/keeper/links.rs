@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
 
-use hookgate_target::protocol::Failure;
+use hookgate_protocol::Failure;
 use tokio::sync::Mutex;
 
 use super::relay::Link;

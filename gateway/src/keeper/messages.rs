@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use hookgate_config::Transport;
-use hookgate_target::protocol::Failure;
+use hookgate_protocol::Failure;
 use serde::{Deserialize, Serialize};
 
 use crate::HostName;

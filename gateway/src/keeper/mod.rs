@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use hookgate_target::{Stamp, sys};
+use hookgate_helper::{Stamp, sys};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Notify;
 

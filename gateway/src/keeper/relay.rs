@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
-use hookgate_target::protocol::{CHUNK, Code, Failure, Hello, wire};
+use hookgate_protocol::{CHUNK, Code, Failure, Hello, wire};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 

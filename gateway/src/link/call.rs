@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use hookgate_target::protocol::wire::{self, Frame, Window};
-use hookgate_target::protocol::{Cancel, Channel, Code, Failure, Io, MESSAGE_LIMIT, pump};
+use hookgate_protocol::wire::{self, Frame, Window};
+use hookgate_protocol::{Cancel, Channel, Code, Failure, Io, MESSAGE_LIMIT, pump};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

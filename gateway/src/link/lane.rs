@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use hookgate_config::Dirs;
-use hookgate_target::protocol::{Cancel, Code, Failure, TICK, lock, wire};
+use hookgate_protocol::{Cancel, Code, Failure, TICK, lock, wire};
 use rustix::net::RecvFlags;
 
 use super::{Prompter, launch};

@@ -10,9 +10,9 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use hookgate_config::Dirs;
-use hookgate_target::Stamp;
-use hookgate_target::digest::sha256;
-use hookgate_target::protocol::{Cancel, Failure, PROGRAM_VERSION};
+use hookgate_helper::Stamp;
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::{Cancel, Failure, PROGRAM_VERSION};
 
 use crate::keeper::{KEEPER_ARGUMENT, Opening, encode};
 

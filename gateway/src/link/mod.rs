@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use hookgate_config::{Dirs, Host};
-use hookgate_target::protocol::{
+use hookgate_protocol::{
     Cancel, Code, Commit, Effect, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, TargetPath, Then,
     Topic, Welcome, lock,
 };

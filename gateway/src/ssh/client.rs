@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use hookgate_target::protocol::{Code, Failure};
+use hookgate_protocol::{Code, Failure};
 use russh::Channel;
 use russh::client::{self, ChannelOpenHandle, Handle, Msg};
 use russh::keys::PublicKeyOrCertificate;
@@ -216,7 +216,7 @@ async fn handshake(
             Setback::Dropped("the server closed the connection before the login".into())
         }
         Some(Err(russh::Error::NoCommonAlgo { kind, theirs, .. })) => {
-            let offered = hookgate_target::text::one_line(&theirs.join(", "));
+            let offered = hookgate_protocol::text::one_line(&theirs.join(", "));
             Setback::Final(format!(
                 "no {kind:?} algorithm in common (it offers {offered}); {}",
                 system_transport_hint(caller)

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use hookgate_target::protocol::lock;
-use hookgate_target::text::one_line;
+use hookgate_protocol::lock;
+use hookgate_protocol::text::one_line;
 use tokio::io::AsyncReadExt;
 use tokio::process::Child;
 

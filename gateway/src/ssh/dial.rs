@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::process::Stdio;
 use std::task::{Context, Poll};
 
-use hookgate_target::sys::acknowledge_promptly;
+use hookgate_helper::sys::acknowledge_promptly;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::process::Child;

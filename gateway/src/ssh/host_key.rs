@@ -6,9 +6,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use hookgate_target::digest::random_token;
-use hookgate_target::protocol::{Code, Failure};
-use hookgate_target::text::{shell_quote, show_path};
+use hookgate_protocol::digest::random_token;
+use hookgate_protocol::text::{shell_quote, show_path};
+use hookgate_protocol::{Code, Failure};
 use russh::keys::ssh_key::certificate::CertType;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hookgate_target::protocol::{Code, Failure};
-use hookgate_target::text::lines;
+use hookgate_protocol::text::lines;
+use hookgate_protocol::{Code, Failure};
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Round};
 use russh::keys::{HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use russh::{Error, MethodKind};
@@ -185,7 +185,7 @@ impl Login<'_> {
         let (name, caller) = (&self.settings.name, self.keyring.caller);
         let mut causes = vec![match self.keys_offered {
             0 => "there was no key to offer".into(),
-            number => format!("{} offered", hookgate_target::text::count(number, "key")),
+            number => format!("{} offered", hookgate_protocol::text::count(number, "key")),
         }];
         causes.extend(self.keyring.unusable.iter().cloned());
         causes.dedup();

@@ -15,7 +15,7 @@ mod system;
 use std::time::Duration;
 
 use hookgate_config::Transport;
-use hookgate_target::protocol::{Code, Failure, START_COMMAND};
+use hookgate_protocol::{Code, Failure, START_COMMAND};
 use russh::client::Msg;
 use russh::{Channel, ChannelMsg};
 use tokio::process::Child;

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hookgate_target::Stamp;
-use hookgate_target::protocol::{Code, Failure};
-use hookgate_target::text::one_line;
+use hookgate_helper::Stamp;
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::{Code, Failure};
 
 use super::known_hosts::wildcard_match;
 use crate::HostName;

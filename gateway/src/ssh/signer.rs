@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hookgate_target::text::show_path;
+use hookgate_protocol::text::show_path;
 use russh::keys::agent::AgentIdentity;
 use russh::keys::signature::Signer as _;
 use russh::keys::ssh_encoding::Encode;

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use hookgate_target::protocol::{Code, Failure, START_COMMAND};
+use hookgate_protocol::{Code, Failure, START_COMMAND};
 use tokio::process::Child;
 
 use super::settings::{arguments, missing_ssh};

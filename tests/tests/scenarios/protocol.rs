@@ -112,7 +112,7 @@ fn a_client_for_an_agent_reaches_only_enrolled_accounts() {
 #[test]
 fn the_document_names_every_method_operation_and_error() {
     let read = |path| std::fs::read_to_string(repository(path)).unwrap();
-    let (document, failures) = (read("docs/protocol.md").replace('-', ""), read("target-side/src/protocol/failure.rs"));
+    let (document, failures) = (read("docs/protocol.md").replace('-', ""), read("target-side/protocol/src/failure.rs"));
     let codes = failures.split("pub enum Code {").nth(1).unwrap().split('}').next().unwrap();
     let codes = codes.lines().filter_map(|line| line.trim().strip_suffix(',')).map(str::to_lowercase);
     let w = World::local();

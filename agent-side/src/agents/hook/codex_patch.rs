@@ -1,6 +1,6 @@
 //! The patch format of Codex's `apply_patch`.
 
-use hookgate_target::protocol::{Code, Failure};
+use hookgate_protocol::{Code, Failure};
 
 use super::patch::{Change, Hunk, Section, malformed};
 

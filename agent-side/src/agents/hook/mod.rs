@@ -18,11 +18,11 @@ use std::time::Duration;
 
 use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Place};
-use hookgate_target::protocol::{
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::work::{STACK_SIZE, guarded};
+use hookgate_protocol::{
     Cancel, Code, Commit, Context, Event, Failure, Io, Judge, Judgement, Service, Then, Tool, Verdict,
 };
-use hookgate_target::text::one_line;
-use hookgate_target::work::{STACK_SIZE, guarded};
 
 use super::Agent;
 use super::consent::{Asking, explain, feedback_line, local_path};

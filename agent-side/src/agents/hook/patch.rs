@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hookgate_target::protocol::{CONTENT_LIMIT, Event, Failure, Replacement};
+use hookgate_protocol::{CONTENT_LIMIT, Event, Failure, Replacement};
 
 use super::paths::Paths;
 

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use hookgate_config::Dirs;
-use hookgate_target::protocol::{Code, Failure, decode_path};
-use hookgate_target::text::{one_line, shorten};
+use hookgate_protocol::text::{one_line, shorten};
+use hookgate_protocol::{Code, Failure, decode_path};
 
 use crate::agents::{Agent, uri_for_scp_spelling};
 

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use hookgate_target::protocol::{Code, Failure, MESSAGE_LIMIT};
-use hookgate_target::text::shorten;
+use hookgate_protocol::text::shorten;
+use hookgate_protocol::{Code, Failure, MESSAGE_LIMIT};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -1,6 +1,6 @@
 //! Each agent's dialect. An extra key, or an explicit allow, would break the hook or skip the agent's own prompts.
 
-use hookgate_target::text::shorten;
+use hookgate_protocol::text::shorten;
 use serde_json::{Value, json};
 
 use super::Phase;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hookgate_config::{Dirs, replace_file};
-use hookgate_target::digest::sha256;
-use hookgate_target::protocol::{decode_path, encode_path};
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::{decode_path, encode_path};
 use serde::{Deserialize, Serialize};
 
 use super::{Payload, Phase};

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hookgate_target::protocol::{CONTENT_LIMIT, Event, Exec, Failure, Replacement, Search};
-use hookgate_target::text::{one_line, shell_quote, shorten};
+use hookgate_protocol::text::{one_line, shell_quote, shorten};
+use hookgate_protocol::{CONTENT_LIMIT, Event, Exec, Failure, Replacement, Search};
 use serde_json::Value;
 
 use super::paths::{Paths, fixed_start, refuse_remote, singled_out};

@@ -2,7 +2,7 @@
 //!
 //! The diff crates insist on more than that tool does, and a patch that it would apply must be judged.
 
-use hookgate_target::protocol::Failure;
+use hookgate_protocol::Failure;
 
 use super::patch::{Change, Hunk, Section, malformed};
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use hookgate_target::protocol::{Code, Failure};
-use hookgate_target::text::shorten;
+use hookgate_protocol::text::shorten;
+use hookgate_protocol::{Code, Failure};
 use rmcp::RoleServer;
 use rmcp::model::{
     ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, InputRequest, InputRequiredResult,

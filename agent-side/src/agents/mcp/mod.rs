@@ -13,12 +13,12 @@ use std::time::Duration;
 
 use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Place};
-use hookgate_target::Plans;
-use hookgate_target::protocol::{
-    Code, Commit, Context, Failure, Judge, Judgement, MESSAGE_LIMIT, Outcome, PROGRAM_VERSION, Service, Then, lock,
+use hookgate_protocol::text::{one_line, shorten};
+use hookgate_protocol::work::STACK_SIZE;
+use hookgate_protocol::{
+    Code, Commit, Context, Failure, Judge, Judgement, MESSAGE_LIMIT, Outcome, PROGRAM_VERSION, Plans, Service, Then,
+    lock,
 };
-use hookgate_target::text::{one_line, shorten};
-use hookgate_target::work::STACK_SIZE;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,

@@ -1,7 +1,7 @@
 //! What a command printed: its start and its end, in bounded memory.
 
-use hookgate_target::protocol::Channel;
-use hookgate_target::text::{one_line, shorten};
+use hookgate_protocol::Channel;
+use hookgate_protocol::text::{one_line, shorten};
 
 /// Of each end of each stream.
 const KEPT: usize = 12 << 10;

@@ -1,9 +1,9 @@
 //! A tool's arguments as an event.
 
 use hookgate_gateway::Place;
-use hookgate_target::digest::sha256;
-use hookgate_target::protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
-use hookgate_target::text::one_line;
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
 use rmcp::model::JsonObject;
 use serde_json::Value;
 

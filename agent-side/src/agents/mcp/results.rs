@@ -1,8 +1,8 @@
 //! Outcomes as text for a model. The first block is the result itself; remarks about it follow in a second.
 
 use hookgate_config::Hosts;
-use hookgate_target::protocol::{Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
-use hookgate_target::text::{count, one_line, shorten};
+use hookgate_protocol::text::{count, one_line, shorten};
+use hookgate_protocol::{Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
 use rmcp::model::{CallToolResult, ContentBlock};
 
 use super::output::Output;
@@ -48,7 +48,7 @@ pub(super) fn hosts(hosts: &Hosts) -> String {
         let project = host.project.as_ref().map_or_else(
             || format!("no project; its home is ssh://{name}/~/"),
             |project| {
-                let path = String::from(hookgate_target::protocol::TargetPath::from_setting(project));
+                let path = String::from(hookgate_protocol::TargetPath::from_setting(project));
                 format!("project ssh://{name}/{}", path.trim_start_matches('/'))
             },
         );
@@ -97,7 +97,7 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
     };
     remarks.extend(outcome.feedback.iter().map(|feedback| shorten(&feedback_line(feedback), MOST_FEEDBACK).into()));
     let is_current = |note: &&String| {
-        verdict.decision == hookgate_config::Decision::Allow || !note.starts_with(hookgate_target::protocol::ALSO)
+        verdict.decision == hookgate_config::Decision::Allow || !note.starts_with(hookgate_protocol::ALSO)
     };
     remarks.extend(verdict.notes.iter().filter(is_current).map(|note| format!("Note: {}", one_line(note))));
     result(body, &remarks, outcome.status.is_some_and(|status| status != 0))

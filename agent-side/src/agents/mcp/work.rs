@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hookgate_gateway::Gateway;
-use hookgate_target::protocol::{Cancel, Code, Effect, Failure, Io, lock};
-use hookgate_target::work::guarded;
+use hookgate_protocol::work::guarded;
+use hookgate_protocol::{Cancel, Code, Effect, Failure, Io, lock};
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;

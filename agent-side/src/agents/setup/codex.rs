@@ -1,8 +1,8 @@
 //! Codex's `config.toml`: the MCP server, and the records without which Codex silently skips a hook.
 
-use hookgate_target::digest::sha256;
-use hookgate_target::protocol::Failure;
-use hookgate_target::text::show_path;
+use hookgate_protocol::Failure;
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::text::show_path;
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use clap::ValueEnum;
-use hookgate_target::protocol::Failure;
-use hookgate_target::text::show_path;
+use hookgate_protocol::Failure;
+use hookgate_protocol::text::show_path;
 use serde::Serialize;
 
 use super::document::JsonFile;

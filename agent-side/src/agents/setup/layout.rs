@@ -4,8 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use hookgate_config::Dirs;
-use hookgate_target::protocol::Failure;
-use hookgate_target::text::show_path;
+use hookgate_protocol::Failure;
+use hookgate_protocol::text::show_path;
 
 use crate::agents::Agent;
 

@@ -14,8 +14,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use hookgate_config::replace_file;
-use hookgate_target::protocol::Failure;
-use hookgate_target::text::{lines, show_path};
+use hookgate_protocol::Failure;
+use hookgate_protocol::text::{lines, show_path};
 use serde_json::{Value, json};
 
 use super::Agent;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hookgate_target::text::show_path;
+use hookgate_protocol::text::show_path;
 use serde_json::Value;
 
 use super::document::JsonFile;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hookgate_target::protocol::Failure;
+use hookgate_protocol::Failure;
 use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
 

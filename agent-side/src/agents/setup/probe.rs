@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use hookgate_target::text::{one_line, shorten};
+use hookgate_protocol::text::{one_line, shorten};
 use serde_json::{Value, json};
 
 use super::layout::Layout;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use hookgate_target::protocol::Failure;
-use hookgate_target::text::shell_quote;
+use hookgate_protocol::Failure;
+use hookgate_protocol::text::shell_quote;
 use serde_json::{Map, Value, json};
 
 use super::document::JsonFile;

@@ -1,0 +1,68 @@
+//! Running a shell command.
+
+use std::path::Path;
+use std::time::Duration;
+
+use hookgate_protocol::{Channel, Effect, Exec, Failure, Io, Outcome, TIMED_OUT};
+
+use crate::prepare::Scope;
+use crate::process::{self, End};
+
+/// Output that is not streamed keeps this much of its start and of its end.
+const KEPT: usize = 512 << 10;
+
+#[derive(Default)]
+struct Kept {
+    bytes: Vec<u8>,
+    cut: bool,
+}
+
+impl Kept {
+    fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        if self.bytes.len() > 3 * KEPT {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        if self.bytes.len() > 2 * KEPT {
+            self.bytes.drain(KEPT..self.bytes.len() - KEPT);
+            self.cut = true;
+        }
+    }
+}
+
+pub(super) fn run(exec: &Exec, cwd: &Path, scope: &Scope, stream: bool, io: &mut Io) -> Result<Outcome, Failure> {
+    let mut command = process::shell(&crate::shell::to_os(&exec.command));
+    command.current_dir(cwd).env("PWD", cwd).env_remove("SSH_ORIGINAL_COMMAND");
+    let input = if stream { io.input.take() } else { None };
+    let running = process::start(command, input, scope.host.confinement())
+        .map_err(|error| Failure::io("cannot start the shell", error))?;
+    let (mut stdout, mut stderr) = (Kept::default(), Kept::default());
+    let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut |channel, bytes| {
+        match channel {
+            _ if stream => (io.output)(channel, bytes)?,
+            Channel::Stderr => stderr.push(bytes),
+            _ => stdout.push(bytes),
+        }
+        Ok(())
+    });
+    let mut outcome =
+        match end.map_err(|error| Failure::io("the command was cut short", error).with_effect(Effect::Unknown))? {
+            End::Exited(status) => Outcome { status: Some(status), ..Outcome::applied() },
+            End::TimedOut => Outcome {
+                effect: Effect::Unknown,
+                status: Some(TIMED_OUT.into()),
+                timed_out: Some(true),
+                ..Outcome::default()
+            },
+        };
+    if !stream {
+        stdout.trim();
+        stderr.trim();
+        outcome.truncated = Some(stdout.cut || stderr.cut);
+        (outcome.stdout, outcome.stderr) = (Some(stdout.bytes.into()), Some(stderr.bytes.into()));
+    }
+    Ok(outcome)
+}

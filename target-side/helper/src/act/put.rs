@@ -1,0 +1,174 @@
+//! Giving a file new content: staged first, then published in one step wherever that keeps the file what it was.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use hookgate_config::Dirs;
+use hookgate_protocol::{CONTENT_LIMIT, Cancel, Effect, Failure, pump};
+use rustix::buffer::spare_capacity;
+use rustix::fs::{Mode, OFlags, Stat, XattrFlags};
+use rustix::io::Errno;
+
+use super::staging::Stage;
+use crate::facts::Site;
+use crate::sys;
+
+/// Linux allows no more, for one value or for the list of names.
+const LONGEST_ATTRIBUTE: usize = 64 << 10;
+const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(1);
+const PRIVATE: Mode = Mode::RUSR.union(Mode::WUSR);
+
+pub(super) struct StagedFile<'a> {
+    site: &'a Site,
+    file: File,
+    /// `None` while the file has no name at all.
+    stage: Option<Stage>,
+    /// The old file, when a rename would lose its other names, its owner or its attributes.
+    in_place: Option<File>,
+    pub(super) size: u64,
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the mode's type differs between platforms")]
+pub(super) fn permissions(stat: &Stat) -> u32 {
+    stat.st_mode as u32 & 0o7777
+}
+
+pub(super) fn mode(bits: u32) -> Mode {
+    Mode::from_raw_mode((bits & 0o7777) as _)
+}
+
+fn attribute_names(file: &File) -> io::Result<Vec<Vec<u8>>> {
+    let mut names = Vec::with_capacity(LONGEST_ATTRIBUTE);
+    match rustix::fs::flistxattr(file, spare_capacity(&mut names)) {
+        Ok(_) | Err(Errno::NOTSUP) => {
+            Ok(names.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Gives `new` the owner, extended attributes (ACLs among them) and mode of `old`.
+pub(super) fn inherit(new: &File, old: &File) -> io::Result<()> {
+    let stat = rustix::fs::fstat(old)?;
+    std::os::unix::fs::fchown(new, Some(stat.st_uid), Some(stat.st_gid))?;
+    let kept = attribute_names(old)?;
+    // A directory's default ACL would otherwise widen access.
+    for name in attribute_names(new)?.iter().filter(|name| !kept.contains(name) && !name.starts_with(b"security.")) {
+        rustix::fs::fremovexattr(new, name.as_slice())?;
+    }
+    for name in &kept {
+        let mut value = Vec::with_capacity(LONGEST_ATTRIBUTE);
+        rustix::fs::fgetxattr(old, name.as_slice(), spare_capacity(&mut value))?;
+        rustix::fs::fsetxattr(new, name.as_slice(), &value, XattrFlags::empty())?;
+    }
+    Ok(rustix::fs::fchmod(new, mode(permissions(&stat)))?)
+}
+
+fn create(site: &Site, mode: Mode, dirs: &Dirs) -> io::Result<(File, Option<Stage>)> {
+    if let Some(file) = sys::anonymous_file(site.directory.as_fd(), mode) {
+        return Ok((file, None));
+    }
+    let stage = Stage::beside(site, dirs)?;
+    let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    Ok((rustix::fs::openat(&stage.directory, &stage.name, flags, mode)?.into(), Some(stage)))
+}
+
+/// Keeps another hookgate from replacing the file between the last check and the rename.
+/// Any program may hold such a lock for reasons of its own, so the wait is short.
+fn lock_directory(site: &Site) -> Option<File> {
+    let directory = File::from(sys::open_beneath(site.directory.as_fd(), Path::new(""), OFlags::RDONLY).ok()?);
+    let began = Instant::now();
+    while matches!(directory.try_lock(), Err(TryLockError::WouldBlock)) && began.elapsed() < LONGEST_LOCK_WAIT {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Some(directory)
+}
+
+impl<'a> StagedFile<'a> {
+    /// `new_mode` applies, less the umask, only if the file does not exist yet.
+    pub(super) fn new(
+        site: &'a Site,
+        content: &mut dyn Read,
+        new_mode: u32,
+        dirs: &Dirs,
+        cancel: &Cancel,
+    ) -> io::Result<Self> {
+        // Opening it for writing also refuses a read-only file, which a rename would quietly replace.
+        let open_old = || match site.open(OFlags::WRONLY) {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => site.open(OFlags::RDONLY),
+            opened => opened,
+        };
+        let old = site.stat.is_some().then(open_old).transpose()?;
+        let mut can_rename = site.stat.is_none_or(|stat| stat.st_nlink == 1);
+        let (mut file, stage) = match create(site, if old.is_some() { PRIVATE } else { mode(new_mode & 0o777) }, dirs) {
+            Err(error)
+                if old.is_some()
+                    && matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) =>
+            {
+                can_rename = false;
+                let elsewhere = std::env::temp_dir().join("hookgate");
+                create(&Site::resolve(&elsewhere, crate::facts::Follow::ParentsOnly)?, PRIVATE, dirs)?
+            }
+            created => created?,
+        };
+        let size = pump(content, cancel, &mut |bytes| file.write_all(bytes))?;
+        // A file that is mounted over its name, as containers have, cannot be renamed over either.
+        let same_device =
+            |old: &File| Some(rustix::fs::fstat(old).ok()?.st_dev == rustix::fs::fstat(&file).ok()?.st_dev);
+        let in_place = old.filter(|old| !(can_rename && same_device(old) == Some(true) && inherit(&file, old).is_ok()));
+        if site.stat.is_some() && in_place.is_none() && size <= CONTENT_LIMIT {
+            file.sync_data()?;
+        }
+        Ok(Self { site, file, stage, in_place, size })
+    }
+
+    pub(super) fn publish(mut self, dirs: &Dirs) -> io::Result<()> {
+        let site = self.site;
+        let _exclusive = site.stat.and_then(|_| lock_directory(site));
+        site.verify()?;
+        if let Some(old) = self.in_place.take() {
+            return self.overwrite(old);
+        }
+        let parent = site.make_parents()?;
+        let taken =
+            |error: io::Error| if error.kind() == io::ErrorKind::AlreadyExists { site.changed().into() } else { error };
+        let stage = match self.stage.take() {
+            Some(stage) => stage,
+            None if site.stat.is_none() => {
+                return sys::name_anonymous(&self.file, parent.as_fd(), &site.name).map_err(taken);
+            }
+            None => {
+                let stage = Stage::beside(site, dirs)?;
+                sys::name_anonymous(&self.file, stage.directory.as_fd(), &stage.name)?;
+                stage
+            }
+        };
+        if site.stat.is_none() {
+            return sys::rename_new(stage.directory.as_fd(), &stage.name, parent.as_fd(), &site.name).map_err(taken);
+        }
+        match rustix::fs::renameat(&stage.directory, &stage.name, &parent, &site.name) {
+            Err(Errno::BUSY) => self.overwrite(site.open(OFlags::WRONLY)?),
+            renamed => Ok(renamed?),
+        }
+    }
+
+    /// What extends the file is written first, so a full disk is met while the old bytes are still whole.
+    fn overwrite(&mut self, mut old: File) -> io::Result<()> {
+        let (old_size, permissions) = old.metadata().map(|metadata| (metadata.len(), metadata.permissions()))?;
+        let mut copy = |old: &mut File, from: u64, length: u64| {
+            self.file.seek(SeekFrom::Start(from))?;
+            old.seek(SeekFrom::Start(from))?;
+            io::copy(&mut (&self.file).take(length), old)
+        };
+        copy(&mut old, old_size, u64::MAX).inspect_err(|_| drop(old.set_len(old_size)))?;
+        let rewritten = copy(&mut old, 0, old_size).and_then(|_| old.set_len(self.size));
+        // Writing clears set-user-id bits.
+        let _ = old.set_permissions(permissions);
+        rewritten.map_err(|error| {
+            Failure::io("the file was only partly rewritten", error).with_effect(Effect::Unknown).into()
+        })
+    }
+}

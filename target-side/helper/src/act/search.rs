@@ -1,0 +1,227 @@
+//! `grep` and `find`, with ripgrep's crates. Results are sorted, so that pages follow on.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use hookgate_config::Decision;
+use hookgate_protocol::text::shorten;
+use hookgate_protocol::{Cancel, Entry, Failure, Kind, Match, Outcome, Page, Search, lock};
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::{WalkBuilder, WalkState};
+use rustix::fs::OFlags;
+
+use crate::facts::{Act, Site, walk::kind_of_type};
+use crate::judge::{Ruling, objections_to};
+use crate::prepare::Scope;
+use crate::{hooks, sys};
+
+const DEFAULT_RESULTS: usize = 1000;
+const MOST_RESULTS: usize = 100_000;
+const LONGEST_LINE: usize = 500;
+
+fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, |count| count.get().min(8))
+}
+
+fn glob_filter(root: &Path, glob: &str) -> Result<Override, Failure> {
+    let built = OverrideBuilder::new(root)
+        .add(&glob.strip_prefix("./").map_or_else(|| glob.into(), |rest| format!("/{rest}")))
+        .and_then(|builder| builder.build());
+    built.map_err(|error| Failure::invalid(format!("{error}; give a glob such as **/*.rs")))
+}
+
+type Candidate = (PathBuf, Kind);
+
+/// Everything below `root` that no ignore file excludes, relative and sorted, and how many directories could not be read.
+/// Dotfiles count; `.git` does not.
+fn candidates(
+    root: &Path,
+    keep: impl Fn(&Path, Kind) -> bool + Sync,
+    cancel: &Cancel,
+) -> Result<(Vec<Candidate>, usize), Failure> {
+    let (found, unreadable) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
+    let mut builder = WalkBuilder::new(root);
+    // Without HOME, finding Git's global ignore file would call getpwuid, which can crash a static binary.
+    builder.hidden(false).git_global(std::env::var_os("HOME").is_some_and(|home| !home.is_empty())).threads(threads());
+    builder.filter_entry(|entry| entry.file_name() != ".git").build_parallel().run(|| {
+        Box::new(|entry| {
+            if entry.as_ref().is_err_and(ignore::Error::is_io) {
+                unreadable.fetch_add(1, Ordering::Relaxed);
+            }
+            if let Ok(entry) = entry
+                && let (Ok(relative), Some(kind)) =
+                    (entry.path().strip_prefix(root), entry.file_type().map(kind_of_type))
+                && entry.depth() > 0
+                && keep(entry.path(), kind)
+            {
+                lock(&found).push((relative.to_path_buf(), kind));
+            }
+            if cancel.check().is_ok() { WalkState::Continue } else { WalkState::Quit }
+        })
+    });
+    cancel.check()?;
+    let mut found = std::mem::take(&mut *lock(&found));
+    found.sort_unstable_by(|(one, _), (other, _)| one.as_os_str().cmp(other.as_os_str()));
+    Ok((found, unreadable.into_inner()))
+}
+
+/// An approval of the root covers the files that raise the same question, and no other.
+fn may(act: Act, root: &Site, relative: &Path, kind: Kind, scope: &Scope, ruling: &Ruling) -> bool {
+    let (requested, resolved) = (root.requested.join(relative), root.resolved.join(relative));
+    let own = objections_to(scope.file_at(act, &requested, &resolved, kind, None), scope.grounds());
+    let was_approved = |rule: &str| ruling.objections().any(|approved| approved.rule == rule);
+    own.objections().all(|finding| finding.decision == Decision::Ask && was_approved(&finding.rule))
+        && (act != Act::Read || hooks::allow_reading(scope, &requested, &resolved))
+}
+
+pub(super) fn find(root: &Site, glob: &str, page: Page, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
+    if root.kind() != Kind::Directory {
+        return Err(io::Error::other(format!("it is a {}; find takes a directory", root.kind().name())));
+    }
+    let filter = glob_filter(&root.resolved, glob)?;
+    let keep = |path: &Path, kind| match filter.matched(path, kind == Kind::Directory) {
+        matched if glob.starts_with('!') => !matched.is_ignore(),
+        matched => matched.is_whitelist(),
+    };
+    let limit = page.limit.unwrap_or(DEFAULT_RESULTS).min(MOST_RESULTS);
+    let (found, mut skipped) = candidates(&root.resolved, keep, &scope.cancel)?;
+    let visible = found.into_iter().filter(|(path, kind)| {
+        let listed_in = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let allowed = may(Act::Look, root, path, *kind, scope, ruling)
+            && listed_in.is_none_or(|parent| may(Act::Look, root, parent, Kind::Directory, scope, ruling));
+        skipped += usize::from(!allowed);
+        allowed
+    });
+    let entries = visible.skip(page.offset).take(limit + 1).map(|(path, kind)| Entry {
+        path: path.as_os_str().as_bytes().into(),
+        kind,
+        size: None,
+    });
+    let mut entries: Vec<Entry> = entries.collect();
+    let truncated = entries.len() > limit;
+    entries.truncate(limit);
+    Ok(Outcome { entries: Some(entries), truncated: Some(truncated), skipped: Some(skipped), ..Outcome::applied() })
+}
+
+pub(super) fn grep(root: &Site, search: &Search, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
+    let matcher = (RegexMatcherBuilder::new().case_insensitive(search.ignore_case).fixed_strings(search.literal))
+        .multi_line(true)
+        .crlf(true)
+        .build(&search.pattern)
+        .map_err(|error| {
+            Failure::invalid(format!(
+                "the pattern is not a valid regular expression; correct it, or search literally\n{error}"
+            ))
+        })?;
+    let limit = search.page.limit.unwrap_or(DEFAULT_RESULTS).min(MOST_RESULTS);
+    let wanted = search.page.offset.saturating_add(limit).saturating_add(1);
+    let (matches, mut skipped);
+    if root.kind() == Kind::File {
+        let file = root.open(OFlags::RDONLY)?;
+        (matches, skipped) =
+            (search_file(&mut searcher(), &matcher, file, root.name.as_ref(), wanted, &scope.cancel)?, 0);
+    } else if root.kind() != Kind::Directory {
+        return Err(io::Error::other(format!(
+            "it is a {}; grep takes a regular file or a directory",
+            root.kind().name()
+        )));
+    } else {
+        let directory = root.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
+        let filter = search.glob.as_deref().map(|glob| glob_filter(&root.resolved, glob)).transpose()?;
+        let keep = |path: &Path, kind| {
+            kind == Kind::File && filter.as_ref().is_none_or(|filter| !filter.matched(path, false).is_ignore())
+        };
+        let (files, unreadable) = candidates(&root.resolved, keep, &scope.cancel)?;
+        let search_one = |searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path| {
+            may(Act::Read, root, path, Kind::File, scope, ruling).then_some(())?;
+            let file = sys::open_beneath(directory.as_fd(), path, OFlags::RDONLY | OFlags::NONBLOCK).ok()?;
+            search_file(searcher, matcher, file.into(), path, wanted, &scope.cancel).ok()
+        };
+        (matches, skipped) = search_files(&files, &matcher, wanted, &scope.cancel, search_one);
+        skipped += unreadable;
+        scope.cancel.check()?;
+    }
+    let truncated = matches.len() >= wanted;
+    let matches = matches.into_iter().skip(search.page.offset).take(limit).collect();
+    Ok(Outcome { matches: Some(matches), truncated: Some(truncated), skipped: Some(skipped), ..Outcome::applied() })
+}
+
+fn searcher() -> Searcher {
+    let mut builder = SearcherBuilder::new();
+    builder.line_terminator(grep_matcher::LineTerminator::crlf());
+    builder
+        .binary_detection(BinaryDetection::quit(0))
+        .heap_limit(Some(hookgate_protocol::CONTENT_LIMIT as usize))
+        .build()
+}
+
+/// Returns the matches in the order of `files`, and for how many of them `search_one` had no answer.
+fn search_files(
+    files: &[Candidate],
+    matcher: &RegexMatcher,
+    wanted: usize,
+    cancel: &Cancel,
+    search_one: impl Fn(&mut Searcher, &RegexMatcher, &Path) -> Option<Vec<Match>> + Sync,
+) -> (Vec<Match>, usize) {
+    let (next, total, unreadable) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicUsize::new(0));
+    let found = Mutex::new(Vec::new());
+    // Files are handed out in order, so stopping early leaves no gap.
+    let work = || {
+        let (mut searcher, matcher) = (searcher(), matcher.clone());
+        while total.load(Ordering::Relaxed) < wanted && cancel.check().is_ok() {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some((path, _)) = files.get(index) else { return };
+            match search_one(&mut searcher, &matcher, path) {
+                Some(matches) if matches.is_empty() => {}
+                Some(matches) => {
+                    total.fetch_add(matches.len(), Ordering::Relaxed);
+                    lock(&found).push((index, matches));
+                }
+                None => drop(unreadable.fetch_add(1, Ordering::Relaxed)),
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads().min(files.len() / 16) {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    let mut found = std::mem::take(&mut *lock(&found));
+    found.sort_unstable_by_key(|(index, _)| *index);
+    (found.into_iter().flat_map(|(_, matches)| matches).collect(), unreadable.into_inner())
+}
+
+fn search_file(
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    file: File,
+    path: &Path,
+    wanted: usize,
+    cancel: &Cancel,
+) -> io::Result<Vec<Match>> {
+    let mut matches = Vec::new();
+    let sink = sinks::Lossy(|line, text| {
+        let text = shorten(text.trim_end_matches(['\r', '\n']), LONGEST_LINE).into();
+        matches.push(Match { path: path.as_os_str().as_bytes().into(), line, text });
+        Ok(matches.len() < wanted)
+    });
+    searcher.search_reader(matcher, Cancellable(file, cancel), sink)?;
+    Ok(matches)
+}
+
+struct Cancellable<'a>(File, &'a Cancel);
+
+impl io::Read for Cancellable<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.check()?;
+        self.0.read(buffer)
+    }
+}

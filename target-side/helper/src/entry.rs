@@ -1,0 +1,79 @@
+//! The helper's command line. It is parsed by hand to keep the executable small.
+
+use std::io::{self, BufRead, Read, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use hookgate_config::HOST_POLICY;
+use hookgate_protocol::{MARKER, PROGRAM_VERSION, digest, serve};
+use tracing::level_filters::LevelFilter;
+
+use crate::{Helper, gate, sys};
+
+const USAGE: &str = "\
+hookgate-helper: judges and carries out hookgate's events on this host
+
+Usage:
+  hookgate-helper gate [--host-policy FILE]   be sshd's forced command
+  hookgate-helper serve                       speak the protocol on stdio
+  hookgate-helper digest                      print this executable's SHA-256
+  hookgate-helper --version
+
+Example, in ~/.ssh/authorized_keys:
+  restrict,command=\"/usr/bin/hookgate-helper gate\" ssh-ed25519 AAAA...";
+
+/// Logs go to stderr, at the level in `HOOKGATE_LOG` unless `verbosity` asks for more.
+pub fn init_logging(verbosity: u8) {
+    let from_variable = std::env::var("HOOKGATE_LOG").ok().filter(|level| !level.is_empty());
+    let level = match (verbosity, from_variable) {
+        (0, None) => LevelFilter::WARN,
+        (0, Some(level)) => level.parse().unwrap_or(LevelFilter::DEBUG),
+        (1, _) => LevelFilter::DEBUG,
+        _ => LevelFilter::TRACE,
+    };
+    let _ = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).with_target(false).try_init();
+}
+
+/// `after_script` skips the start-up script that a controller sends before it knows that a gate is listening.
+pub(crate) fn serve_stdio(helper: &Helper, after_script: bool) -> u8 {
+    let Ok(mut stdout) = serve::raw_stdout() else { return 1 };
+    if writeln!(stdout, "\n{MARKER}ready").is_err() {
+        return 1;
+    }
+    if after_script && io::stdin().lock().take(1 << 20).skip_until(b'\n').is_err() {
+        return 1;
+    }
+    serve::serve(helper, io::stdin(), stdout);
+    0
+}
+
+fn run(arguments: &[&str]) -> u8 {
+    let print = |line: &str| u8::from(writeln!(io::stdout(), "{line}").is_err());
+    match arguments {
+        ["serve"] => serve_stdio(&Helper::new(Path::new(HOST_POLICY), false, true), false),
+        ["gate"] => gate::run(Path::new(HOST_POLICY)),
+        ["gate", "--host-policy", file] => gate::run(Path::new(file)),
+        ["gate", option] if option.starts_with("--host-policy=") => {
+            gate::run(Path::new(option.trim_start_matches("--host-policy=")))
+        }
+        ["digest"] => {
+            sys::own_executable().and_then(|path| digest::sha256_of_file(&path)).map_or(1, |digest| print(&digest))
+        }
+        ["--version" | "-V"] => print(&format!("hookgate-helper {PROGRAM_VERSION}")),
+        [.., "--help" | "-h"] => print(USAGE),
+        _ => {
+            let _ = writeln!(io::stderr(), "{USAGE}");
+            2
+        }
+    }
+}
+
+pub fn helper_main() -> ExitCode {
+    init_logging(0);
+    let run = || {
+        let arguments: Vec<String> =
+            std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()).collect();
+        run(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    ExitCode::from(hookgate_protocol::work::with_full_stack(run).unwrap_or(1))
+}

@@ -1,0 +1,94 @@
+//! sshd's forced command. It serves a controller, or judges and runs a plain `ssh host command`.
+
+mod sftp;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use hookgate_config::Decision;
+use hookgate_protocol::text::lines;
+use hookgate_protocol::{
+    Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, NOT_RUN, Part, START_COMMAND, Service,
+    TargetPath, Then, serve,
+};
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::{Helper, entry, sys};
+
+/// The agent that a plain command is judged and logged as.
+pub(crate) const PLAIN_SSH: &str = "ssh";
+const NO_LOGIN: &str = "this host gives no login shell; run one command with `ssh HOST COMMAND`, or use hookgate";
+
+pub(crate) fn run(host_policy: &Path) -> u8 {
+    sys::forbid_tracing();
+    let helper = Helper::new(host_policy, true, true);
+    let command =
+        std::env::var_os("SSH_ORIGINAL_COMMAND").map(|command| crate::shell::from_os(&command)).unwrap_or_default();
+    if command == START_COMMAND {
+        return entry::serve_stdio(&helper, true);
+    }
+    let speaks_sftp = sftp::is_server(&command);
+    let result = if command.trim().is_empty() {
+        helper.log_refusal(&command, NO_LOGIN);
+        Err(format!("denied: {NO_LOGIN}"))
+    } else {
+        hookgate_protocol::work::guarded(|| plain(&helper, command)).unwrap_or_else(|failure| Err(failure.message))
+    };
+    result.unwrap_or_else(|message| {
+        let message = format!("hookgate: {}", lines(&message));
+        let _ = writeln!(io::stderr(), "{message}");
+        if speaks_sftp {
+            let _ = sftp::refuse(&message, io::stdin(), io::stdout());
+        }
+        NOT_RUN
+    })
+}
+
+/// The command's status, or why it was refused.
+fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure> {
+    let cancel = Cancel::default();
+    cancel_when_client_leaves(cancel.clone());
+    let mut stdout = serve::raw_stdout().map_err(|error| Failure::io("cannot use stdout", error))?;
+    let output =
+        Box::new(
+            move |channel, bytes: &[u8]| {
+                if channel == Channel::Stderr { io::stderr().write_all(bytes) } else { stdout.write_all(bytes) }
+            },
+        );
+    let mut io = Io { input: Some(Box::new(io::stdin())), output, cancel };
+    // As under a login shell, the command starts in the home.
+    let context = Context { agent: Some(PLAIN_SSH.into()), cwd: Some(TargetPath::in_home("")), ..Context::default() };
+    let request = Judge {
+        stream: true,
+        ..Judge::new(Event::Exec(Exec { command, ..Exec::default() }), context.clone(), Then::Commit)
+    };
+    let mut judgement = helper.judge(request, &mut io)?;
+    if let Some(FollowUp::RemoteParts(reaches)) = judgement.follow_up.take() {
+        for reach in reaches {
+            let estimate = Event::Part(Part::Estimate { command: reach.as_command(), host: reach.host });
+            judgement.verdict.absorb(helper.judge(Judge::new(estimate, context.clone(), Then::Stop), &mut io)?.verdict);
+        }
+    }
+    let verdict = judgement.verdict;
+    let outcome = match (verdict.decision, judgement.outcome, judgement.plan) {
+        (Decision::Allow, Some(outcome), _) => outcome,
+        (Decision::Allow, None, Some(plan)) => helper.commit(Commit { plan, approved: false }, &mut io)?,
+        _ => return Ok(Err(format!("denied: {} [{}]", verdict.reason, verdict.rule))),
+    };
+    Ok(Ok(outcome.status.and_then(|status| u8::try_from(status).ok()).unwrap_or(u8::MAX)))
+}
+
+/// sshd closes the output pipes when its client goes; the end of stdin alone means nothing.
+fn cancel_when_client_leaves(cancel: Cancel) {
+    let _ = std::thread::Builder::new().spawn(move || {
+        let stderr = io::stderr();
+        loop {
+            let mut polled = [PollFd::new(&stderr, PollFlags::empty())];
+            if poll(&mut polled, None).is_ok_and(|ready| ready > 0) {
+                return cancel.cancel();
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    });
+}

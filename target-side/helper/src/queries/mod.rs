@@ -1,0 +1,32 @@
+//! Questions about this host that are not events: its policy, trust and the audit log.
+
+mod checkup;
+mod policy;
+mod trust;
+mod validate;
+
+use hookgate_config::SettingsError;
+use hookgate_protocol::{Failure, Io, Topic};
+use serde_json::{Value, json};
+
+use crate::audit::{self, Audit};
+use crate::prepare::Scope;
+
+pub(crate) fn answer(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> Result<Value, Failure> {
+    match topic {
+        Topic::Policy => Ok(policy::show(scope, audit)),
+        Topic::Validate => validate::validate(scope),
+        Topic::Trustable => trust::trustable(scope),
+        Topic::Trust { files } => trust::record(files, scope),
+        Topic::Log(filter) => {
+            let damaged = audit::stream(audit.path(), filter, io)
+                .map_err(|error| Failure::io("cannot read the audit log", error))?;
+            Ok(json!({"damaged": damaged}))
+        }
+        Topic::Hosts => Err(Failure::invalid("only a controller knows the enrolled hosts")),
+    }
+}
+
+fn errors<'a>(scope: &'a Scope) -> impl Iterator<Item = &'a SettingsError> {
+    scope.host.error.iter().chain(scope.settings.broken.iter().map(|(_, error)| error))
+}

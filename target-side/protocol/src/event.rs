@@ -1,0 +1,243 @@
+//! What an agent wants to do.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Bytes, TargetPath};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Event<P> {
+    Read {
+        path: P,
+        #[serde(flatten)]
+        range: ReadRange,
+    },
+    List {
+        path: P,
+        #[serde(flatten)]
+        page: Page,
+    },
+    Grep {
+        path: P,
+        #[serde(flatten)]
+        search: Search,
+    },
+    Find {
+        path: P,
+        glob: String,
+        #[serde(flatten)]
+        page: Page,
+    },
+    /// Without `content`, the bytes follow as a stream.
+    Write {
+        path: P,
+        content: Option<Bytes>,
+    },
+    Edit {
+        path: P,
+        edits: Vec<Replacement>,
+    },
+    Delete {
+        path: P,
+    },
+    Move {
+        from: P,
+        to: P,
+    },
+    Copy {
+        from: P,
+        to: P,
+    },
+    /// Writes, edits, deletions and moves on one host, judged as one plan.
+    Batch {
+        events: Vec<Event<P>>,
+    },
+    Exec(Exec),
+    /// Any other tool of the agent, named in the context.
+    Tool,
+    /// An agent's own tool has finished.
+    After {
+        #[serde(default = "Vec::new")]
+        changed: Vec<P>,
+        error: Option<String>,
+    },
+    SessionStart,
+    /// The part of some work that the controller sends to one of the hosts it spans.
+    Part(Part),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "part", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Part {
+    /// Streams out the files of a tree, in the order of its manifest. Only one small file is ever sent without a commit.
+    Export { path: TargetPath, moving: bool },
+    /// Builds a tree from a manifest and such a stream. `content` shows a single file to hooks.
+    Import { path: TargetPath, manifest: Vec<ManifestEntry>, moving: bool, content: Option<Bytes> },
+    /// What `scp` or `rsync` would put on this host. Only ever judged.
+    Receive(Delivery),
+    /// A command for a host that cannot be asked, judged by its text alone.
+    Estimate { host: String, command: String },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exec {
+    pub command: String,
+    /// Seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<f64>,
+    /// Variables that an agent's own shell tool will add. Used for judging only.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Text that the command will get on stdin. Used for judging only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReadRange {
+    /// The first line, counted from 1.
+    pub line: Option<u64>,
+    pub lines: Option<u64>,
+    /// The first byte, counted from 0.
+    pub byte: Option<u64>,
+    pub bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Page {
+    pub offset: usize,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Search {
+    pub pattern: String,
+    pub glob: Option<String>,
+    #[serde(default)]
+    pub ignore_case: bool,
+    #[serde(default)]
+    pub literal: bool,
+    #[serde(flatten)]
+    pub page: Page,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replacement {
+    pub old: Bytes,
+    pub new: Bytes,
+    #[serde(default)]
+    pub all: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    File,
+    Directory,
+    Symlink,
+    /// A device, socket or FIFO.
+    Special,
+    Missing,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Directory => "directory",
+            Self::Symlink => "symlink",
+            Self::Special => "special file",
+            Self::Missing => "missing path",
+        }
+    }
+}
+
+/// One object of a tree. The root comes first, with an empty path, and parents precede their children.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ManifestEntry {
+    pub path: Bytes,
+    pub kind: Kind,
+    pub mode: u32,
+    pub size: u64,
+    /// Seconds and nanoseconds.
+    pub modified: (i64, i64),
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Bytes>,
+}
+
+/// Files that a copying program would put at `destination`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Delivery {
+    pub destination: String,
+    pub sources: Vec<DeliverySource>,
+    /// Whatever the sources lack is deleted, as with `rsync --delete`.
+    pub mirror: bool,
+    pub keeps_existing: bool,
+    pub excludes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeliverySource {
+    /// The name it takes inside a directory; `None` when only its contents are copied.
+    pub name: Option<String>,
+    pub is_directory: bool,
+    /// The paths inside a directory, when they are known.
+    pub files: Option<Vec<String>>,
+}
+
+impl<P> Event<P> {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Read { .. } => "read",
+            Self::List { .. } => "list",
+            Self::Grep { .. } => "grep",
+            Self::Find { .. } => "find",
+            Self::Write { .. } => "write",
+            Self::Edit { .. } | Self::Batch { .. } => "edit",
+            Self::Delete { .. } => "delete",
+            Self::Move { .. } => "move",
+            Self::Part(Part::Export { moving: true, .. } | Part::Import { moving: true, .. }) => "move",
+            Self::Copy { .. } | Self::Part(Part::Export { .. } | Part::Import { .. }) => "copy",
+            Self::Exec(_) | Self::Part(Part::Receive(_) | Part::Estimate { .. }) => "exec",
+            Self::Tool => "tool",
+            Self::After { .. } => "after",
+            Self::SessionStart => "session-start",
+        }
+    }
+
+    pub fn only_looks(&self) -> bool {
+        let looks = matches!(self, Self::Read { .. } | Self::List { .. } | Self::Grep { .. } | Self::Find { .. });
+        looks || matches!(self, Self::Part(Part::Export { .. }))
+    }
+
+    pub fn map_paths<Q, E>(self, map: &mut impl FnMut(P) -> Result<Q, E>) -> Result<Event<Q>, E> {
+        Ok(match self {
+            Self::Read { path, range } => Event::Read { path: map(path)?, range },
+            Self::List { path, page } => Event::List { path: map(path)?, page },
+            Self::Grep { path, search } => Event::Grep { path: map(path)?, search },
+            Self::Find { path, glob, page } => Event::Find { path: map(path)?, glob, page },
+            Self::Write { path, content } => Event::Write { path: map(path)?, content },
+            Self::Edit { path, edits } => Event::Edit { path: map(path)?, edits },
+            Self::Delete { path } => Event::Delete { path: map(path)? },
+            Self::Move { from, to } => Event::Move { from: map(from)?, to: map(to)? },
+            Self::Copy { from, to } => Event::Copy { from: map(from)?, to: map(to)? },
+            Self::Batch { events } => {
+                Event::Batch { events: events.into_iter().map(|event| event.map_paths(map)).collect::<Result<_, _>>()? }
+            }
+            Self::Exec(exec) => Event::Exec(exec),
+            Self::Tool => Event::Tool,
+            Self::After { changed, error } => {
+                Event::After { changed: changed.into_iter().map(map).collect::<Result<_, _>>()?, error }
+            }
+            Self::SessionStart => Event::SessionStart,
+            Self::Part(part) => Event::Part(part),
+        })
+    }
+}

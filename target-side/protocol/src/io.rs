@@ -1,0 +1,97 @@
+//! What accompanies a call: its byte streams, and the means to stop it.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, Failure};
+
+/// How often a blocked call looks at its [`Cancel`].
+pub const TICK: Duration = Duration::from_millis(25);
+/// The most that one `data` message carries.
+pub const CHUNK: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Channel {
+    Stdin,
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Cancel {
+    cancelled: Arc<AtomicBool>,
+    deadline: Option<Instant>,
+}
+
+impl Cancel {
+    /// The same switch, which also trips after `timeout`.
+    pub fn within(&self, timeout: Option<Duration>) -> Self {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Self { cancelled: self.cancelled.clone(), deadline: self.deadline.into_iter().chain(deadline).min() }
+    }
+
+    pub fn remaining(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<(), Failure> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            Err(Failure::new(Code::Cancelled, "the call was cancelled"))
+        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Err(Failure::new(Code::Timeout, "the deadline passed before the call finished"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+pub type Sink<'a> = Box<dyn FnMut(Channel, &[u8]) -> io::Result<()> + Send + 'a>;
+
+pub struct Io<'a> {
+    /// Owned, because the thread that feeds a command may still be blocked on it when the call ends.
+    /// It is taken only once something reads from it.
+    pub input: Option<Box<dyn Read + Send>>,
+    pub output: Sink<'a>,
+    pub cancel: Cancel,
+}
+
+impl Io<'_> {
+    /// No input, and output that goes nowhere.
+    pub fn quiet(cancel: Cancel) -> Self {
+        Self { input: None, output: Box::new(|_, _| Ok(())), cancel }
+    }
+}
+
+/// A panic in one call becomes that call's failure; it must not wedge the others.
+pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Hands `reader`'s bytes to `sink` a chunk at a time, and counts them.
+pub fn pump(reader: &mut dyn Read, cancel: &Cancel, sink: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<u64> {
+    // Most streams are tiny, so the buffer grows only when it fills.
+    let (mut buffer, mut total) = (vec![0; 8 << 10], 0);
+    loop {
+        cancel.check()?;
+        let length = match reader.read(&mut buffer) {
+            Ok(0) => return Ok(total),
+            Ok(length) => length,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => return Err(error),
+        };
+        sink(buffer.get(..length).unwrap_or_default())?;
+        total += length as u64;
+        if length == buffer.len() {
+            buffer.resize(CHUNK, 0);
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Requests and their replies.
+
+use hookgate_config::{AccessTable, Decision, Preset};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::text::shell_quote;
+use crate::{
+    ALSO, Code, Event, Exec, Failure, Kind, ManifestEntry, Outcome, PROGRAM_VERSION, Part, TargetPath, VERSION,
+    is_default,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hello {
+    pub versions: Vec<u32>,
+}
+
+impl Default for Hello {
+    fn default() -> Self {
+        Self { versions: vec![VERSION] }
+    }
+}
+
+impl Hello {
+    pub fn agree(&self) -> Result<u32, Failure> {
+        if self.versions.contains(&VERSION) {
+            return Ok(VERSION);
+        }
+        let older = if self.versions.iter().any(|&version| version > VERSION) {
+            "the helper on the host, or the hookgate that serves `rpc`"
+        } else {
+            "the client"
+        };
+        let message = format!(
+            "hookgate {PROGRAM_VERSION} speaks protocol {VERSION}, and the client offered {:?}; upgrade {older}",
+            self.versions
+        );
+        Err(Failure::new(Code::Version, message))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Welcome {
+    pub version: u32,
+    pub program: String,
+    pub account: String,
+    pub home: String,
+    /// `<os>-<arch>`.
+    pub platform: String,
+    pub features: Vec<String>,
+    pub enforced: bool,
+}
+
+/// Who is calling, and from where.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, bound(deserialize = "P: Deserialize<'de>"))]
+pub struct Context<P> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<P>,
+    /// The caller's project directory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<P>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// The agent's own tool, when that is what acts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Tool>,
+    /// A person's changes to the access table for this session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<AccessTable>,
+}
+
+impl<P> Default for Context<P> {
+    fn default() -> Self {
+        Self { cwd: None, project: None, agent: None, session: None, tool: None, access: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    #[serde(default)]
+    pub args: Value,
+    /// The operation that the tool amounts to, such as `edit`.
+    #[serde(default)]
+    pub op: Option<String>,
+}
+
+/// What the controller knows about the host. It is empty for local events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    /// `[user@]host[:port]`, as it stands in URIs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<TargetPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preset: Option<Preset>,
+}
+
+/// What follows the verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Then {
+    /// Return a plan for `commit`.
+    #[default]
+    Plan,
+    /// Act at once if allowed; return a plan if a person must be asked.
+    Commit,
+    /// Nothing: this is a check.
+    Stop,
+    /// The agent's own tool will act. Committing the plan only records the approval.
+    Advise,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "P: Deserialize<'de>"))]
+pub struct Judge<P> {
+    pub event: Event<P>,
+    #[serde(default)]
+    pub context: Context<P>,
+    #[serde(default)]
+    pub then: Then,
+    /// Carry bulk bytes in `data` messages rather than in the result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stream: bool,
+    /// Return the payloads of the file hooks, for hooks that live in the client.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inspect: bool,
+    /// The controller could send streamed content inline, if a hook or a dialog wants it.
+    #[serde(default, rename = "offersContent", skip_serializing_if = "is_default")]
+    pub offers_content: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Route,
+}
+
+impl<P> Judge<P> {
+    pub fn new(event: Event<P>, context: Context<P>, then: Then) -> Self {
+        Self { event, context, then, stream: false, inspect: false, offers_content: false, route: Route::default() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commit {
+    pub plan: String,
+    /// A person said yes to the plan's question.
+    #[serde(default)]
+    pub approved: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub decision: Decision,
+    pub rule: String,
+    pub source: String,
+    pub reason: String,
+    #[serde(default)]
+    pub resources: Vec<Resource>,
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+impl Verdict {
+    /// A verdict that hookgate reaches without any policy.
+    pub fn built_in(decision: Decision, rule: &str, reason: String) -> Self {
+        Self {
+            decision,
+            rule: rule.into(),
+            source: "built-in".into(),
+            reason,
+            resources: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Keeps the stricter verdict, and the resources and notes of both. Two questions are both put.
+    pub fn absorb(&mut self, mut other: Self) {
+        if other.decision > self.decision {
+            std::mem::swap(self, &mut other);
+        }
+        if other.decision == Decision::Ask && self.decision == Decision::Ask {
+            self.notes.push(format!("{ALSO}{}", other.reason));
+        }
+        self.resources.append(&mut other.resources);
+        other.notes.retain(|note| !self.notes.contains(note));
+        self.notes.append(&mut other.notes);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resource {
+    pub path: String,
+    pub resolved_path: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Judgement {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+    /// A digest of what a question rests on; an approval holds only while it stays the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hook_events: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<FollowUp>,
+}
+
+impl From<Verdict> for Judgement {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, plan: None, facts: None, diff: None, hook_events: Vec::new(), outcome: None, follow_up: None }
+    }
+}
+
+/// What a helper leaves for the controller to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FollowUp {
+    /// These parts of a command must be judged by the hosts they reach.
+    #[serde(rename = "reaches")]
+    RemoteParts(Vec<RemotePart>),
+    /// The tree that an export would stream.
+    Manifest(Vec<ManifestEntry>),
+    /// A hook or a dialog wants the streamed content: judge again with it inline, if it is small enough.
+    WantsContent,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RemotePart {
+    /// `[user@]host[:port]`.
+    pub host: String,
+    /// Options such as `-F` or `-o HostName` mean that the name may not lead to the enrolled host.
+    pub redirected: bool,
+    pub event: Event<TargetPath>,
+}
+
+impl RemotePart {
+    /// The part as shell text, for judging without the host.
+    pub fn as_command(&self) -> String {
+        match &self.event {
+            Event::Exec(Exec { command, stdin: None, .. }) => command.clone(),
+            Event::Exec(Exec { command, stdin: Some(stdin), .. }) => {
+                format!("printf %s {} | {{ {command}\n}}", shell_quote(stdin))
+            }
+            Event::Part(Part::Receive(delivery)) => format!("tee -- {}", shell_quote(&delivery.destination)),
+            other => other.name().into(),
+        }
+    }
+}

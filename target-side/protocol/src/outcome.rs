@@ -1,0 +1,77 @@
+//! The results of operations.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Bytes, Effect, Kind};
+
+/// What an operation did. Only the fields that belong to the operation are present.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Outcome {
+    pub effect: Effect,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<Bytes>,
+    /// The whole size of a file that was read, or the bytes written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entries: Option<Vec<Entry>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matches: Option<Vec<Match>>,
+    /// There was more than this result holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truncated: Option<bool>,
+    /// Files that a search left out because it may not or cannot read them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacements: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timed_out: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdout: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<Bytes>,
+    /// Of the bytes that one side of a move between hosts read or stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+    /// After the export of a move: the plan that removes the source, if it is still as it was exported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub feedback: Vec<Feedback>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hook_events: Vec<Value>,
+}
+
+impl Outcome {
+    pub fn applied() -> Self {
+        Self { effect: Effect::Applied, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// Relative to the directory that was listed or searched.
+    pub path: Bytes,
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Match {
+    pub path: Bytes,
+    pub line: u64,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Feedback {
+    pub hook: String,
+    pub feedback: String,
+    pub tone: String,
+}

@@ -1,0 +1,173 @@
+//! Serves any [`Service`] on a pair of byte streams.
+
+mod post;
+mod streams;
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::sync::{Arc, Mutex};
+use std::thread::Scope;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::wire::{self, Frame};
+use crate::work::{STACK_SIZE, guarded};
+use crate::{Code, Event, Failure, Judge, Service, Then, lock};
+use post::Post;
+pub use streams::ChunkReader;
+use streams::{Call, Output};
+
+const MOST_CALLS: usize = 512;
+
+struct Server<'a, S, R> {
+    service: &'a S,
+    /// `None` once the input has ended.
+    input: Mutex<Option<BufReader<R>>>,
+    output: Output,
+    calls: Mutex<HashMap<String, Arc<Call>>>,
+    post: Post,
+}
+
+/// Returns when the input has ended and every call has finished.
+pub fn serve<S>(service: &S, input: impl Read + Send, output: impl Write + Send + 'static)
+where
+    S: Service<Path: DeserializeOwned>,
+{
+    let server = Server {
+        service,
+        input: Mutex::new(Some(BufReader::with_capacity(64 << 10, input))),
+        output: Output::new(output),
+        calls: Mutex::default(),
+        post: Post::default(),
+    };
+    server.post.leave();
+    std::thread::scope(|scope| {
+        server.relieve(scope);
+        server.post.watch(|| server.relieve(scope));
+    });
+}
+
+impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
+    /// Starts a thread to read the input, if none is doing so.
+    fn relieve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+        if self.post.take()
+            && let Err(error) = thread.spawn_scoped(scope, || self.work(scope))
+        {
+            tracing::debug!("cannot start a thread, so calls will queue: {error}");
+            self.post.leave();
+        }
+    }
+
+    fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        while let Some((line, call, more_has_come)) = self.next_request() {
+            self.post.leave();
+            if more_has_come {
+                self.relieve(scope);
+            }
+            let reply = Frame::parse(&line).map(|frame| self.dispatch(&frame, &call));
+            lock(&self.calls).remove(&call.id.to_string());
+            // Frees a thread that is still waiting for this call's input.
+            call.cancel.cancel();
+            let _ = self.output.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
+            if !self.post.take() {
+                return;
+            }
+        }
+        self.post.close();
+    }
+
+    fn next_request(&self) -> Option<(Vec<u8>, Arc<Call>, bool)> {
+        let mut input = lock(&self.input);
+        loop {
+            let reader = input.as_mut()?;
+            let mut line = Vec::new();
+            let taken = match wire::read_line(reader, &mut line) {
+                Ok(true) if line.trim_ascii().is_empty() => continue,
+                Ok(true) => self.take(&line, reader),
+                Ok(false) => break,
+                Err(error) => match error.downcast::<Failure>() {
+                    Ok(failure) if line.ends_with(b"\n") || reader.skip_until(b'\n').is_ok() => {
+                        Err((Value::Null, failure))
+                    }
+                    _ => break,
+                },
+            };
+            match taken {
+                Ok(Some(call)) => return Some((line, call, !reader.buffer().is_empty())),
+                Ok(None) => {}
+                Err((id, failure)) => drop(self.output.send(&wire::error(&id, None, &failure))),
+            }
+        }
+        *input = None;
+        lock(&self.calls).values().for_each(|call| call.peer_left());
+        None
+    }
+
+    /// Registers a request, or delivers a message that belongs to a running call.
+    fn take(&self, line: &[u8], reader: &mut impl Read) -> Result<Option<Arc<Call>>, (Value, Failure)> {
+        let anonymous = |failure| (Value::Null, failure);
+        let frame = Frame::parse(line).map_err(anonymous)?;
+        if let Some(flow) = frame.flow().map_err(anonymous)? {
+            let mut bytes = vec![0; if frame.is("data") { flow.bytes } else { 0 }];
+            reader.read_exact(&mut bytes).map_err(|error| anonymous(wire::garbled(error)))?;
+            match lock(&self.calls).get(&flow.id.to_string()) {
+                Some(call) if frame.is("data") => call.receive(bytes),
+                Some(call) if frame.is("credit") => call.window.release(flow.bytes),
+                Some(call) => call.cancel.cancel(),
+                None => {}
+            }
+            return Ok(None);
+        }
+        let id = match (frame.id, frame.method) {
+            (Some(id), Some(_)) => id,
+            (None, Some(_)) => return Ok(None),
+            (id, None) => return Err((id.unwrap_or_default(), wire::garbled("no method"))),
+        };
+        let mut calls = lock(&self.calls);
+        if calls.len() >= MOST_CALLS {
+            return Err((id, Failure::new(Code::Limit, "512 calls are running already; wait for one to finish")));
+        }
+        if calls.contains_key(&id.to_string()) {
+            return Err((id, Failure::invalid("that id belongs to a running call; use a new one")));
+        }
+        let call = Arc::new(Call::new(id));
+        calls.insert(call.id.to_string(), call.clone());
+        Ok(Some(call))
+    }
+
+    fn dispatch(&self, frame: &Frame, call: &Arc<Call>) -> Vec<u8> {
+        fn reply<T: Serialize>(call: &Call, work: impl FnOnce() -> Result<T, Failure>) -> Vec<u8> {
+            wire::response(&call.id, &guarded(work))
+        }
+        let service = self.service;
+        let mut io = call.io(&self.output);
+        match frame.method.as_deref().unwrap_or_default() {
+            "hello" => reply(call, || service.hello(frame.params()?)),
+            "query" => reply(call, || service.query(frame.params()?, &mut io)),
+            "commit" => reply(call, || {
+                call.ends_with_peer();
+                service.commit(frame.params()?, &mut io)
+            }),
+            "judge" => reply(call, || {
+                let request: Judge<S::Path> = frame.params()?;
+                if request.then == Then::Commit && matches!(request.event, Event::Exec(_)) {
+                    call.ends_with_peer();
+                }
+                service.judge(request, &mut io)
+            }),
+            other => {
+                let failure = Failure::invalid(format!("no method `{other}`; use hello, judge, commit or query"));
+                wire::error(&call.id, Some(-32601), &failure)
+            }
+        }
+    }
+}
+
+/// The process's stdout without the standard library's line buffering, which would split every frame.
+pub fn raw_stdout() -> io::Result<std::fs::File> {
+    use std::os::fd::AsFd;
+    Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
+}

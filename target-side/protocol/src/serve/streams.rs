@@ -1,0 +1,150 @@
+//! The state of one running call, and its streams.
+
+use std::io::{self, Read, Write};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+use crate::wire::{self, WINDOW_LIMIT, Window};
+use crate::{CHUNK, Cancel, Code, Failure, Io, TICK, lock};
+
+#[derive(Clone)]
+pub(super) struct Output(Arc<Mutex<dyn Write + Send>>);
+
+impl Output {
+    pub(super) fn new(writer: impl Write + Send + 'static) -> Self {
+        Self(Arc::new(Mutex::new(writer)))
+    }
+
+    pub(super) fn send(&self, frame: &[u8]) -> io::Result<()> {
+        lock(&*self.0).write_all(frame)
+    }
+}
+
+pub(super) struct Call {
+    pub(super) id: Value,
+    pub(super) cancel: Cancel,
+    pub(super) window: Window,
+    chunks: Mutex<Option<Sender<Vec<u8>>>>,
+    unread: AtomicUsize,
+    peer_left: AtomicBool,
+    needs_peer: AtomicBool,
+}
+
+impl Call {
+    pub(super) fn new(id: Value) -> Self {
+        Self {
+            id,
+            cancel: Cancel::default(),
+            window: Window::default(),
+            chunks: Mutex::default(),
+            unread: AtomicUsize::new(0),
+            peer_left: AtomicBool::new(false),
+            needs_peer: AtomicBool::new(false),
+        }
+    }
+
+    /// A plain verdict is still answered after the input ends, so `echo request | hookgate rpc` works.
+    /// Commands and streams are not left running with nobody to stop them.
+    pub(super) fn ends_with_peer(&self) {
+        self.needs_peer.store(true, Ordering::SeqCst);
+        if self.peer_left.load(Ordering::SeqCst) {
+            self.cancel.cancel();
+        }
+    }
+
+    pub(super) fn peer_left(&self) {
+        self.peer_left.store(true, Ordering::SeqCst);
+        if self.needs_peer.load(Ordering::SeqCst) {
+            self.cancel.cancel();
+        }
+    }
+
+    pub(super) fn receive(&self, bytes: Vec<u8>) {
+        let within_window = self.unread.fetch_add(bytes.len(), Ordering::SeqCst) + bytes.len() <= WINDOW_LIMIT;
+        match lock(&self.chunks).as_ref() {
+            // The reader may be gone, as when a command closes its stdin early.
+            Some(sender) if within_window => drop(sender.send(bytes)),
+            // Data before the first credit, or beyond the window.
+            _ => self.cancel.cancel(),
+        }
+    }
+
+    pub(super) fn io(self: &Arc<Self>, output: &Output) -> Io<'static> {
+        let (call, out) = (self.clone(), output.clone());
+        let sink = move |channel, bytes: &[u8]| {
+            call.ends_with_peer();
+            bytes.chunks(CHUNK).try_for_each(|chunk| {
+                call.window.reserve(chunk.len(), &call.cancel)?;
+                out.send(&wire::data(&call.id, channel, chunk))
+            })
+        };
+        let input = Input { call: self.clone(), output: output.clone(), reader: None };
+        Io { input: Some(Box::new(input)), output: Box::new(sink), cancel: self.cancel.clone() }
+    }
+}
+
+/// Asks the peer for its stream on the first read, so that nothing is consumed before the verdict.
+struct Input {
+    call: Arc<Call>,
+    output: Output,
+    reader: Option<ChunkReader>,
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            unopened => {
+                self.call.ends_with_peer();
+                let (sender, receiver) = channel();
+                *lock(&self.call.chunks) = Some(sender);
+                self.output.send(&wire::credit(&self.call.id, 0))?;
+                unopened.insert(ChunkReader::new(receiver, self.call.cancel.clone()))
+            }
+        };
+        let length = reader.read(buffer)?;
+        if length > 0 && reader.chunk.position() == reader.chunk.get_ref().len() as u64 {
+            let consumed = reader.chunk.get_ref().len();
+            self.call.unread.fetch_sub(consumed, Ordering::SeqCst);
+            self.output.send(&wire::credit(&self.call.id, consumed))?;
+        }
+        Ok(length)
+    }
+}
+
+/// Reads chunks from a channel. Only an empty chunk ends the stream: a sender that vanishes is an error,
+/// so a cut-off stream is never taken for a whole one.
+pub struct ChunkReader {
+    receiver: Receiver<Vec<u8>>,
+    cancel: Cancel,
+    chunk: io::Cursor<Vec<u8>>,
+    ended: bool,
+}
+
+impl ChunkReader {
+    pub fn new(receiver: Receiver<Vec<u8>>, cancel: Cancel) -> Self {
+        Self { receiver, cancel, chunk: io::Cursor::default(), ended: false }
+    }
+}
+
+impl Read for ChunkReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let length = self.chunk.read(buffer)?;
+            if length > 0 || self.ended || buffer.is_empty() {
+                return Ok(length);
+            }
+            self.cancel.check()?;
+            match self.receiver.recv_timeout(TICK) {
+                Ok(chunk) => (self.ended, self.chunk) = (chunk.is_empty(), io::Cursor::new(chunk)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Failure::new(Code::Cancelled, "the stream broke off before its end").into());
+                }
+            }
+        }
+    }
+}
