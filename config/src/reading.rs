@@ -8,8 +8,10 @@ use serde::de::DeserializeOwned;
 
 const SETTINGS_LIMIT: u64 = 1 << 20;
 
+/// A fault in a settings file, shown as `file:line: problem. Fix: fix`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}{}: {problem}. Fix: {fix}", file.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+#[expect(missing_docs, reason = "the names say it all")]
 pub struct SettingsError {
     pub file: PathBuf,
     pub line: Option<usize>,
@@ -18,6 +20,7 @@ pub struct SettingsError {
 }
 
 impl SettingsError {
+    /// An error about the file as a whole, with no line.
     pub fn new(file: &Path, problem: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { file: file.into(), line: None, problem: problem.into(), fix: fix.into() }
     }
@@ -72,21 +75,18 @@ pub fn read_text(path: &Path) -> Result<Option<String>, SettingsError> {
     }
 }
 
+/// The text of an open file, with `\n` for every kind of line ending. `path` only names it in errors.
 pub fn read_open(path: &Path, file: &File) -> Result<String, SettingsError> {
     let mut bytes = Vec::new();
     file.take(SETTINGS_LIMIT + 1).read_to_end(&mut bytes).map_err(|error| SettingsError::unreadable(path, &error))?;
     if bytes.len() as u64 > SETTINGS_LIMIT {
         return Err(SettingsError::new(path, "is over the 1 MiB limit for a settings file", "shorten it"));
     }
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    };
-    let text = text.ok_or_else(|| SettingsError::new(path, "is not valid UTF-8", "save it as UTF-8"))?;
+    // A byte-order mark is dropped, and may select UTF-16.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(SettingsError::new(path, "is not valid UTF-8", "save it as UTF-8"));
+    }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
@@ -127,5 +127,33 @@ impl TryFrom<u32> for VersionOne {
 impl From<VersionOne> for u32 {
     fn from(_: VersionOne) -> u32 {
         1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<String, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, bytes).unwrap();
+        read_open(file.path(), file.as_file()).map_err(|error| error.problem)
+    }
+
+    #[test]
+    fn marks_and_line_endings_make_no_difference() {
+        let marked = "\u{feff}é\r\nb\rc\n";
+        let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect::<Vec<u8>>();
+        for bytes in ["é\nb\nc\n".into(), marked.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            assert_eq!(read(&bytes).unwrap(), "é\nb\nc\n");
+        }
+    }
+
+    #[test]
+    fn malformed_text_is_refused_rather_than_guessed() {
+        let (latin1, lone_surrogate) = (b"caf\xe9", b"\xff\xfe\x00\xd8");
+        for bytes in [latin1, lone_surrogate] {
+            assert_eq!(read(bytes).unwrap_err(), "is not valid UTF-8");
+        }
     }
 }
