@@ -1,10 +1,22 @@
 //! Indexes the program tables and built-in rules by program name.
+//!
+//! A hook is a process of about two milliseconds, which parsing all of that TOML would add to on every call.
 
 use std::error::Error;
 use std::fmt::Write;
 use std::{env, fs, path::Path};
 
 use serde_json::Value;
+
+fn array<'a>(table: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> {
+    table.get(key).and_then(Value::as_array).into_iter().flatten()
+}
+
+/// A command pattern starts with one program, or with `{several,programs}`.
+fn programs_in(pattern: &str) -> impl Iterator<Item = &str> {
+    let first_word = pattern.split(' ').next().unwrap_or_default();
+    first_word.trim_start_matches('{').trim_end_matches('}').split(',')
+}
 
 /// Writes `NAME` (each entry as JSON) and `NAME_BY_NAME` (program name to entry, sorted).
 fn index(out: &mut String, name: &str, folder: &str, table: &str, key: &str) -> Result<(), Box<dyn Error>> {
@@ -13,10 +25,9 @@ fn index(out: &mut String, name: &str, folder: &str, table: &str, key: &str) -> 
     let (mut entries, mut by_name) = (Vec::new(), Vec::new());
     for file in files {
         let data: Value = toml::from_str(&fs::read_to_string(&file)?).map_err(|error| format!("{file:?}: {error}"))?;
-        for entry in data.get(table).and_then(Value::as_array).into_iter().flatten() {
-            for text in entry.get(key).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str) {
-                let programs = text.split(' ').next().unwrap_or_default().trim_start_matches('{').trim_end_matches('}');
-                by_name.extend(programs.split(',').map(|program| (program.to_owned(), entries.len())));
+        for entry in array(&data, table) {
+            for text in array(entry, key).filter_map(Value::as_str) {
+                by_name.extend(programs_in(text).map(|program| (program.to_owned(), entries.len())));
             }
             entries.push(entry.to_string());
         }

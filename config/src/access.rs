@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// Ordered by strictness, so `max` picks the answer that wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "a comment here would become a description in the schema")]
 pub enum Decision {
     Allow,
     #[serde(alias = "warn")]
@@ -26,7 +27,9 @@ impl fmt::Display for Decision {
     }
 }
 
+/// What is done to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub enum Access {
     Read,
     Write,
@@ -35,14 +38,19 @@ pub enum Access {
     Other,
 }
 
+/// One cell of the access table, such as `internal.protected.read`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
+    /// The path lies inside the project.
     pub internal: bool,
+    /// A protected pattern matches the path.
     pub protected: bool,
+    /// What is done to the path.
     pub access: Access,
 }
 
 impl Slot {
+    /// All sixteen, in the order in which they are shown.
     pub fn all() -> impl Iterator<Item = Slot> {
         let accesses = [Access::Read, Access::Write, Access::Edit, Access::Other];
         [(true, false), (true, true), (false, false), (false, true)]
@@ -93,6 +101,7 @@ struct ByAccess {
 }
 
 impl AccessTable {
+    /// `None` for a slot that the file leaves out.
     pub fn get(&self, slot: Slot) -> Option<Decision> {
         let location = if slot.internal { &self.internal } else { &self.external };
         let row = if slot.protected { &location.protected } else { &location.unprotected };

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
+pub use crate::pi_tools::PiTools;
 use crate::policy_file::Temporary;
 use crate::{
     AccessTable, Decision, HookEvent, Pattern, PolicyFile, Preset, SettingsError, Source, Statement, parse_json,
@@ -23,21 +24,6 @@ pub fn pi_deletion(path: &Path, text: &str, base: &Path) -> Result<Option<Statem
         file.temporary = Some(temporary);
         Statement::new(file, Source::File(path.into()), base)
     }))
-}
-
-/// The tools that a `lockdown` block lets Pi load.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PiTools {
-    pub tools: Vec<String>,
-    pub custom_tools: BTreeMap<String, Decision>,
-}
-
-impl Default for PiTools {
-    fn default() -> Self {
-        let tools = ["read", "edit", "write", "grep", "find", "ls"].map(String::from).into();
-        Self { tools, custom_tools: BTreeMap::new() }
-    }
 }
 
 /// The `lockdown` block of Pi's `settings.json`.
@@ -67,7 +53,9 @@ pub fn pi_lockdown(path: &Path, text: &str, base: &Path) -> Result<Option<Statem
     }))
 }
 
+/// One hook in BharatCode's settings.
 #[derive(Clone, Debug, Deserialize)]
+#[expect(missing_docs, reason = "BharatCode defines the fields")]
 pub struct BharatHook {
     /// BharatCode's own name for the event.
     #[serde(deserialize_with = "event_name")]

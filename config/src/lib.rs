@@ -1,26 +1,33 @@
 //! hookgate's settings: the files people write, the presets, and the built-in knowledge of programs.
 //!
-//! This crate reads and merges files. It knows nothing of networks or processes.
+//! [`read_text`] reads a file, [`PolicyFile::parse`] checks it, and [`Policy::merge`] makes one policy from the
+//! [`Statement`] of each layer. [`foreign`] turns other tools' files into the same statements.
+//!
+//! This crate knows nothing of networks or processes.
 //! Its items serve the other hookgate crates and are not a stable interface.
 
 mod access;
+mod anchors;
 pub mod commands;
 mod dirs;
 pub mod foreign;
 mod hosts;
 mod pattern;
+mod pi_tools;
 mod policy;
 mod policy_check;
 mod policy_file;
+mod prefilter;
 mod preset;
 mod reading;
 mod trust;
 mod writing;
 
 pub use access::{Access, AccessTable, Decision, Slot};
+pub use anchors::Anchors;
 pub use dirs::{Dirs, HOST_POLICY, PROJECT_POLICY, SHARED_DIRECTORIES};
 pub use hosts::{Host, Hosts, Transport};
-pub use pattern::{Anchors, Pattern};
+pub use pattern::Pattern;
 pub use policy::{Policy, Source, Sourced, Statement, TemporaryRoot};
 pub use policy_file::{Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
 pub use preset::{AGENTS_NOTES, Preset};

@@ -2,10 +2,13 @@
 
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::Anchors;
+use crate::prefilter::Prefilter;
 
 /// A glob that matches dotfiles. `/x` is absolute, `~/x` starts at the home, `a/b` starts at the project,
 /// and a bare name or `**/x` matches at any depth. `dir/**` also matches `dir`.
@@ -17,8 +20,7 @@ pub struct Pattern {
     start: Start,
     /// What is left to match from `start`.
     glob: String,
-    /// Every matching path holds one of these. Looking for them rules out most paths far faster than the glob can.
-    needles: Vec<String>,
+    prefilter: Prefilter,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,13 +29,6 @@ enum Start {
     Root,
     Home,
     Project,
-}
-
-/// What relative patterns and paths in settings start from.
-#[derive(Clone, Debug)]
-pub struct Anchors {
-    pub home: PathBuf,
-    pub project: Option<PathBuf>,
 }
 
 impl TryFrom<String> for Pattern {
@@ -64,51 +59,16 @@ impl fmt::Display for Pattern {
     }
 }
 
-/// The longest run of plain characters outside braces, up to the first class or escape.
-fn needle(glob: &str) -> &str {
-    let mut depth = 0_usize;
-    let plain = glob.split(['[', '\\']).next().unwrap_or_default();
-    let runs = plain.split(|c| {
-        depth = if c == '{' { depth + 1 } else { depth.saturating_sub(usize::from(c == '}')) };
-        depth > 0 || "}*?!".contains(c)
-    });
-    runs.map(|run| run.trim_end_matches('/')).max_by_key(|run| run.len()).unwrap_or_default()
-}
-
-/// A needle such as the dot of `*.{key,pem}` rules out nothing, so there each choice gets its own.
-fn needles(glob: &str) -> Vec<String> {
-    let group = glob.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
-    let is_simple = |(before, (choices, _)): &(&str, (&str, &str))| {
-        !before.contains(['[', '\\']) && !choices.contains(['{', '[', '\\'])
-    };
-    match group.filter(|group| needle(glob).len() < 3 && is_simple(group)) {
-        Some((before, (choices, after))) => {
-            choices.split(',').map(|choice| needle(&[before, choice, after].concat()).into()).collect()
-        }
-        None => vec![needle(glob).into()],
-    }
-}
-
-fn holds(bytes: &[u8], needle: &[u8]) -> bool {
-    let (Some(first), Some(last)) = (needle.first(), needle.last()) else { return true };
-    bytes
-        .windows(needle.len())
-        .any(|window| window.first() == Some(first) && window.last() == Some(last) && window == needle)
+/// A trailing slash means a directory with all that it holds. As in `.gitignore`, a bare `name/` is found at any depth.
+fn expand_directory(glob: &str) -> String {
+    let Some(directory) = glob.strip_suffix('/') else { return glob.into() };
+    let is_bare_name = !directory.contains('/') && !directory.starts_with('~') && !matches!(directory, "" | ".");
+    if is_bare_name { format!("**/{directory}/**") } else { format!("{directory}/**") }
 }
 
 impl Pattern {
     pub(crate) fn new(text: String) -> Self {
-        let glob = match text.trim_start_matches('!') {
-            directory
-                if directory.find('/') == Some(directory.len() - 1)
-                    && !directory.starts_with(['/', '~'])
-                    && directory != "./" =>
-            {
-                format!("**/{directory}**")
-            }
-            directory if directory.ends_with('/') => format!("{directory}**"),
-            glob => glob.into(),
-        };
+        let glob = expand_directory(text.trim_start_matches('!'));
         let any_depth = glob.strip_prefix("**/").unwrap_or(&glob);
         let (start, glob) = match glob.strip_prefix("~/") {
             Some(rest) => (Start::Home, rest),
@@ -116,7 +76,7 @@ impl Pattern {
             None if glob.starts_with('/') || glob.starts_with("**/") => (Start::Root, glob.trim_start_matches('/')),
             None => (Start::Project, glob.trim_start_matches("./")),
         };
-        Self { start, needles: needles(glob), glob: glob.into(), text }
+        Self { start, prefilter: Prefilter::new(glob), glob: glob.into(), text }
     }
 
     /// As it was written.
@@ -124,6 +84,7 @@ impl Pattern {
         &self.text
     }
 
+    /// Whether it starts with `!`, and so takes paths out of what earlier patterns protect.
     pub fn is_exemption(&self) -> bool {
         self.text.starts_with('!')
     }
@@ -152,7 +113,7 @@ impl Pattern {
         if self.start == Start::Name {
             bytes = bytes.rsplit(|&byte| byte == b'/').find(|name| !name.is_empty()).unwrap_or_default();
         }
-        if !self.needles.iter().any(|needle| holds(bytes, needle.as_bytes())) {
+        if !self.prefilter.may_match(bytes) {
             return false;
         }
         let start = match self.start {

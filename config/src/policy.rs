@@ -5,11 +5,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::foreign::PiTools;
+use crate::pi_tools::PiTools;
 use crate::policy_file::TemporaryMode;
 use crate::{Anchors, Decision, Pattern, PolicyFile, Preset, Rule, Slot};
 
+/// Where a value of the policy came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub enum Source {
     BuiltIn,
     Preset(Preset),
@@ -39,7 +41,9 @@ impl fmt::Display for Source {
     }
 }
 
+/// A value, with where it came from.
 #[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the names say it all")]
 pub struct Sourced<T> {
     pub value: T,
     pub source: Source,
@@ -47,6 +51,7 @@ pub struct Sourced<T> {
 
 /// What one file, or one caller, states.
 #[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Statement {
     pub file: PolicyFile,
     pub source: Source,
@@ -54,23 +59,29 @@ pub struct Statement {
     pub base: PathBuf,
     /// Present for a `lockdown` block from Pi's settings.
     pub pi_tools: Option<PiTools>,
+    /// Its protected patterns take the place of the preset's, rather than adding to them.
     pub replaces_protected: bool,
 }
 
 impl Statement {
+    /// A statement in hookgate's own format, with nothing that is particular to Pi.
     pub fn new(file: PolicyFile, source: Source, base: &Path) -> Self {
         Self { file, source, base: base.into(), pi_tools: None, replaces_protected: false }
     }
 }
 
+/// A directory below which anything may be deleted.
 #[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct TemporaryRoot {
     pub path: PathBuf,
     /// False for `tmp` and the like under the home and the project, which count only as real directories.
     pub may_be_link: bool,
 }
 
+/// What is in force once every layer is merged.
 #[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "docs/policy.md describes each setting")]
 pub struct Policy {
     pub preset: Sourced<Preset>,
     pub protected: Vec<Sourced<Pattern>>,
@@ -162,6 +173,7 @@ impl Policy {
         }
     }
 
+    /// What a layer states for the slot, else what the preset says.
     pub fn access(&self, slot: Slot) -> Sourced<Decision> {
         let preset = self.preset.value;
         let default = || Sourced { value: preset.access(slot), source: Source::Preset(preset) };
@@ -175,9 +187,39 @@ impl Policy {
     }
 }
 
-impl Anchors {
-    /// Makes a path from a settings file absolute.
-    pub fn expand(&self, path: &Path, base: &Path) -> PathBuf {
-        path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| self.home.join(rest))
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Layer;
+
+    fn anchors() -> Anchors {
+        Anchors { home: "/home".into(), project: Some("/project".into()) }
+    }
+
+    /// Each layer's source is a file named by its index.
+    fn merged(layers: &[&str]) -> Policy {
+        let statement = |(index, text): (usize, &&str)| {
+            let path = PathBuf::from(index.to_string());
+            let file = PolicyFile::parse(&path, text, Layer::Account).unwrap();
+            Statement::new(file, Source::File(path.into()), Path::new("/base"))
+        };
+        let statements: Vec<Statement> = layers.iter().enumerate().map(statement).collect();
+        Policy::merge(&statements, &anchors(), None)
+    }
+
+    #[test]
+    fn a_later_layer_overrides_only_the_keys_that_it_states() {
+        let policy = merged(&["preset = 'lockdown'\ncommands.default = 'allow'", "commands.default = 'ask'"]);
+        assert_eq!((policy.preset.value, policy.preset.source.to_string()), (Preset::Lockdown, "0".into()));
+        let default = policy.command_default;
+        assert_eq!((default.value, default.source.to_string()), (Decision::Ask, "1".into()));
+    }
+
+    #[test]
+    fn the_last_matching_pattern_decides_protection() {
+        let policy = merged(&["files.protected = ['*.db']", "files.protected = ['!test.db']"]);
+        let is_protected = |path: &str| policy.protection(Path::new(path), &anchors()).is_some();
+        assert!(is_protected("/project/live.db"));
+        assert!(!is_protected("/project/test.db"));
     }
 }

@@ -1,7 +1,7 @@
 //! Parsing a policy, and finding the faults that its types cannot rule out, each with its line.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -27,6 +27,7 @@ enum Position {
 }
 
 impl PolicyFile {
+    /// `path` only names the file in errors, and `layer` decides which keys it may hold.
     pub fn parse(path: &Path, text: &str, layer: Layer) -> Result<Self, SettingsError> {
         let file: Self = parse_toml(path, text)?;
         match file.rule_fault().or(file.hook_fault()).or(file.protected_fault()).or(file.layer_fault(layer)) {
@@ -87,25 +88,26 @@ impl PolicyFile {
     }
 
     fn layer_fault(&self, layer: Layer) -> Option<Fault> {
-        if layer == Layer::Host {
-            let mut confined = self.confine.iter().flat_map(|list| list.write.iter().chain(list.read.iter().flatten()));
-            let relative = |path: &&PathBuf| !path.is_absolute() && !path.starts_with("~");
-            let (key, path) = (self.project.iter().find(relative).map(|path| ("project", path)))
-                .or_else(|| confined.find(relative).map(|path| ("confine", path)))?;
-            return Some(Fault(
-                format!("`{}` is relative", path.display()),
-                "start it with / or ~/",
-                Position::Key(key),
-            ));
-        }
-        let host_keys = [
+        if layer == Layer::Host { self.relative_path_fault() } else { self.host_only_fault(layer) }
+    }
+
+    fn relative_path_fault(&self) -> Option<Fault> {
+        let project = self.project.iter().map(|path| ("project", path));
+        let confined = self.confine.iter().flat_map(|list| list.write.iter().chain(list.read.iter().flatten()));
+        let mut paths = project.chain(confined.map(|path| ("confine", path)));
+        let (key, path) = paths.find(|(_, path)| !path.is_absolute() && !path.starts_with("~"))?;
+        Some(Fault(format!("`{}` is relative", path.display()), "start it with / or ~/", Position::Key(key)))
+    }
+
+    fn host_only_fault(&self, layer: Layer) -> Option<Fault> {
+        let host_only = [
             ("project", self.project.is_some()),
             ("client_approvals", self.client_approvals),
             ("report_only", self.report_only),
             ("confine", self.confine.is_some()),
             ("audit", self.audit.syslog && layer == Layer::Project),
         ];
-        let (key, _) = host_keys.into_iter().find(|(_, stated)| *stated)?;
+        let (key, _) = host_only.into_iter().find(|(_, stated)| *stated)?;
         let fix = "move it to /etc/hookgate/policy.toml";
         Some(Fault(format!("`{key}` belongs to the host policy"), fix, Position::Key(key)))
     }
@@ -118,11 +120,8 @@ impl Position {
             Self::Rule(index) => positions.rule.get(*index),
             Self::Hook(index) => positions.hook.get(*index),
             Self::Key(key) => {
-                let before = text.split_inclusive('\n');
-                return before
-                    .take_while(|line| !line.trim_start_matches([' ', '[']).starts_with(key))
-                    .map(str::len)
-                    .sum();
+                let states_key = |line: &str| line.trim_start_matches([' ', '[']).starts_with(key);
+                return text.split_inclusive('\n').take_while(|line| !states_key(line)).map(str::len).sum();
             }
         };
         table.map_or(0, |table| table.span().start)

@@ -1,4 +1,5 @@
-//! `policy.toml` as it is written. The doc comments become the JSON schema's descriptions.
+//! `policy.toml` as it is written. The doc comments become the JSON schema's descriptions, except on a type
+//! whose `description` is set to nothing.
 
 use std::path::PathBuf;
 
@@ -8,16 +9,21 @@ use serde::{Deserialize, Serialize};
 use crate::reading::VersionOne;
 use crate::{AccessTable, Decision, Pattern, Preset};
 
+/// Whose policy a file is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layer {
+    /// The administrator's, in `/etc`.
     Host,
+    /// The user's own.
     Account,
+    /// A project's, in its `.hookgate` folder.
     Project,
 }
 
 /// A hookgate policy.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[expect(missing_docs, reason = "a comment here would become a description in the schema")]
 pub struct PolicyFile {
     /// The format's version: 1.
     #[schemars(with = "u32")]
@@ -43,8 +49,10 @@ pub struct PolicyFile {
     pub audit: Audit,
 }
 
+/// The `[files]` table: what is protected, and who may touch what.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct Files {
     /// Added to the preset's patterns; "!pattern" exempts.
     pub protected: Vec<Pattern>,
@@ -60,16 +68,20 @@ pub struct Temporary {
     pub paths: Vec<PathBuf>,
 }
 
+/// Whether stated temporary roots add to the earlier ones or take their place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(description = "")]
 pub enum TemporaryMode {
     #[default]
     Extend,
     Replace,
 }
 
+/// The `[commands]` table.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct Commands {
     /// For a command that no rule names; "deny" makes the rules an allow-list.
     pub default: Option<Decision>,
@@ -80,6 +92,7 @@ pub struct Commands {
 /// A decision for the commands or the paths that match. State one of `command` and `path`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "a comment here would become a description in the schema")]
 pub struct Rule {
     pub id: String,
     /// Words to match, such as "systemctl restart *".
@@ -102,8 +115,11 @@ pub struct Rule {
     pub ignores: Vec<String>,
 }
 
+/// What a path rule can be limited to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "a comment here would become a description in the schema")]
+#[schemars(description = "")]
 pub enum RuleOperation {
     Read,
     Write,
@@ -118,6 +134,7 @@ pub enum RuleOperation {
 /// A command that gets an event as JSON on stdin, on the host that owns the event.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "a comment here would become a description in the schema")]
 pub struct Hook {
     /// Unique within an event.
     pub id: String,
@@ -132,8 +149,11 @@ pub struct Hook {
     pub on_error: OnError,
 }
 
+/// When a hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "a comment here would become a description in the schema")]
+#[schemars(description = "")]
 pub enum HookEvent {
     SessionStart,
     BeforeRead,
@@ -147,6 +167,7 @@ pub enum HookEvent {
 }
 
 impl HookEvent {
+    /// As a policy spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::SessionStart => "session-start",
@@ -165,35 +186,43 @@ impl HookEvent {
 /// What a before-hook that fails or times out means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "a comment here would become a description in the schema")]
 pub enum OnError {
     #[default]
     Deny,
     Allow,
 }
 
+/// The `[hooks]` table.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct HookDefaults {
     /// Seconds, for hooks that state none.
     pub timeout: Option<f64>,
 }
 
+/// The `[confine]` table: the directories that may be written and read.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct Confine {
     pub write: Vec<PathBuf>,
     /// Reading is unbounded when left out.
     pub read: Option<Vec<PathBuf>>,
 }
 
+/// The `[audit]` table.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct Audit {
     /// Also send each record to the system log.
     pub syslog: bool,
 }
 
 impl PolicyFile {
+    /// The JSON schema that `hookgate policy schema` prints.
     pub fn schema() -> serde_json::Value {
         schemars::schema_for!(PolicyFile).to_value()
     }

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Access, Decision, Pattern, Slot};
 
+/// The defaults that a policy starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(description = "")]
 pub enum Preset {
     /// Asks only when something could be lost or leaked.
     Balanced,
@@ -21,6 +23,7 @@ pub enum Preset {
 const LOCKDOWN_PATTERNS: &str = "**/.env*\n**/.git/**\n**/node_modules/**";
 
 impl Preset {
+    /// The decision for a slot that no layer states.
     pub fn access(self, slot: Slot) -> Decision {
         let reads = slot.access == Access::Read;
         match (self, slot.internal, slot.protected) {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::reading::VersionOne;
 use crate::{SettingsError, replace_file};
 
+/// One account's `trust.json`.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct TrustRecords {
     version: VersionOne,
@@ -16,8 +17,10 @@ pub struct TrustRecords {
     pub projects: BTreeMap<String, BTreeMap<String, TrustedFile>>,
 }
 
+/// A file as it was when a person trusted it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrustedFile {
+    /// The trust holds only for content with this digest.
     pub sha256: String,
     /// Kept for settings, to tell which events the trusted version governed after the file changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -28,6 +31,7 @@ pub struct TrustedFile {
 }
 
 impl TrustRecords {
+    /// A missing file trusts nothing.
     pub fn read(path: &Path) -> Result<Self, SettingsError> {
         let broken =
             |problem: String| SettingsError::new(path, problem, "remove the file and run `hookgate trust` again");
@@ -40,6 +44,7 @@ impl TrustRecords {
         }
     }
 
+    /// Replaces the file atomically.
     pub fn write(&self, path: &Path) -> io::Result<()> {
         replace_file(path, &serde_json::to_vec_pretty(self)?)
     }
