@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Bytes, TargetPath};
 
+/// One thing that an agent is about to do, or has done. `P` is its kind of path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[expect(missing_docs, reason = "docs/protocol.md describes each operation")]
 pub enum Event<P> {
     Read {
         path: P,
@@ -68,8 +70,10 @@ pub enum Event<P> {
     Part(Part),
 }
 
+/// One host's share of work that spans hosts. Only a controller sends these.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "part", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[expect(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Part {
     /// Streams out the files of a tree, in the order of its manifest. Only one small file is ever sent without a commit.
     Export { path: TargetPath, moving: bool },
@@ -81,9 +85,11 @@ pub enum Part {
     Estimate { host: String, command: String },
 }
 
+/// A shell command to judge or run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Exec {
+    /// Shell text, as the agent wrote it.
     pub command: String,
     /// Seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,28 +102,37 @@ pub struct Exec {
     pub stdin: Option<String>,
 }
 
+/// Which part of a file to read, by lines or by bytes. The default is all of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ReadRange {
     /// The first line, counted from 1.
     pub line: Option<u64>,
+    /// How many lines.
     pub lines: Option<u64>,
     /// The first byte, counted from 0.
     pub byte: Option<u64>,
+    /// How many bytes.
     pub bytes: Option<u64>,
 }
 
+/// Which of the results of a listing or a search to return.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
+#[expect(missing_docs, reason = "the names say it all")]
 pub struct Page {
     pub offset: usize,
     pub limit: Option<usize>,
 }
 
+/// What `grep` looks for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Search {
+    /// A regular expression, unless `literal` is set.
     pub pattern: String,
+    /// Only files that match this are searched.
     pub glob: Option<String>,
     #[serde(default)]
     pub ignore_case: bool,
@@ -127,16 +142,21 @@ pub struct Search {
     pub page: Page,
 }
 
+/// One change of an edit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Replacement {
     pub old: Bytes,
     pub new: Bytes,
+    /// Replace every match. Without this, `old` must match exactly once.
     #[serde(default)]
     pub all: bool,
 }
 
+/// What stands at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub enum Kind {
     File,
     Directory,
@@ -147,6 +167,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// As a message to a person calls it.
     pub fn name(self) -> &'static str {
         match self {
             Self::File => "file",
@@ -160,6 +181,7 @@ impl Kind {
 
 /// One object of a tree. The root comes first, with an empty path, and parents precede their children.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct ManifestEntry {
     pub path: Bytes,
     pub kind: Kind,
@@ -167,6 +189,7 @@ pub struct ManifestEntry {
     pub size: u64,
     /// Seconds and nanoseconds.
     pub modified: (i64, i64),
+    /// What a symlink points to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<Bytes>,
 }
@@ -174,16 +197,20 @@ pub struct ManifestEntry {
 /// Files that a copying program would put at `destination`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Delivery {
     pub destination: String,
     pub sources: Vec<DeliverySource>,
     /// Whatever the sources lack is deleted, as with `rsync --delete`.
     pub mirror: bool,
+    /// Nothing is overwritten, as with `rsync --ignore-existing`.
     pub keeps_existing: bool,
     pub excludes: Vec<String>,
 }
 
+/// One file or directory of a [`Delivery`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct DeliverySource {
     /// The name it takes inside a directory; `None` when only its contents are copied.
     pub name: Option<String>,
@@ -193,6 +220,7 @@ pub struct DeliverySource {
 }
 
 impl<P> Event<P> {
+    /// The operation as a person knows it. A batch or a part goes by the operation that it serves.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Read { .. } => "read",
@@ -212,11 +240,13 @@ impl<P> Event<P> {
         }
     }
 
+    /// Whether carrying it out reads files and changes none.
     pub fn only_looks(&self) -> bool {
         let looks = matches!(self, Self::Read { .. } | Self::List { .. } | Self::Grep { .. } | Self::Find { .. });
         looks || matches!(self, Self::Part(Part::Export { .. }))
     }
 
+    /// The same event with another kind of path. Paths are visited in order, a source before its destination.
     pub fn map_paths<Q, E>(self, map: &mut impl FnMut(P) -> Result<Q, E>) -> Result<Event<Q>, E> {
         Ok(match self {
             Self::Read { path, range } => Event::Read { path: map(path)?, range },

@@ -14,14 +14,17 @@ pub const TICK: Duration = Duration::from_millis(25);
 /// The most that one `data` message carries.
 pub const CHUNK: usize = 128 << 10;
 
+/// Which of a call's streams some bytes belong to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it all")]
 pub enum Channel {
     Stdin,
     Stdout,
     Stderr,
 }
 
+/// Tells a call to stop, on request or at a deadline. Clones share the request.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     cancelled: Arc<AtomicBool>,
@@ -35,14 +38,17 @@ impl Cancel {
         Self { cancelled: self.cancelled.clone(), deadline: self.deadline.into_iter().chain(deadline).min() }
     }
 
+    /// The time until the deadline, if there is one.
     pub fn remaining(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
+    /// Makes [`Self::check`] fail, here and in every clone.
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
+    /// Fails once the call should stop, and says why.
     pub fn check(&self) -> Result<(), Failure> {
         if self.cancelled.load(Ordering::Relaxed) {
             Err(Failure::new(Code::Cancelled, "the call was cancelled"))
@@ -54,8 +60,11 @@ impl Cancel {
     }
 }
 
+/// Takes a call's output as it comes. An error stops the call.
 pub type Sink<'a> = Box<dyn FnMut(Channel, &[u8]) -> io::Result<()> + Send + 'a>;
 
+/// A call's input, its output and the means to stop it.
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Io<'a> {
     /// Owned, because the thread that feeds a command may still be blocked on it when the call ends.
     /// It is taken only once something reads from it.
@@ -78,7 +87,7 @@ pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Hands `reader`'s bytes to `sink` a chunk at a time, and counts them.
 pub fn pump(reader: &mut dyn Read, cancel: &Cancel, sink: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<u64> {
-    // Most streams are tiny, so the buffer grows only when it fills.
+    // A tree of small files is pumped file by file, so the buffer grows only when it fills.
     let (mut buffer, mut total) = (vec![0; 8 << 10], 0);
     loop {
         cancel.check()?;

@@ -1,6 +1,10 @@
 //! The messages that every part of hookgate speaks. `docs/protocol.md` describes them field by field.
 //!
 //! Messages are generic over their kind of path: a helper takes [`TargetPath`]s, and the controller takes places.
+//! A [`Judge`] request carries an [`Event`] and is answered by a [`Judgement`]. A [`Commit`] of its plan is answered
+//! by an [`Outcome`]. [`wire`] frames these messages, and [`serve`] answers them for any [`Service`].
+//!
+//! This crate's items serve the other hookgate crates and are not a stable interface, but their JSON is.
 
 pub mod digest;
 mod event;
@@ -13,30 +17,40 @@ mod query;
 pub mod serve;
 pub mod text;
 mod values;
+mod window;
 pub mod wire;
 pub mod work;
 
-pub use event::*;
-pub use failure::*;
-pub use io::*;
-pub use messages::*;
-pub use outcome::*;
+pub use event::{
+    Delivery, DeliverySource, Event, Exec, Kind, ManifestEntry, Page, Part, ReadRange, Replacement, Search,
+};
+pub use failure::{Code, Effect, Failure};
+pub use io::{CHUNK, Cancel, Channel, Io, Sink, TICK, lock, pump};
+pub use messages::{
+    Commit, Context, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool, Verdict, Welcome,
+};
+pub use outcome::{Entry, Feedback, Match, Outcome};
 pub use plans::Plans;
-pub use query::*;
-pub use values::*;
+pub use query::{LogFilter, Query, Topic};
+pub use values::{Bytes, TargetPath, decode_path, encode_path};
 
+/// The version of the protocol, which [`Hello`] agrees on.
 pub const VERSION: u32 = 1;
+/// The release of hookgate that this is.
 pub const PROGRAM_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The most that is edited, shown to a hook, or carried inside a message.
 pub const CONTENT_LIMIT: u64 = 32 << 20;
 /// Content up to this size travels with its request or its verdict, which saves round trips.
 pub const SMALL_CONTENT: u64 = 256 << 10;
+/// The longest line that is read or sent, in bytes.
 pub const MESSAGE_LIMIT: usize = 128 << 20;
+/// The longest command that is analysed, in bytes.
 pub const COMMAND_LIMIT: usize = 1 << 20;
 
-/// A command's own status is passed on, so these two lie where a shell puts them.
+/// The exit status for a command that ran out of time, as with `timeout`.
 pub const TIMED_OUT: u8 = 124;
+/// The exit status for a command that was not run. A command's own status is passed on, so this is a rare one.
 pub const NOT_RUN: u8 = 125;
 /// Starts a note that is a further objection, as strict as the verdict.
 pub const ALSO: &str = "also: ";
@@ -48,11 +62,16 @@ pub const MARKER: &str = "@@hookgate-7f3a ";
 
 /// One side of the protocol: a helper in this process, a helper over SSH, or the controller.
 pub trait Service: Send + Sync {
+    /// How requests name files.
     type Path;
 
+    /// Agrees on a version, and says who is answering.
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure>;
+    /// Reaches a verdict on an event, then does what [`Judge::then`] says.
     fn judge(&self, request: Judge<Self::Path>, io: &mut Io) -> Result<Judgement, Failure>;
+    /// Carries out a plan, once.
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure>;
+    /// Answers a question about the host, in a shape that depends on the topic.
     fn query(&self, request: Query<Self::Path>, io: &mut Io) -> Result<serde_json::Value, Failure>;
 }
 

@@ -10,9 +10,11 @@ use crate::{
     is_default,
 };
 
+/// The parameters of `hello`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Hello {
+    /// The versions of the protocol that the client speaks.
     pub versions: Vec<u32>,
 }
 
@@ -23,6 +25,7 @@ impl Default for Hello {
 }
 
 impl Hello {
+    /// The version to speak, or a failure that says which side to upgrade.
     pub fn agree(&self) -> Result<u32, Failure> {
         if self.versions.contains(&VERSION) {
             return Ok(VERSION);
@@ -40,22 +43,28 @@ impl Hello {
     }
 }
 
+/// The reply to [`Hello`]: who is answering.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Welcome {
+    /// Of the protocol.
     pub version: u32,
+    /// The helper's release.
     pub program: String,
     pub account: String,
     pub home: String,
     /// `<os>-<arch>`.
     pub platform: String,
     pub features: Vec<String>,
+    /// The helper is a gate, whose policy the client cannot get round.
     pub enforced: bool,
 }
 
 /// Who is calling, and from where.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, bound(deserialize = "P: Deserialize<'de>"))]
+#[expect(missing_docs, reason = "docs/protocol.md describes each field")]
 pub struct Context<P> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<P>,
@@ -80,7 +89,9 @@ impl<P> Default for Context<P> {
     }
 }
 
+/// A call to one of an agent's own tools, as hooks are shown it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Tool {
     pub name: String,
     #[serde(default)]
@@ -97,8 +108,10 @@ pub struct Route {
     /// `[user@]host[:port]`, as it stands in URIs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
+    /// From the host's enrolment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<TargetPath>,
+    /// From the host's enrolment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preset: Option<Preset>,
 }
@@ -118,8 +131,10 @@ pub enum Then {
     Advise,
 }
 
+/// The parameters of `judge`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(bound(deserialize = "P: Deserialize<'de>"))]
+#[expect(missing_docs, reason = "docs/protocol.md describes each field")]
 pub struct Judge<P> {
     pub event: Event<P>,
     #[serde(default)]
@@ -140,20 +155,25 @@ pub struct Judge<P> {
 }
 
 impl<P> Judge<P> {
+    /// A request that streams nothing and has no route.
     pub fn new(event: Event<P>, context: Context<P>, then: Then) -> Self {
         Self { event, context, then, stream: false, inspect: false, offers_content: false, route: Route::default() }
     }
 }
 
+/// The parameters of `commit`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Commit {
+    /// The id that a [`Judgement`] gave.
     pub plan: String,
     /// A person said yes to the plan's question.
     #[serde(default)]
     pub approved: bool,
 }
 
+/// A decision, with the rule that made it and the reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "docs/protocol.md describes each field")]
 pub struct Verdict {
     pub decision: Decision,
     pub rule: String,
@@ -192,16 +212,21 @@ impl Verdict {
     }
 }
 
+/// Something that an event touches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Resource {
     pub path: String,
+    /// Where `path` leads on the host that owns it.
     pub resolved_path: String,
     pub kind: Kind,
 }
 
+/// The reply to [`Judge`]: a verdict, and what came or can come of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "docs/protocol.md describes each field")]
 pub struct Judgement {
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -239,12 +264,14 @@ pub enum FollowUp {
     WantsContent,
 }
 
+/// What `ssh`, `scp` or `rsync` in a command would do on another host.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RemotePart {
     /// `[user@]host[:port]`.
     pub host: String,
     /// Options such as `-F` or `-o HostName` mean that the name may not lead to the enrolled host.
     pub redirected: bool,
+    /// An [`Event::Exec`], or a [`Part::Receive`].
     pub event: Event<TargetPath>,
 }
 
@@ -259,5 +286,31 @@ impl RemotePart {
             Event::Part(Part::Receive(delivery)) => format!("tee -- {}", shell_quote(&delivery.destination)),
             other => other.name().into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(decision: Decision, rule: &str) -> Verdict {
+        Verdict::built_in(decision, rule, format!("because of {rule}"))
+    }
+
+    #[test]
+    fn the_stricter_verdict_wins_in_either_order() {
+        let (ask, deny) = (verdict(Decision::Ask, "ask"), verdict(Decision::Deny, "deny"));
+        for (mut first, second) in [(ask.clone(), deny.clone()), (deny, ask)] {
+            first.absorb(second);
+            assert_eq!((first.decision, &*first.rule, first.notes.len()), (Decision::Deny, "deny", 0));
+        }
+    }
+
+    #[test]
+    fn a_second_question_becomes_a_note() {
+        let mut first = verdict(Decision::Ask, "one");
+        first.absorb(verdict(Decision::Ask, "two"));
+        assert_eq!(first.rule, "one");
+        assert_eq!(first.notes, ["also: because of two"]);
     }
 }

@@ -8,6 +8,7 @@ use crate::{Bytes, Effect, Kind};
 /// What an operation did. Only the fields that belong to the operation are present.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[expect(missing_docs, reason = "docs/protocol.md describes each field")]
 pub struct Outcome {
     pub effect: Effect,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,12 +49,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// A change was made, and there is nothing more to report.
     pub fn applied() -> Self {
         Self { effect: Effect::Applied, ..Self::default() }
     }
 }
 
+/// One result of `list` or `find`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Entry {
     /// Relative to the directory that was listed or searched.
     pub path: Bytes,
@@ -62,14 +66,18 @@ pub struct Entry {
     pub size: Option<u64>,
 }
 
+/// One line that `grep` found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it all")]
 pub struct Match {
     pub path: Bytes,
     pub line: u64,
     pub text: String,
 }
 
+/// What a hook had to say after an operation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "docs/hooks.md describes each field")]
 pub struct Feedback {
     pub hook: String,
     pub feedback: String,

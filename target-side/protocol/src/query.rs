@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Context, Route, is_default};
 
+/// The parameters of `query`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(bound(deserialize = "P: Deserialize<'de>"))]
+#[expect(missing_docs, reason = "each field's type describes it")]
 pub struct Query<P> {
     #[serde(flatten)]
     pub topic: Topic,
@@ -16,6 +18,7 @@ pub struct Query<P> {
     pub route: Route,
 }
 
+/// What a [`Query`] asks about.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "topic", rename_all = "kebab-case")]
 pub enum Topic {
@@ -25,16 +28,21 @@ pub enum Topic {
     Validate,
     /// The project files that need trust.
     Trustable,
-    /// Records these files, by name and digest, as trusted.
-    Trust { files: Vec<(String, String)> },
+    /// Records files as trusted.
+    Trust {
+        /// The name and the digest of each.
+        files: Vec<(String, String)>,
+    },
     /// Streams the audit records that pass the filter.
     Log(LogFilter),
     /// The enrolled hosts. The controller answers this one.
     Hosts,
 }
 
+/// Which audit records to return. A record must pass every field that is set.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct LogFilter {
     /// Times in the log's own spelling, which sorts as text.
     pub since: Option<String>,

@@ -10,9 +10,6 @@ fn is_deceptive(c: char) -> bool {
 }
 
 fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return text.into();
-    }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if is_deceptive(c) && !keep(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
@@ -30,6 +27,7 @@ pub fn lines(text: &str) -> String {
     escape(text, |c| matches!(c, '\n' | '\t'))
 }
 
+/// One line, with control characters and bytes that are not UTF-8 spelt out.
 pub fn show_path(path: &Path) -> String {
     let mut shown = String::new();
     for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
@@ -39,6 +37,7 @@ pub fn show_path(path: &Path) -> String {
     shown
 }
 
+/// The first `most` characters, and `...` if there were more.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most).and_then(|(end, _)| text.get(..end)) {
         Some(start) => format!("{start}...").into(),
@@ -46,6 +45,7 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// As in `1 key` or `2 keys`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -56,4 +56,30 @@ pub fn shell_quote(word: &str) -> Cow<'_, str> {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    #[test]
+    fn what_could_deceive_a_terminal_is_spelt_out() {
+        assert_eq!(one_line("é\n\u{1b}[2J\u{202e}"), r"é\n\u{1b}[2J\u{202e}");
+        assert_eq!(lines("a\n\tb\r"), "a\n\tb\\r");
+        assert_eq!(show_path(Path::new(OsStr::from_bytes(b"a\xff\n"))), r"a\xff\n");
+    }
+
+    #[test]
+    fn shortening_counts_characters() {
+        assert_eq!(shorten("ééé", 3), "ééé");
+        assert_eq!(shorten("ééé", 2), "éé...");
+    }
+
+    #[test]
+    fn only_a_plain_word_goes_unquoted() {
+        assert_eq!(["a/b.c", "", "~", "it's"].map(shell_quote), ["a/b.c", "''", "'~'", r"'it'\''s'"]);
+    }
 }

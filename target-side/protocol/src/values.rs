@@ -21,6 +21,7 @@ impl<T: Into<Vec<u8>>> From<T> for Bytes {
 }
 
 impl Bytes {
+    /// For showing: what is not UTF-8 is replaced.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
     }
@@ -72,6 +73,7 @@ pub fn encode_path(path: &Path) -> String {
     }
 }
 
+/// The reverse of [`encode_path`].
 pub fn decode_path(encoded: &str) -> PathBuf {
     OsString::from_vec(percent_decode_str(encoded).collect()).into()
 }
@@ -82,6 +84,7 @@ impl TargetPath {
         Self { from_home: false, path: path.into() }
     }
 
+    /// Relative to the account's home on that host.
     pub fn in_home(path: impl Into<PathBuf>) -> Self {
         Self { from_home: true, path: path.into() }
     }
@@ -91,6 +94,7 @@ impl TargetPath {
         Path::new(text).strip_prefix("~").map_or_else(|_| Self::plain(text), Self::in_home)
     }
 
+    /// Whether its meaning depends on the working directory.
     pub fn is_relative(&self) -> bool {
         !self.from_home && self.path.is_relative()
     }
@@ -104,6 +108,7 @@ impl TargetPath {
         }
     }
 
+    /// The path on the owner's disk, given the owner's directories.
     pub fn anchor(&self, home: &Path, cwd: &Path) -> PathBuf {
         if self.from_home { home.join(&self.path) } else { cwd.join(&self.path) }
     }
@@ -125,5 +130,28 @@ impl TryFrom<String> for TargetPath {
             None => Self::plain(decode_path(&encoded)),
         };
         if target.path.as_os_str().as_bytes().contains(&0) { Err("a path cannot hold a NUL byte") } else { Ok(target) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn bytes_are_text_where_they_can_be() {
+        for (bytes, spelt) in [(Bytes::from("é"), json!("é")), (Bytes::from([0xff]), json!({"base64": "/w=="}))] {
+            assert_eq!(json!(bytes), spelt);
+            assert_eq!(serde_json::from_value::<Bytes>(spelt).unwrap(), bytes);
+        }
+    }
+
+    #[test]
+    fn a_directory_named_tilde_is_not_the_home() {
+        for (path, spelt) in [(TargetPath::in_home("a b"), "~/a%20b"), (TargetPath::plain("~/a"), "%7E/a")] {
+            assert_eq!(String::from(path.clone()), spelt);
+            assert_eq!(TargetPath::try_from(spelt.to_owned()), Ok(path));
+        }
     }
 }

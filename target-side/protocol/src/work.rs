@@ -17,7 +17,9 @@ pub fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failur
     })
 }
 
-/// For the main thread, whose stack is usually large enough. Starting another is a tenth of a quick call.
+/// Runs a program's `work` on a stack of [`STACK_SIZE`]. `None` if it panics or cannot be started.
+///
+/// The main thread is used when its stack is large enough: another adds a tenth to a quick call, and may not start.
 pub fn with_full_stack(work: fn() -> u8) -> Option<u8> {
     if getrlimit(Resource::Stack).current.is_none_or(|limit| limit >= STACK_SIZE as u64) {
         return catch_unwind(work).ok();

@@ -1,7 +1,10 @@
 //! Serves any [`Service`] on a pair of byte streams.
+//!
+//! One thread at a time reads the input, and it handles the request that it reads. When that takes long, `watchdog`
+//! has another thread started to read on.
 
-mod post;
 mod streams;
+mod watchdog;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -15,9 +18,9 @@ use serde_json::Value;
 use crate::wire::{self, Frame};
 use crate::work::{STACK_SIZE, guarded};
 use crate::{Code, Event, Failure, Judge, Service, Then, lock};
-use post::Post;
 pub use streams::ChunkReader;
 use streams::{Call, Output};
+use watchdog::Watchdog;
 
 const MOST_CALLS: usize = 512;
 
@@ -27,7 +30,15 @@ struct Server<'a, S, R> {
     input: Mutex<Option<BufReader<R>>>,
     output: Output,
     calls: Mutex<HashMap<String, Arc<Call>>>,
-    post: Post,
+    watchdog: Watchdog,
+}
+
+/// A request that has been read, and registered as a running call.
+struct Request {
+    line: Vec<u8>,
+    call: Arc<Call>,
+    /// The start of another message has arrived already.
+    has_more_behind: bool,
 }
 
 /// Returns when the input has ended and every call has finished.
@@ -40,54 +51,55 @@ where
         input: Mutex::new(Some(BufReader::with_capacity(64 << 10, input))),
         output: Output::new(output),
         calls: Mutex::default(),
-        post: Post::default(),
+        watchdog: Watchdog::default(),
     };
-    server.post.leave();
     std::thread::scope(|scope| {
-        server.relieve(scope);
-        server.post.watch(|| server.relieve(scope));
+        server.start_reader(scope);
+        server.watchdog.run(|| server.start_reader(scope));
     });
 }
 
 impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
     /// Starts a thread to read the input, if none is doing so.
-    fn relieve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+    fn start_reader<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
-        if self.post.take()
-            && let Err(error) = thread.spawn_scoped(scope, || self.work(scope))
+        if self.watchdog.try_become_reader()
+            && let Err(error) = thread.spawn_scoped(scope, || self.read_and_handle(scope))
         {
             tracing::debug!("cannot start a thread, so calls will queue: {error}");
-            self.post.leave();
+            self.watchdog.stop_reading();
         }
     }
 
-    fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        while let Some((line, call, more_has_come)) = self.next_request() {
-            self.post.leave();
-            if more_has_come {
-                self.relieve(scope);
+    /// Ends with the input, or when another thread has become the reader in the meantime.
+    fn read_and_handle<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        while let Some(Request { line, call, has_more_behind }) = self.next_request() {
+            self.watchdog.stop_reading();
+            if has_more_behind {
+                self.start_reader(scope);
             }
             let reply = Frame::parse(&line).map(|frame| self.dispatch(&frame, &call));
             lock(&self.calls).remove(&call.id.to_string());
             // Frees a thread that is still waiting for this call's input.
             call.cancel.cancel();
             let _ = self.output.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
-            if !self.post.take() {
+            if !self.watchdog.try_become_reader() {
                 return;
             }
         }
-        self.post.close();
+        self.watchdog.input_ended();
     }
 
-    fn next_request(&self) -> Option<(Vec<u8>, Arc<Call>, bool)> {
+    fn next_request(&self) -> Option<Request> {
         let mut input = lock(&self.input);
         loop {
             let reader = input.as_mut()?;
             let mut line = Vec::new();
-            let taken = match wire::read_line(reader, &mut line) {
+            let accepted = match wire::read_line(reader, &mut line) {
                 Ok(true) if line.trim_ascii().is_empty() => continue,
-                Ok(true) => self.take(&line, reader),
+                Ok(true) => self.accept(&line, reader),
                 Ok(false) => break,
+                // A line over the limit is refused and skipped. Any other error ends the input.
                 Err(error) => match error.downcast::<Failure>() {
                     Ok(failure) if line.ends_with(b"\n") || reader.skip_until(b'\n').is_ok() => {
                         Err((Value::Null, failure))
@@ -95,8 +107,8 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
                     _ => break,
                 },
             };
-            match taken {
-                Ok(Some(call)) => return Some((line, call, !reader.buffer().is_empty())),
+            match accepted {
+                Ok(Some(call)) => return Some(Request { line, call, has_more_behind: !reader.buffer().is_empty() }),
                 Ok(None) => {}
                 Err((id, failure)) => drop(self.output.send(&wire::error(&id, None, &failure))),
             }
@@ -107,7 +119,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
     }
 
     /// Registers a request, or delivers a message that belongs to a running call.
-    fn take(&self, line: &[u8], reader: &mut impl Read) -> Result<Option<Arc<Call>>, (Value, Failure)> {
+    fn accept(&self, line: &[u8], reader: &mut impl Read) -> Result<Option<Arc<Call>>, (Value, Failure)> {
         let anonymous = |failure| (Value::Null, failure);
         let frame = Frame::parse(line).map_err(anonymous)?;
         if let Some(flow) = frame.flow().map_err(anonymous)? {

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use crate::wire::{self, WINDOW_LIMIT, Window};
-use crate::{CHUNK, Cancel, Code, Failure, Io, TICK, lock};
+use crate::window::{WINDOW_LIMIT, Window};
+use crate::{CHUNK, Cancel, Code, Failure, Io, TICK, lock, wire};
 
+/// The stream to the peer, on which the frames of concurrent calls do not mix.
 #[derive(Clone)]
 pub(super) struct Output(Arc<Mutex<dyn Write + Send>>);
 
@@ -23,6 +24,7 @@ impl Output {
     }
 }
 
+/// What the thread that reads the input shares with the thread that runs a call.
 pub(super) struct Call {
     pub(super) id: Value,
     pub(super) cancel: Cancel,
@@ -106,10 +108,11 @@ impl Read for Input {
             }
         };
         let length = reader.read(buffer)?;
-        if length > 0 && reader.chunk.position() == reader.chunk.get_ref().len() as u64 {
-            let consumed = reader.chunk.get_ref().len();
-            self.call.unread.fetch_sub(consumed, Ordering::SeqCst);
-            self.output.send(&wire::credit(&self.call.id, consumed))?;
+        let chunk_length = reader.chunk.get_ref().len();
+        let is_consumed = reader.chunk.position() == chunk_length as u64;
+        if length > 0 && is_consumed {
+            self.call.unread.fetch_sub(chunk_length, Ordering::SeqCst);
+            self.output.send(&wire::credit(&self.call.id, chunk_length))?;
         }
         Ok(length)
     }
@@ -125,6 +128,7 @@ pub struct ChunkReader {
 }
 
 impl ChunkReader {
+    /// A read that is waiting for a chunk fails once `cancel` trips.
     pub fn new(receiver: Receiver<Vec<u8>>, cancel: Cancel) -> Self {
         Self { receiver, cancel, chunk: io::Cursor::default(), ended: false }
     }
