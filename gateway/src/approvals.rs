@@ -42,6 +42,7 @@ impl Binding {
 
 /// What the person is shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the other names say it all")]
 pub struct Question {
     pub agent: String,
     pub cwd: String,
@@ -51,16 +52,19 @@ pub struct Question {
     pub detail: String,
 }
 
+/// An event that waits for a person, or has been approved, as it is stored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Held {
     version: u32,
     /// When it was held or approved, in seconds since 1970.
     time: u64,
     binding: Binding,
+    /// What the person is shown, and so what a yes covers.
     pub question: Question,
 }
 
 impl Held {
+    /// The ID of its [`Binding`], by which a person picks it.
     pub fn id(&self) -> String {
         self.binding.id()
     }
@@ -80,11 +84,13 @@ fn read(path: &Path) -> Option<Held> {
     serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|held: &Held| held.version == VERSION)
 }
 
+/// One account's held events and unused approvals.
 pub struct Approvals {
     directory: PathBuf,
 }
 
 impl Approvals {
+    /// The directory is made when the first event is held.
     pub fn new(dirs: &Dirs) -> Self {
         Self { directory: dirs.state.join("approvals") }
     }

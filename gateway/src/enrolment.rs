@@ -7,7 +7,7 @@ use hookgate_config::{Dirs, Host, Hosts, Transport, read_text, replace_file};
 use hookgate_protocol::{Code, Failure};
 use toml_edit::{DocumentMut, Item, Table, TableLike, value};
 
-use crate::HostName;
+use crate::place::HostName;
 
 /// Enrols a host, or replaces its settings.
 pub fn add(dirs: &Dirs, name: &HostName, host: &Host) -> Result<(), Failure> {
@@ -20,22 +20,30 @@ pub fn add(dirs: &Dirs, name: &HostName, host: &Host) -> Result<(), Failure> {
     edit(dirs, |hosts| {
         let key = key_of(hosts, name).unwrap_or_else(|| name.to_string());
         let entry = hosts.entry(&key).or_insert_with(toml_edit::table);
-        for (key, setting) in settings {
-            match (entry.as_table_like_mut(), setting) {
-                (Some(table), Some(setting)) if table.get(key).and_then(Item::as_str) == Some(&setting) => {}
-                (Some(table), Some(setting)) => drop(table.insert(key, value(setting))),
-                (table, _) => drop(table.map(|table| table.remove(key))),
+        if let Some(table) = entry.as_table_like_mut() {
+            for (key, setting) in settings {
+                set(table, key, setting);
             }
         }
         Ok(())
     })
 }
 
+/// Fails if the host is not enrolled.
 pub fn remove(dirs: &Dirs, name: &HostName) -> Result<(), Failure> {
     edit(dirs, |hosts| match key_of(hosts, name).and_then(|key| hosts.remove(&key)) {
         Some(_) => Ok(()),
         None => Err(Failure::new(Code::NotEnrolled, format!("{name} is not enrolled; see `hookgate host list`"))),
     })
+}
+
+/// A value that stays the same is not written again, so it keeps its comment.
+fn set(table: &mut dyn TableLike, key: &str, setting: Option<String>) {
+    match setting {
+        Some(setting) if table.get(key).and_then(Item::as_str) == Some(&setting) => {}
+        Some(setting) => drop(table.insert(key, value(setting))),
+        None => drop(table.remove(key)),
+    }
 }
 
 fn key_of(hosts: &dyn TableLike, name: &HostName) -> Option<String> {
@@ -46,9 +54,9 @@ fn edit(dirs: &Dirs, change: impl FnOnce(&mut dyn TableLike) -> Result<(), Failu
     let path = dirs.hosts();
     let failed = |error| Failure::io(format_args!("cannot write {}", path.display()), error);
     DirBuilder::new().recursive(true).mode(0o700).create(&dirs.config).map_err(failed)?;
-    let turn = File::open(&dirs.config).map_err(failed)?;
+    let directory = File::open(&dirs.config).map_err(failed)?;
     // Not every file system can lock; the replacement below is atomic all the same.
-    let _ = turn.lock();
+    let _ = directory.lock();
     // A broken file is reported, never overwritten.
     Hosts::read(&path)?;
     let text = read_text(&path)?.unwrap_or_default();
@@ -56,6 +64,8 @@ fn edit(dirs: &Dirs, change: impl FnOnce(&mut dyn TableLike) -> Result<(), Failu
     document.entry("version").or_insert(value(1));
     let mut implicit = Table::new();
     implicit.set_implicit(true);
-    document.entry("hosts").or_insert(Item::Table(implicit)).as_table_like_mut().map_or(Ok(()), change)?;
+    if let Some(hosts) = document.entry("hosts").or_insert(Item::Table(implicit)).as_table_like_mut() {
+        change(hosts)?;
+    }
     replace_file(&path, document.to_string().as_bytes()).map_err(failed)
 }

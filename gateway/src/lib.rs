@@ -1,11 +1,25 @@
-//! The hookgate controller. It sends each event to the host that owns it.
+//! Sends each event to the host that owns it, and joins the answers of work that spans hosts.
 //!
-//! `controller` routes an event and joins the answers of work that spans hosts. A remote one goes through `link` to
-//! the `keeper` process, which uses `ssh` to connect and `bootstrap` to start the helper.
-//! Its items serve the `hookgate` executable and are not a stable interface.
+//! The modules form a line, and each uses only those after it:
+//!
+//! | Module | Runs in | Its job |
+//! |---|---|---|
+//! | `controller` | The caller | Picks the owner of an event: the helper in this process, or a remote host |
+//! | `link` | The caller | Makes calls to one remote host, through the keeper's socket |
+//! | `keeper` | The keeper | Holds connections open, and relays the calls of many callers over each |
+//! | `bootstrap` | The keeper | Finds or uploads the helper, and starts it |
+//! | `ssh` | The keeper | Connects and logs in as `ssh` would |
+//! | `caller` | The keeper | Stands for the process that waits for a connection, and puts prompts to it |
+//! | `attach`, `channel`, `place` | | Shared: the keeper's messages, byte streams, and names of hosts and paths |
+//!
+//! [`approvals`] and [`enrolment`] store what a person has decided.
+//! This crate's items serve the `hookgate` executable and are not a stable interface.
 
 pub mod approvals;
+mod attach;
 mod bootstrap;
+mod caller;
+mod channel;
 mod controller;
 pub mod enrolment;
 mod keeper;
@@ -13,8 +27,9 @@ mod link;
 mod place;
 mod ssh;
 
+pub use attach::Prompt;
 pub use controller::{Gateway, Options, Progress};
-pub use keeper::{KEEPER_ARGUMENT, Prompt, answer_for_ssh, keeper_main};
+pub use keeper::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
 pub use link::{Prompter, disconnect};
 pub use place::{HostName, Place};
 #[cfg(fuzzing)]

@@ -21,6 +21,7 @@ pub struct HostName {
 }
 
 impl HostName {
+    /// Refuses a name that `ssh` would refuse, or could take for an option.
     pub fn parse(text: &str) -> Result<Self, Failure> {
         Self::split(text).map_err(|why| Failure::invalid(format!("{:?} is not a host: {why}", shorten(text, 200))))
     }
@@ -30,18 +31,18 @@ impl HostName {
         if user.is_some_and(|user| user.contains(':')) {
             return Err("it holds a password; log in with a key, an agent or at the prompt instead");
         }
-        let (host, port) = match address.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            Some((host, "")) => (host, None),
-            Some((host, rest)) => (host, Some(rest.strip_prefix(':').ok_or("write an IPv6 address as [::1]:22")?)),
-            None if address.parse::<Ipv6Addr>().is_ok() => (address, None),
-            None => address.split_once(':').map_or((address, None), |(host, port)| (host, Some(port))),
-        };
-        let port = port.map(|port| port.parse().ok().filter(|&port| port != 0).ok_or("the port must be 1 to 65535"));
+        let (host, port) = split_port(address)?;
         let decode = |part| percent_decode_str(part).decode_utf8().map(String::from).map_err(|_| "it is not UTF-8");
-        let name = Self { user: user.map(decode).transpose()?, host: decode(host)?, port: port.transpose()? };
-        // As in OpenSSH, because a ProxyCommand puts both into a shell line.
+        let name =
+            Self { user: user.map(decode).transpose()?, host: decode(host)?, port: port.map(parse_port).transpose()? };
+        name.check_characters()?;
+        Ok(name)
+    }
+
+    /// As in OpenSSH, because a ProxyCommand puts user and host into a shell line.
+    fn check_characters(&self) -> Result<(), &'static str> {
         let is_unsafe = |c: char| c.is_control() || "'`\"$;&<>|(){}".contains(c);
-        match (name.user.as_deref(), name.host.as_str()) {
+        match (self.user.as_deref(), self.host.as_str()) {
             (_, "") => Err("the host is missing"),
             (Some(""), _) => Err("the user before `@` is empty"),
             (Some(user), _) if user.starts_with('-') => Err("a user cannot start with `-`"),
@@ -52,9 +53,22 @@ impl HostName {
             (_, host) if host.contains(|c: char| is_unsafe(c) || c.is_whitespace() || "\\/@,[]".contains(c)) => {
                 Err("the host holds a character that ssh refuses")
             }
-            _ => Ok(name),
+            _ => Ok(()),
         }
     }
+}
+
+fn split_port(address: &str) -> Result<(&str, Option<&str>), &'static str> {
+    Ok(match address.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((host, "")) => (host, None),
+        Some((host, rest)) => (host, Some(rest.strip_prefix(':').ok_or("write an IPv6 address as [::1]:22")?)),
+        None if address.parse::<Ipv6Addr>().is_ok() => (address, None),
+        None => address.split_once(':').map_or((address, None), |(host, port)| (host, Some(port))),
+    })
+}
+
+fn parse_port(text: &str) -> Result<u16, &'static str> {
+    text.parse().ok().filter(|&port| port != 0).ok_or("the port must be 1 to 65535")
 }
 
 impl fmt::Display for HostName {
@@ -70,12 +84,14 @@ impl fmt::Display for HostName {
     }
 }
 
+/// A path as a caller names it: plain, `file:///path` or `ssh://host/path`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Place(pub(crate) Spelling);
+pub struct Place(pub(crate) Form);
 
+/// The three ways to write a [`Place`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Spelling {
+pub(crate) enum Form {
     /// Belongs to the host of the working directory.
     Plain(PathBuf),
     Local(PathBuf),
@@ -83,12 +99,16 @@ pub(crate) enum Spelling {
 }
 
 impl Place {
+    /// Text without a scheme is a plain path, and is taken literally.
     pub fn parse(text: impl AsRef<OsStr>) -> Result<Self, Failure> {
         let text = text.as_ref();
-        Spelling::parse(text.as_bytes()).map(Self).map_err(|why| {
+        Form::parse(text.as_bytes()).map(Self).map_err(|why| {
             // A refused password must not be repeated in a message.
             let shown = show_path(Path::new(text));
-            let shown = shown.rsplit_once('@').filter(|_| why.contains("password")).map_or(&*shown, |split| split.1);
+            let shown = match shown.rsplit_once('@') {
+                Some((_, after_password)) if why.contains("password") => after_password,
+                _ => &shown,
+            };
             Failure::invalid(format!("\"{}\" is not a valid place: {why}", shorten(shown, 200)))
         })
     }
@@ -96,26 +116,26 @@ impl Place {
     /// A path on this machine, whatever the working directory's host.
     pub fn local(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self(Spelling::Local(if path.is_absolute() { path } else { std::path::absolute(&path).unwrap_or(path) }))
+        Self(Form::Local(if path.is_absolute() { path } else { std::path::absolute(&path).unwrap_or(path) }))
     }
 
     /// The directory `host` starts in: its enrolled project, else its home.
     pub fn start_of(host: HostName) -> Self {
-        Self(Spelling::Remote(host, TargetPath::plain("")))
+        Self(Form::Remote(host, TargetPath::plain("")))
     }
 
     /// A path that is taken literally, however it starts.
     pub fn plain(path: impl Into<PathBuf>) -> Self {
-        Self(Spelling::Plain(path.into()))
+        Self(Form::Plain(path.into()))
     }
 
     /// A plain path as seen from the directory `base`, and so on its host. A URI stays as it is.
     pub fn under(&self, base: &Self) -> Self {
         Self(match (&self.0, &base.0) {
-            (Spelling::Plain(path), Spelling::Plain(base)) => Spelling::Plain(base.join(path)),
-            (Spelling::Plain(path), Spelling::Local(base)) => Spelling::Local(base.join(path)),
-            (Spelling::Plain(path), Spelling::Remote(host, base)) => {
-                Spelling::Remote(host.clone(), TargetPath::plain(path).under(base))
+            (Form::Plain(path), Form::Plain(base)) => Form::Plain(base.join(path)),
+            (Form::Plain(path), Form::Local(base)) => Form::Local(base.join(path)),
+            (Form::Plain(path), Form::Remote(host, base)) => {
+                Form::Remote(host.clone(), TargetPath::plain(path).under(base))
             }
             (uri, _) => uri.clone(),
         })
@@ -124,17 +144,18 @@ impl Place {
     /// The account's home on the same host.
     pub fn home(&self) -> Self {
         match self.host() {
-            Some(host) => Self(Spelling::Remote(host.clone(), TargetPath::in_home(""))),
+            Some(host) => Self(Form::Remote(host.clone(), TargetPath::in_home(""))),
             None => Self::local(hookgate_config::Dirs::from_env().home),
         }
     }
 
+    /// The host of an `ssh://` place.
     pub fn host(&self) -> Option<&HostName> {
-        if let Spelling::Remote(host, _) = &self.0 { Some(host) } else { None }
+        if let Form::Remote(host, _) = &self.0 { Some(host) } else { None }
     }
 }
 
-impl Spelling {
+impl Form {
     fn parse(bytes: &[u8]) -> Result<Self, &'static str> {
         if bytes.is_empty() {
             return Err("it is empty; write `.` for the working directory");
@@ -195,9 +216,9 @@ fn split_uri(after_scheme: &[u8]) -> Result<(String, Option<String>), &'static s
 impl fmt::Display for Place {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.0 {
-            Spelling::Plain(path) => write!(out, "{}", path.display()),
-            Spelling::Local(path) => write!(out, "file://{}", encode_path(path)),
-            Spelling::Remote(host, path) => match String::from(path.clone()) {
+            Form::Plain(path) => write!(out, "{}", path.display()),
+            Form::Local(path) => write!(out, "file://{}", encode_path(path)),
+            Form::Remote(host, path) => match String::from(path.clone()) {
                 path if path.starts_with('/') => write!(out, "ssh://{host}{path}"),
                 path => write!(out, "ssh://{host}/{path}"),
             },

@@ -10,6 +10,7 @@ use tokio::sync::Mutex;
 
 const NAME: &str = "hookgate-helper";
 
+/// A helper executable on this machine.
 #[derive(Clone)]
 pub(crate) struct HelperFile {
     pub(super) path: PathBuf,
@@ -45,16 +46,21 @@ pub(super) fn supplied_path(platform: &str) -> PathBuf {
     Dirs::from_env().data.join("helpers").join(platform).join(NAME)
 }
 
+fn beside_this_program() -> Option<PathBuf> {
+    let program = std::env::current_exe().ok()?;
+    Some(program.canonicalize().unwrap_or(program).with_file_name(NAME))
+}
+
 impl HelperFiles {
     pub(crate) async fn for_this_platform(&self) -> Option<HelperFile> {
         self.for_platform(&this_platform()).await
     }
 
     pub(super) async fn for_platform(&self, platform: &str) -> Option<HelperFile> {
-        let program = std::env::current_exe().ok().filter(|_| platform == this_platform());
-        let beside = program.map(|program| program.canonicalize().unwrap_or(program).with_file_name(NAME));
-        let path = beside.into_iter().chain([supplied_path(platform)]).find(|path| path.is_file())?;
-        let (stamp, mut known) = (Stamp::of(&path)?, self.0.lock().await);
+        let installed = if platform == this_platform() { beside_this_program() } else { None };
+        let path = installed.into_iter().chain([supplied_path(platform)]).find(|path| path.is_file())?;
+        let stamp = Stamp::of(&path)?;
+        let mut known = self.0.lock().await;
         if let Some(file) = known.get(&stamp) {
             return Some(file.clone());
         }
@@ -62,5 +68,23 @@ impl HelperFiles {
         let file = tokio::task::spawn_blocking(hash).await.ok()??;
         known.insert(stamp, file.clone());
         Some(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_platform_is_named_as_rust_names_it_and_is_safe_in_a_path() {
+        for (uname, platform) in [
+            ("Linux x86_64", "linux-x86_64"),
+            ("Darwin arm64", "macos-aarch64"),
+            ("FreeBSD amd64", "freebsd-x86_64"),
+            ("Linux armv7l", "linux-arm"),
+            ("../odd", "___odd-unknown"),
+        ] {
+            assert_eq!(platform_of(uname), platform);
+        }
     }
 }

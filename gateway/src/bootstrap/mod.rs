@@ -10,14 +10,14 @@ use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::wire::{self, Frame};
 use hookgate_protocol::{Code, Failure, Hello, Welcome};
 
-use crate::keeper::Caller;
+use crate::caller::Caller;
 use crate::ssh::{Connection, Session};
 pub(crate) use files::HelperFiles;
 use files::{HelperFile, platform_of, supplied_path, this_platform};
 use script::{Reply, Script};
 
 /// The home first. The others are for a home that is full, read-only or noexec.
-const PLACES: [&str; 4] = ["home", SHARED_DIRECTORIES[0], SHARED_DIRECTORIES[1], SHARED_DIRECTORIES[2]];
+const DIRECTORIES: [&str; 4] = ["home", SHARED_DIRECTORIES[0], SHARED_DIRECTORIES[1], SHARED_DIRECTORIES[2]];
 const USUAL_INSTALLS: &str = r#"hookgate-helper /usr/local/bin/hookgate-helper "$HOME/.local/bin/hookgate-helper" "$HOME/.cargo/bin/hookgate-helper""#;
 
 pub(crate) async fn start_helper(
@@ -49,11 +49,15 @@ async fn use_configured(script: &mut Script<'_>, path: &str) -> Result<(), Failu
 }
 
 async fn try_cached(script: &mut Script<'_>, file: Option<&HelperFile>) -> Result<Reply, Failure> {
-    let call = |file: &HelperFile| format!("hg_cached {} {} {}", file.digest, file.size, PLACES.join(" "));
-    script.call(&file.map_or_else(|| "hg_absent".into(), call)).await
+    match file {
+        Some(file) => script.call(&format!("hg_cached {} {} {}", file.digest, file.size, DIRECTORIES.join(" "))).await,
+        None => script.call("hg_absent").await,
+    }
 }
 
+/// Starts the cached helper, else an upload, else one that is installed on the host.
 async fn provide(script: &mut Script<'_>, connection: &Connection, helpers: &HelperFiles) -> Result<(), Failure> {
+    // Guessing that the host is like this machine saves asking it first.
     let mut file = helpers.for_this_platform().await;
     let platform = match try_cached(script, file.as_ref()).await? {
         Reply::Absent(uname) => platform_of(&uname),
@@ -85,7 +89,7 @@ async fn provide(script: &mut Script<'_>, connection: &Connection, helpers: &Hel
     }
 }
 
-/// The inner error lists why each place would not do.
+/// The inner error lists why each directory would not do.
 async fn install(
     script: &mut Script<'_>,
     connection: &Connection,
@@ -93,8 +97,8 @@ async fn install(
 ) -> Result<Result<(), String>, Failure> {
     let token = random_token().map_err(|error| Failure::io("cannot name the upload", error))?;
     let (caller, mut causes) = (script.caller, Vec::new());
-    for place in PLACES {
-        let mut reply = script.call(&format!("hg_prepare {place} {token}")).await?;
+    for directory in DIRECTORIES {
+        let mut reply = script.call(&format!("hg_prepare {directory} {token}")).await?;
         if let Reply::Prepared(part) = reply {
             caller.trace(format!("uploading {} to {part}", file.path.display())).await;
             reply = upload::send(file, &part, connection, script).await?;
@@ -102,15 +106,15 @@ async fn install(
         if let Reply::Received = reply {
             reply = script.call("hg_install").await?;
         }
-        match reply {
-            Reply::Failed(cause) => causes.push(cause.replace("No space left on device", "the disk is full")),
-            _ if causes.is_empty() => return Ok(Ok(())),
-            _ => {
-                let name = &caller.attach.destination.name;
-                caller.warn(format!("the helper on {name} is kept under {place} ({})", causes.join("; "))).await;
-                return Ok(Ok(()));
-            }
+        if let Reply::Failed(cause) = reply {
+            causes.push(cause.replace("No space left on device", "the disk is full"));
+            continue;
         }
+        if !causes.is_empty() {
+            let name = caller.host();
+            caller.warn(format!("the helper on {name} is kept under {directory} ({})", causes.join("; "))).await;
+        }
+        return Ok(Ok(()));
     }
     Ok(Err(causes.join("; ")))
 }
@@ -121,12 +125,11 @@ async fn greet(script: &mut Script<'_>) -> Result<Welcome, Failure> {
     let frame = Frame::parse(&line).map_err(|failure| script.failure(&failure.message))?;
     if let Some(error) = frame.error {
         let failure = Failure::from(error);
-        return Err(Failure::new(failure.code, format!("{}: {failure}", script.caller.attach.destination.name)));
+        return Err(Failure::new(failure.code, format!("{}: {failure}", script.caller.host())));
     }
-    let welcome: Welcome = serde_json::from_str(frame.result.map_or("", |result| result.get()))
-        .map_err(|error| script.failure(&wire::garbled(error).message))?;
+    let welcome: Welcome = frame.result().map_err(|failure| script.failure(&failure.message))?;
     if !Hello::default().versions.contains(&welcome.version) {
-        let (name, Welcome { program, version, .. }) = (&script.caller.attach.destination.name, &welcome);
+        let (name, Welcome { program, version, .. }) = (script.caller.host(), &welcome);
         let message = format!("the helper {program} on {name} speaks only protocol {version}; upgrade hookgate here");
         return Err(Failure::new(Code::Version, message));
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{Code, Failure, MARKER};
 
-use crate::keeper::Caller;
+use crate::caller::Caller;
 use crate::ssh::Session;
 
 /// How long the host may stay silent at any one step.
@@ -14,18 +14,34 @@ pub(super) const STEP_LIMIT: Duration = Duration::from_secs(30);
 /// Login scripts may print, but not for ever.
 const MOST_NOISE: usize = 4 << 20;
 
+/// A status line from the host.
 pub(super) enum Reply {
-    /// A helper or a gate is speaking now.
+    /// A helper or a gate has taken over from the shell.
     Ready,
     /// With the host's `uname`.
     Absent(String),
     /// With the path to upload to.
     Prepared(String),
+    /// The shell is ready for the helper's bytes.
     Send,
     Received,
     Failed(String),
 }
 
+impl Reply {
+    fn parse(status: &str) -> Self {
+        match status.split_once(' ').unwrap_or((status, "")) {
+            ("ready", _) => Self::Ready,
+            ("absent", uname) => Self::Absent(uname.into()),
+            ("prepared", path) => Self::Prepared(path.into()),
+            ("send", _) => Self::Send,
+            ("received", _) => Self::Received,
+            (_, cause) => Self::Failed(one_line(cause)),
+        }
+    }
+}
+
+/// The host's shell, whose functions are called one line at a time.
 pub(super) struct Script<'a> {
     pub(super) session: Session,
     pub(super) caller: &'a Caller,
@@ -41,28 +57,28 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn failure(&self, problem: &str) -> Failure {
-        let name = &self.caller.attach.destination.name;
+        let name = self.caller.host();
         Failure::new(Code::Helper, format!("cannot start the helper on {name}: {problem}"))
     }
 
     async fn broken(&mut self, problem: &str) -> Failure {
-        let name = &self.caller.attach.destination.name;
+        let name = self.caller.host();
         match self.session.refusal(name).await.filter(|_| !self.has_replied) {
             Some(failure) => failure,
-            None => self.failure(&self.session.complaints.after(problem)),
+            None => self.failure(&self.session.printed.explain(problem)),
         }
     }
 
     pub(super) async fn send(&mut self, bytes: impl Into<Bytes>) -> Result<(), Failure> {
         // If the other end is gone, the next read tells why.
-        match self.caller.within(STEP_LIMIT, self.session.sink.send(bytes)).await {
+        match self.caller.within(STEP_LIMIT, self.session.channel.writer.send(bytes)).await {
             Some(_) => Ok(()),
             None => Err(self.broken("the host stopped reading").await),
         }
     }
 
     pub(super) async fn line(&mut self) -> Result<Bytes, Failure> {
-        let problem = match self.caller.within(STEP_LIMIT, self.session.frames.line()).await {
+        let problem = match self.caller.within(STEP_LIMIT, self.session.channel.reader.line()).await {
             Some(Some(line)) => return Ok(line),
             Some(None) if self.has_replied => "the session ended",
             Some(None) => "the account must be able to run `sh`, or have `hookgate-helper gate` as its forced command",
@@ -84,19 +100,12 @@ impl<'a> Script<'a> {
             let text = String::from_utf8_lossy(&line);
             let Some(reply) = text.strip_prefix(MARKER).map(|reply| reply.trim_end_matches(['\r', '\n'])) else {
                 noise += line.len();
-                self.session.complaints.add(&line);
+                self.session.printed.add(&line);
                 continue;
             };
             self.has_replied = true;
-            self.session.complaints.clear();
-            return Ok(match reply.split_once(' ').unwrap_or((reply, "")) {
-                ("ready", _) => Reply::Ready,
-                ("absent", uname) => Reply::Absent(uname.into()),
-                ("prepared", path) => Reply::Prepared(path.into()),
-                ("send", _) => Reply::Send,
-                ("received", _) => Reply::Received,
-                (_, cause) => Reply::Failed(one_line(cause)),
-            });
+            self.session.printed.clear();
+            return Ok(Reply::parse(reply));
         }
         Err(self.failure("the account's start-up files print without end"))
     }

@@ -1,15 +1,17 @@
 //! Serves the protocol with places for paths, by handing each event to its owner.
 
+mod host_plan;
+mod judge_transfer;
 mod owners;
 mod plan;
-mod reaches;
+mod remote_parts;
 mod transfer;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use hookgate_config::{Dirs, Hosts};
+use hookgate_config::{Dirs, Host, Hosts};
 use hookgate_helper::{Helper, Stamp};
 use hookgate_protocol::{
     Cancel, Commit, Event, Failure, FollowUp, Hello, Io, Judge, Judgement, Outcome, Plans, Query, Service, Topic,
@@ -18,22 +20,30 @@ use hookgate_protocol::{
 use serde_json::{Value, json};
 
 use crate::link::{Prompter, Remote};
-use crate::{HostName, Place};
-use plan::{Act, Leg, Plan};
+use crate::place::{HostName, Place};
+use host_plan::HostPlan;
+use judge_transfer::{OwnedPath, TransferRequest};
+use owners::{CallContext, Location};
+use plan::{Action, Plan};
+use remote_parts::RemoteParts;
 
 /// Told the bytes done, and the bytes in all, of a transfer between hosts.
 pub type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
+/// How a [`Gateway`] connects, and whom it may ask.
 #[derive(Clone, Default)]
 pub struct Options {
+    /// Read in place of the user's SSH configuration, as with `ssh -F`.
     pub ssh_config: Option<PathBuf>,
     /// Set for callers that act for an agent.
     pub enrolled_only: bool,
     /// Without one, a connection that needs a passphrase or a new host key fails.
     pub prompter: Option<Prompter>,
+    /// For a caller that shows how far a copy has got.
     pub progress: Option<Progress>,
 }
 
+/// The controller: a [`Service`] for any place, on this machine or on a host.
 pub struct Gateway {
     options: Options,
     dirs: OnceLock<Dirs>,
@@ -44,6 +54,7 @@ pub struct Gateway {
 }
 
 impl Gateway {
+    /// Reads no file and connects to no host until a call needs it.
     pub fn new(options: Options) -> Self {
         Self {
             options,
@@ -59,13 +70,14 @@ impl Gateway {
         self.dirs.get_or_init(Dirs::from_env)
     }
 
+    /// The enrolled hosts.
     pub fn hosts(&self) -> Result<Hosts, Failure> {
         Ok(Hosts::clone(&*self.enrolled()?))
     }
 
     /// Connects to `host` and asks its helper who it is.
     pub fn greet(&self, host: &HostName, cancel: &Cancel) -> Result<Welcome, Failure> {
-        match self.owner(Some(host), self.options.enrolled_only)?.remote {
+        match self.owner(Some(host))?.remote {
             Some(remote) => remote.greet(cancel),
             None => self.hello(Hello::default()),
         }
@@ -81,37 +93,41 @@ impl Service for Gateway {
 
     fn judge(&self, request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
         let Judge { event, context, then, stream, inspect, offers_content, .. } = request;
-        let cwd = owners::working_directory(&context)?;
+        let context = CallContext::new(context)?;
         let mut hosts = Vec::new();
         let event = event.map_paths(&mut |place| {
-            let (host, path) = owners::locate(&place, &cwd);
+            let Location { host, path } = context.locate(place);
             hosts.push(host);
             Ok::<_, Failure>(path)
         })?;
         hosts.dedup();
-        let caller = owners::Caller { context, cwd };
-        let owner_of = |host: &Option<HostName>| self.owner(host.as_ref(), self.options.enrolled_only);
         let owner = match (hosts.as_slice(), &event) {
             (_, Event::Part(_)) => return Err(Failure::invalid("`part` is not an operation for clients")),
-            ([], _) => owner_of(&caller.cwd.0)?,
-            ([host], _) => owner_of(host)?,
+            ([], _) => self.owner(context.cwd.host.as_ref())?,
+            ([host], _) => self.owner(host.as_ref())?,
             ([source, destination], Event::Copy { from, to } | Event::Move { from, to }) => {
-                let ends = [(owner_of(source)?, from.clone()), (owner_of(destination)?, to.clone())];
-                return self.judge_transfer(ends, matches!(event, Event::Move { .. }), &caller, then, inspect, io);
+                let transfer = TransferRequest {
+                    source: OwnedPath { owner: self.owner(source.as_ref())?, path: from.clone() },
+                    destination: OwnedPath { owner: self.owner(destination.as_ref())?, path: to.clone() },
+                    moving: matches!(event, Event::Move { .. }),
+                    context: &context,
+                    inspect,
+                };
+                return self.judge_transfer(transfer, then, io);
             }
             _ => return Err(Failure::invalid("these paths lie on different hosts; send one event for each host")),
         };
         let changes = !event.only_looks();
-        let request = Judge { stream, inspect, offers_content, ..owner.request(event, &caller, then) };
+        let request = Judge { stream, inspect, offers_content, ..owner.request(event, &context, then) };
         let mut judgement = self.service(&owner).judge(request, io)?;
-        let reaches = match judgement.follow_up.take() {
-            Some(FollowUp::RemoteParts(reaches)) => reaches,
+        let parts = match judgement.follow_up.take() {
+            Some(FollowUp::RemoteParts(parts)) => parts,
             other if judgement.plan.is_none() => return Ok(Judgement { follow_up: other, ..judgement }),
             _ => Vec::new(),
         };
-        let act = Leg::of(&owner, &mut judgement, changes).map_or(Act::Nothing, Act::Single);
-        let advice = self.judge_reaches(reaches, &owner, &caller, then, &mut judgement, &io.cancel)?;
-        self.conclude(judgement, act, advice, then, io)
+        let action = HostPlan::take_from(&mut judgement, &owner, changes).map_or(Action::Nothing, Action::OnOneHost);
+        let questions = RemoteParts::new(self, &owner, &context, then, &io.cancel).judge(parts, &mut judgement)?;
+        self.conclude(judgement, action, questions, then, io)
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {
@@ -120,12 +136,17 @@ impl Service for Gateway {
 
     fn query(&self, request: Query<Place>, io: &mut Io) -> Result<Value, Failure> {
         if matches!(request.topic, Topic::Hosts) {
-            let describe = |(name, host): (&String, &hookgate_config::Host)| json!({"name": name, "project": host.project, "preset": host.preset, "helper": host.helper, "transport": host.transport});
-            return Ok(json!({"hosts": self.enrolled()?.hosts.iter().map(describe).collect::<Value>()}));
+            let hosts: Value = self.enrolled()?.hosts.iter().map(|(name, host)| describe(name, host)).collect();
+            return Ok(json!({"hosts": hosts}));
         }
-        let caller = owners::Caller { cwd: owners::working_directory(&request.context)?, context: request.context };
-        let owner = self.owner(caller.cwd.0.as_ref(), self.options.enrolled_only)?;
-        let query = Query { topic: request.topic, context: owner.context(&caller), route: owner.route.clone() };
+        let context = CallContext::new(request.context)?;
+        let owner = self.owner(context.cwd.host.as_ref())?;
+        let query = Query { topic: request.topic, context: owner.context(&context), route: owner.route.clone() };
         self.service(&owner).query(query, io)
     }
+}
+
+fn describe(name: &str, host: &Host) -> Value {
+    let Host { project, preset, helper, transport } = host;
+    json!({"name": name, "project": project, "preset": preset, "helper": helper, "transport": transport})
 }

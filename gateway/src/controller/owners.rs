@@ -4,65 +4,81 @@ use std::sync::Arc;
 
 use hookgate_config::{Host, Hosts};
 use hookgate_helper::{Helper, Stamp};
-use hookgate_protocol::{Code, Context, Event, Failure, Judge, Route, Service, TargetPath, Then, lock};
+use hookgate_protocol::{
+    Cancel, Code, Context, Event, Failure, Io, Judge, Judgement, Route, Service, TargetPath, Then, lock,
+};
 
-use super::Gateway;
+use super::{Gateway, Options};
 use crate::link::Remote;
-use crate::place::Spelling;
+use crate::place::{Form, HostName, Place};
 use crate::ssh::Settings;
-use crate::{HostName, Place};
 
-/// A path and its host; `None` is this machine.
-pub(super) type Located = (Option<HostName>, TargetPath);
-
-pub(super) struct Caller {
-    pub(super) context: Context<Place>,
-    pub(super) cwd: Located,
+/// A place whose host is settled.
+#[derive(Clone)]
+pub(super) struct Location {
+    /// `None` is this machine.
+    pub(super) host: Option<HostName>,
+    pub(super) path: TargetPath,
 }
 
+impl Location {
+    /// For a working or project directory, where a plain path is on this machine.
+    fn of_directory(place: &Place) -> Result<Self, Failure> {
+        match &place.0 {
+            Form::Remote(host, path) => Ok(Self { host: Some(host.clone()), path: path.clone() }),
+            Form::Plain(path) | Form::Local(path) => match std::path::absolute(path) {
+                Ok(path) => Ok(Self { host: None, path: TargetPath::plain(path) }),
+                Err(error) => Err(Failure::io("cannot find the current directory", error)),
+            },
+        }
+    }
+}
+
+/// A request's context, with its working directory located.
+pub(super) struct CallContext {
+    given: Context<Place>,
+    pub(super) cwd: Location,
+}
+
+impl CallContext {
+    pub(super) fn new(given: Context<Place>) -> Result<Self, Failure> {
+        let cwd = Location::of_directory(given.cwd.as_ref().unwrap_or(&Place::plain(".")))?;
+        Ok(Self { given, cwd })
+    }
+
+    /// A plain path belongs to the host of the working directory.
+    pub(super) fn locate(&self, place: Place) -> Location {
+        match place.0 {
+            Form::Plain(path) => Location { host: self.cwd.host.clone(), path: TargetPath::plain(path) },
+            Form::Local(path) => Location { host: None, path: TargetPath::plain(path) },
+            Form::Remote(host, path) => Location { host: Some(host), path },
+        }
+    }
+}
+
+/// The host that decides about a place. The default is this machine.
 #[derive(Clone, Default)]
 pub(super) struct Owner {
     pub(super) remote: Option<Arc<Remote>>,
     pub(super) route: Route,
 }
 
-/// A plain path that anchors others is on this machine.
-fn anchor(place: &Place) -> Result<Located, Failure> {
-    match &place.0 {
-        Spelling::Remote(host, path) => Ok((Some(host.clone()), path.clone())),
-        Spelling::Plain(path) | Spelling::Local(path) => match std::path::absolute(path) {
-            Ok(path) => Ok((None, TargetPath::plain(path))),
-            Err(error) => Err(Failure::io("cannot find the current directory", error)),
-        },
-    }
-}
-
-pub(super) fn working_directory(context: &Context<Place>) -> Result<Located, Failure> {
-    context.cwd.as_ref().map_or_else(|| anchor(&Place::plain(".")), anchor)
-}
-
-pub(super) fn locate(place: &Place, cwd: &Located) -> Located {
-    match &place.0 {
-        Spelling::Plain(path) => (cwd.0.clone(), TargetPath::plain(path)),
-        Spelling::Local(path) => (None, TargetPath::plain(path)),
-        Spelling::Remote(host, path) => (Some(host.clone()), path.clone()),
-    }
-}
-
 impl Owner {
-    pub(super) fn context(&self, caller: &Caller) -> Context<TargetPath> {
-        let here = |(host, path): Located| {
-            let is_owner = host.as_ref() == self.remote.as_ref().map(|remote| &remote.name);
-            // A relative path is the host's own starting place, which its helper knows.
-            (is_owner && !path.is_relative()).then_some(path)
-        };
-        let Context { project, agent, session, tool, access, .. } = caller.context.clone();
-        let project = project.and_then(|project| anchor(&project).ok()).and_then(here);
-        Context { cwd: here(caller.cwd.clone()), project, agent, session, tool, access }
+    /// The context as this host sees it, without the directories that lie on other hosts.
+    pub(super) fn context(&self, context: &CallContext) -> Context<TargetPath> {
+        let Context { project, agent, session, tool, access, .. } = context.given.clone();
+        let project = project.and_then(|project| self.own_directory(Location::of_directory(&project).ok()?));
+        Context { cwd: self.own_directory(context.cwd.clone()), project, agent, session, tool, access }
     }
 
-    pub(super) fn request(&self, event: Event<TargetPath>, caller: &Caller, then: Then) -> Judge<TargetPath> {
-        Judge { route: self.route.clone(), ..Judge::new(event, self.context(caller), then) }
+    fn own_directory(&self, directory: Location) -> Option<TargetPath> {
+        let is_own = directory.host.as_ref() == self.remote.as_ref().map(|remote| &remote.name);
+        // A relative path is the host's own starting place, which its helper knows.
+        (is_own && !directory.path.is_relative()).then_some(directory.path)
+    }
+
+    pub(super) fn request(&self, event: Event<TargetPath>, context: &CallContext, then: Then) -> Judge<TargetPath> {
+        Judge { route: self.route.clone(), ..Judge::new(event, self.context(context), then) }
     }
 }
 
@@ -78,6 +94,17 @@ impl Gateway {
         }
     }
 
+    /// For a request that streams nothing.
+    pub(super) fn judge_quietly(
+        &self,
+        owner: &Owner,
+        request: Judge<TargetPath>,
+        cancel: &Cancel,
+    ) -> Result<Judgement, Failure> {
+        self.service(owner).judge(request, &mut Io::quiet(cancel.clone()))
+    }
+
+    /// `hosts.toml`, parsed again only when it may have changed.
     pub(super) fn enrolled(&self) -> Result<Arc<Hosts>, Failure> {
         let path = self.dirs().hosts();
         let stamp = Stamp::of(&path).filter(|stamp| !stamp.is_fresh());
@@ -97,39 +124,47 @@ impl Gateway {
             return Ok(Some(host.clone()));
         }
         let account = |name: &HostName| Settings::account_of(name, self.options.ssh_config.as_deref());
-        let is_same = |known: HostName| {
-            known == *name || known.host == name.host && account(&known).is_some_and(|it| Some(it) == account(name))
-        };
-        Ok(hosts
-            .hosts
-            .iter()
-            .find(|(known, _)| HostName::parse(known).is_ok_and(is_same))
-            .map(|(_, host)| host.clone()))
+        let is_same_account = |known: &HostName| account(known).is_some_and(|known| Some(known) == account(name));
+        let is_same = |known: HostName| known == *name || (known.host == name.host && is_same_account(&known));
+        let found = hosts.hosts.iter().find(|(known, _)| HostName::parse(known).is_ok_and(is_same));
+        Ok(found.map(|(_, host)| host.clone()))
     }
 
-    pub(super) fn owner(&self, name: Option<&HostName>, must_be_enrolled: bool) -> Result<Owner, Failure> {
-        let Some(name) = name else { return Ok(Owner::default()) };
-        let host = match self.enrolment(name)? {
-            None if must_be_enrolled => {
-                let message = format!("{name} is not enrolled; a person can add it with `hookgate host add {name}`");
-                return Err(Failure::new(Code::NotEnrolled, message));
-            }
-            host => host.unwrap_or_default(),
+    /// `None` is this machine.
+    pub(super) fn owner(&self, name: Option<&HostName>) -> Result<Owner, Failure> {
+        match name {
+            None => Ok(Owner::default()),
+            Some(name) if self.options.enrolled_only => self.enrolled_owner(name),
+            Some(name) => Ok(self.remote_owner(name, self.enrolment(name)?.unwrap_or_default())),
+        }
+    }
+
+    pub(super) fn enrolled_owner(&self, name: &HostName) -> Result<Owner, Failure> {
+        let Some(host) = self.enrolment(name)? else {
+            let message = format!("{name} is not enrolled; a person can add it with `hookgate host add {name}`");
+            return Err(Failure::new(Code::NotEnrolled, message));
         };
+        Ok(self.remote_owner(name, host))
+    }
+
+    fn remote_owner(&self, name: &HostName, host: Host) -> Owner {
         let route = Route {
             host: Some(name.to_string()),
             project: host.project.as_deref().map(TargetPath::from_setting),
             preset: host.preset,
         };
+        Owner { remote: Some(self.remote(name, host)), route }
+    }
+
+    /// Reused, with its sockets, for as long as the host's settings stay the same.
+    fn remote(&self, name: &HostName, host: Host) -> Arc<Remote> {
         let mut remotes = lock(&self.remotes);
-        let remote = match remotes.get(name).filter(|remote| remote.host == host) {
-            Some(remote) => remote.clone(),
-            None => {
-                let remote = Arc::new(Remote::new(name.clone(), host, self.dirs().clone(), &self.options));
-                remotes.insert(name.clone(), remote.clone());
-                remote
-            }
-        };
-        Ok(Owner { remote: Some(remote), route })
+        if let Some(remote) = remotes.get(name).filter(|remote| remote.host == host) {
+            return remote.clone();
+        }
+        let Options { ssh_config, prompter, .. } = &self.options;
+        let remote = Arc::new(Remote::new(name.clone(), host, self.dirs().clone(), ssh_config.clone(), *prompter));
+        remotes.insert(name.clone(), remote.clone());
+        remote
     }
 }

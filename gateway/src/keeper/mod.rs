@@ -1,12 +1,11 @@
 //! The keeper: one process per user that holds connections open for short-lived callers.
 
 mod askpass;
-mod caller;
-mod frames;
-mod links;
-mod messages;
+mod heartbeat;
+mod pool;
 mod relay;
 
+use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -17,19 +16,19 @@ use hookgate_helper::{Stamp, sys};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Notify;
 
+use crate::attach::{Request, Update};
+use crate::caller::Caller;
+use crate::channel::Channel;
 pub use askpass::answer_for_ssh;
-pub(crate) use caller::Caller;
-pub(crate) use frames::{Frames, Sink, Source};
-use links::Links;
-pub use messages::Prompt;
-pub(crate) use messages::{Attach, CALL_BITS, Destination, Opening, Step, encode};
+use pool::Pool;
 
 /// The sole argument with which the `hookgate` executable starts itself as the keeper.
 pub const KEEPER_ARGUMENT: &str = "--keeper";
+/// How long the keeper stays without a caller or a connection.
 const LINGER: Duration = Duration::from_secs(5);
 
 struct Keeper {
-    links: Links,
+    pool: Pool,
     stop: Notify,
 }
 
@@ -38,37 +37,39 @@ pub fn keeper_main() -> ExitCode {
     sys::detach_from_caller();
     // Every caller and every host takes a descriptor.
     sys::allow_many_handles();
-    let run = || {
-        let listener = std::os::unix::net::UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-        listener.set_nonblocking(true)?;
-        let socket = listener.local_addr()?.as_pathname().map(PathBuf::from).ok_or(std::io::ErrorKind::NotFound)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
-        let served = tokio::task::LocalSet::new().block_on(&runtime, async {
-            serve(UnixListener::from_std(listener)?, &socket).await;
-            std::io::Result::Ok(())
-        });
-        runtime.shutdown_background();
-        served
-    };
     if run().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
+fn run() -> io::Result<()> {
+    let listener = std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    listener.set_nonblocking(true)?;
+    let socket = listener.local_addr()?.as_pathname().map(PathBuf::from).ok_or(ErrorKind::NotFound)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let served = tokio::task::LocalSet::new().block_on(&runtime, async {
+        serve(UnixListener::from_std(listener)?, &socket).await;
+        Ok(())
+    });
+    runtime.shutdown_background();
+    served
+}
+
 async fn serve(listener: UnixListener, socket: &Path) {
-    let keeper = Rc::new(Keeper { links: Links::new(socket), stop: Notify::new() });
+    let keeper = Rc::new(Keeper { pool: Pool::new(socket), stop: Notify::new() });
     let own_socket = Stamp::of(socket);
+    // The file may be removed, or replaced by that of a newer keeper.
     let is_findable = || Stamp::of(socket).zip(own_socket).is_some_and(|(now, own)| now.same_object(&own));
     let (mut tick, mut last_needed) = (tokio::time::interval(Duration::from_secs(1)), Instant::now());
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(tokio::task::spawn_local(welcome(keeper.clone(), stream))),
+                Ok((stream, _)) => drop(tokio::task::spawn_local(serve_caller(keeper.clone(), stream))),
                 // Out of descriptors, most likely: callers wait in the backlog until some are free.
                 Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
             },
             () = keeper.stop.notified() => break,
             _ = tick.tick() => {
                 let has_callers = Rc::strong_count(&keeper) > 1;
-                if has_callers || keeper.links.any_open() && is_findable() {
+                if has_callers || (keeper.pool.any_open() && is_findable()) {
                     last_needed = Instant::now();
                 } else if last_needed.elapsed() > LINGER || !is_findable() {
                     break;
@@ -85,21 +86,21 @@ fn is_own_user(stream: &UnixStream) -> bool {
     stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }
 
-async fn welcome(keeper: Rc<Keeper>, stream: UnixStream) {
+async fn serve_caller(keeper: Rc<Keeper>, stream: UnixStream) {
     if !is_own_user(&stream) {
         return;
     }
-    let (reader, writer) = stream.into_split();
-    let (mut frames, sink) = (Frames::new(Source::Socket(reader)), Sink::Socket(writer));
-    match frames.line().await.and_then(|line| serde_json::from_slice(&line).ok()) {
-        Some(Opening::Attach(attach)) => {
-            let caller = Caller::new(*attach, frames, sink);
-            match keeper.links.get(&caller).await {
-                Ok(link) => link.serve(caller).await,
-                Err(failure) => caller.tell(&Step::Failed(failure)).await,
+    let mut channel = Channel::over_socket(stream);
+    let request = channel.reader.line().await.and_then(|line| serde_json::from_slice(&line).ok());
+    match request {
+        Some(Request::Attach(attach)) => {
+            let caller = Caller::new(*attach, channel);
+            match keeper.pool.relay_for(&caller).await {
+                Ok(relay) => relay.serve(caller.into_channel()).await,
+                Err(failure) => caller.tell(&Update::Failed(failure)).await,
             }
         }
-        Some(Opening::Stop) => {
+        Some(Request::Stop) => {
             keeper.stop.notify_one();
             // The caller learns from the closing of its socket that the keeper is done.
             std::future::pending::<()>().await;

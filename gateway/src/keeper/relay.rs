@@ -1,226 +1,245 @@
-//! One running helper, shared by any number of callers, and the watch on whether it is still there.
+//! Passes frames between one running helper and any number of callers.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use hookgate_protocol::{CHUNK, Code, Failure, Hello, wire};
-use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{CALL_BITS, Caller, Frames, Sink, Step, encode};
+use super::heartbeat::Heartbeat;
+use crate::attach::{Update, socket_number_of};
+use crate::channel::{Channel, RawFrame, Reader, Writer};
 use crate::ssh::{Connection, Session};
 
-const HEARTBEAT: Duration = Duration::from_secs(5);
-/// How long a link that is in doubt gets to answer before a new caller is given a new one.
-const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(1);
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
-struct Lane {
-    to_caller: UnboundedSender<Bytes>,
-    call: Option<u64>,
+/// Frames on their way to one channel. Credits already bound each stream, and a bound here would let one slow caller
+/// stall the rest.
+struct Outbox(UnboundedSender<Bytes>);
+
+impl Outbox {
+    fn new() -> (Self, UnboundedReceiver<Bytes>) {
+        let (sender, queue) = unbounded_channel();
+        (Self(sender), queue)
+    }
+
+    /// A frame for a channel that has closed is dropped. The task that served the channel deals with the closing.
+    fn push(&self, frame: impl Into<Bytes>) {
+        let _ = self.0.send(frame.into());
+    }
 }
 
-/// The queues are unbounded because credits already bound each stream, and one slow caller must not stall the rest.
-pub(super) struct Link {
-    to_helper: UnboundedSender<Bytes>,
-    lanes: RefCell<HashMap<u64, Lane>>,
-    last_lane: Cell<u64>,
-    /// By the wall clock, which also counts the time that a laptop slept.
-    heard: Cell<SystemTime>,
-    /// When the heartbeat that is still unanswered was sent.
-    pinged: Cell<Option<Instant>>,
-    /// A caller gave up on the helper, and nothing has been heard since.
-    doubted: Cell<bool>,
-    used: Cell<Instant>,
+/// An attached socket, which carries one call at a time. Dropping this closes it, once its outbox is empty.
+struct CallerSocket {
+    outbox: Outbox,
+    running_call: Option<u64>,
+}
+
+/// One connection to a helper, shared by the callers that are attached to it.
+pub(super) struct Relay {
+    to_helper: Outbox,
+    /// By socket number.
+    sockets: RefCell<HashMap<u64, CallerSocket>>,
+    last_socket_number: Cell<u64>,
+    heartbeat: Heartbeat,
+    last_used: Cell<Instant>,
     /// It takes no new calls.
-    retired: Cell<bool>,
-    news: Notify,
+    is_retired: Cell<bool>,
 }
 
-impl Link {
-    /// After `patience` of silence the link counts as lost.
-    pub(super) fn start(connection: Connection, session: Session, patience: Duration) -> Rc<Self> {
-        let (to_helper, queue) = unbounded_channel();
-        let link = Rc::new(Self {
+impl Relay {
+    /// Relays until the helper ends, goes unused, or leaves a ping unanswered for `silence_limit`.
+    pub(super) fn start(connection: Connection, session: Session, silence_limit: Duration) -> Rc<Self> {
+        let (to_helper, queue) = Outbox::new();
+        let relay = Rc::new(Self {
             to_helper,
-            lanes: RefCell::default(),
-            last_lane: Cell::new(0),
-            heard: Cell::new(SystemTime::now()),
-            pinged: Cell::new(None),
-            doubted: Cell::new(false),
-            used: Cell::new(Instant::now()),
-            retired: Cell::new(false),
-            news: Notify::new(),
+            sockets: RefCell::default(),
+            last_socket_number: Cell::new(0),
+            heartbeat: Heartbeat::new(silence_limit),
+            last_used: Cell::new(Instant::now()),
+            is_retired: Cell::new(false),
         });
-        let running = link.clone();
+        let running = relay.clone();
         tokio::task::spawn_local(async move {
-            let Session { frames, sink, complaints, process } = session;
+            let Session { channel, printed, process } = session;
             let cause = tokio::select! {
                 biased;
-                cause = running.write(sink, queue) => cause,
-                cause = running.read(frames) => cause,
-                cause = running.watch(patience) => cause,
+                cause = running.write_to_helper(channel.writer, queue) => cause,
+                cause = running.read_from_helper(channel.reader) => cause,
+                cause = running.watch() => cause,
             };
-            running.close(&complaints.after(&cause));
+            running.close(&printed.explain(&cause));
             drop((process, connection));
         });
-        link
+        relay
     }
 
     pub(super) fn is_open(&self) -> bool {
-        !self.to_helper.is_closed()
+        !self.to_helper.0.is_closed()
     }
 
-    fn hear(&self) {
-        self.heard.set(SystemTime::now());
-        self.pinged.set(None);
-        if self.doubted.replace(false) {
-            self.news.notify_waiters();
+    /// Whether a new call may be trusted to this connection.
+    pub(super) async fn is_responsive(&self) -> bool {
+        if self.heartbeat.is_overdue() {
+            self.suspect();
         }
-    }
-
-    fn ping(&self) {
-        if self.pinged.get().is_none() {
-            self.pinged.set(Some(Instant::now()));
-            let _ = self.to_helper.send(wire::request(0, "hello", &Hello::default()).into());
+        if self.is_open() {
+            self.heartbeat.wait_if_suspect().await;
         }
-    }
-
-    /// Idle lanes are closed, so that their callers come back through [`Self::answers`].
-    fn doubt(&self) {
-        self.doubted.set(true);
-        self.lanes.borrow_mut().retain(|_, lane| lane.call.is_some());
-        self.ping();
-    }
-
-    /// Whether a new call may be trusted to this link.
-    pub(super) async fn answers(&self) -> bool {
-        if self.heard.get().elapsed().is_ok_and(|silence| silence > HEARTBEAT + 2 * BENEFIT_OF_DOUBT) {
-            self.doubt();
-        }
-        if let Some(pinged) = self.pinged.get().filter(|_| self.doubted.get() && self.is_open()) {
-            let _ = tokio::time::timeout_at((pinged + BENEFIT_OF_DOUBT).into(), self.news.notified()).await;
-        }
-        self.is_open() && !self.retired.get() && !self.doubted.get()
+        self.is_open() && !self.is_retired.get() && !self.heartbeat.is_suspect()
     }
 
     /// Calls that are running may still finish.
     pub(super) fn retire(&self) {
-        self.retired.set(true);
-        self.lanes.borrow_mut().retain(|_, lane| lane.call.is_some());
+        self.is_retired.set(true);
+        self.close_idle_sockets();
+    }
+
+    /// Callers without a running call have to attach again, and so wait in [`Self::is_responsive`].
+    fn suspect(&self) {
+        self.heartbeat.suspect();
+        self.close_idle_sockets();
+        self.ping();
+    }
+
+    fn close_idle_sockets(&self) {
+        self.sockets.borrow_mut().retain(|_, socket| socket.running_call.is_some());
+    }
+
+    /// Socket numbers start at 1, so the reply goes to no caller.
+    fn ping(&self) {
+        if self.heartbeat.start_ping() {
+            self.to_helper.push(wire::request(0, "hello", &Hello::default()));
+        }
     }
 
     fn close(&self, cause: &str) {
-        self.retired.set(true);
-        for lane in self.lanes.take().into_values() {
-            let lost = |id: u64| wire::error(&id.into(), None, &Failure::new(Code::LinkLost, cause));
-            let _ = lane.call.map(|id| lane.to_caller.send(lost(id).into()));
+        self.is_retired.set(true);
+        for socket in self.sockets.take().into_values() {
+            if let Some(id) = socket.running_call {
+                socket.outbox.push(wire::error(&id.into(), None, &Failure::new(Code::LinkLost, cause)));
+            }
         }
-        self.news.notify_waiters();
+        self.heartbeat.end_waits();
     }
 
-    async fn watch(&self, patience: Duration) -> String {
+    /// Returns the reason to close the connection, as do the two loops after it.
+    async fn watch(&self) -> String {
         loop {
-            tokio::time::sleep(Duration::from_millis(500)).await;
-            let is_busy = self.lanes.borrow().values().any(|lane| lane.call.is_some());
-            if !is_busy && (self.retired.get() || self.used.get().elapsed() > IDLE_LIMIT) {
+            tokio::time::sleep(CHECK_INTERVAL).await;
+            let is_busy = self.sockets.borrow().values().any(|socket| socket.running_call.is_some());
+            if !is_busy && (self.is_retired.get() || self.last_used.get().elapsed() > IDLE_LIMIT) {
                 return "it was closed as unused".into();
             }
-            match self.pinged.get() {
-                Some(pinged) if pinged.elapsed() > patience => {
-                    return format!("no answer for {} seconds", patience.as_secs());
-                }
-                _ if self.heard.get().elapsed().is_ok_and(|silence| silence < HEARTBEAT.min(patience)) => {}
-                _ => self.ping(),
+            if self.heartbeat.is_lost() {
+                return format!("no answer for {} seconds", self.heartbeat.silence_limit.as_secs());
+            }
+            if self.heartbeat.is_ping_due() {
+                self.ping();
             }
         }
     }
 
-    async fn write(&self, mut sink: Sink, mut queue: UnboundedReceiver<Bytes>) -> String {
+    async fn write_to_helper(&self, mut writer: Writer, mut queue: UnboundedReceiver<Bytes>) -> String {
         while let Some(mut frame) = queue.recv().await {
-            // On a slow link a long message holds up the heartbeat, but its progress is a sign of life too.
-            while frame.len() > 2 * CHUNK && sink.send(frame.split_to(CHUNK)).await {
-                self.pinged.set(self.pinged.get().map(|_| Instant::now()));
+            // On a slow link a long message holds up the ping, but its progress is a sign of life too.
+            while frame.len() > 2 * CHUNK && writer.send(frame.split_to(CHUNK)).await {
+                self.heartbeat.extend_ping();
             }
-            if !sink.send(frame).await {
+            if !writer.send(frame).await {
                 break;
             }
         }
         "the connection closed".into()
     }
 
-    async fn read(&self, mut frames: Frames) -> String {
-        while frames.fill().await {
-            self.hear();
+    async fn read_from_helper(&self, mut reader: Reader) -> String {
+        while reader.fill().await {
+            self.heartbeat.heard();
             loop {
-                frames.skip_noise();
-                let frame = match frames.take() {
-                    Ok(Some(frame)) => frame,
+                match reader.take_frame_after_noise() {
+                    Ok(Some(frame)) => self.pass_to_caller(frame),
                     Ok(None) => break,
                     Err(failure) => {
                         return format!("the helper sent a bad message, or a login script printed into it: {failure}");
                     }
-                };
-                let mut lanes = self.lanes.borrow_mut();
-                let number = frame.call.unwrap_or(0) >> CALL_BITS;
-                let Some(lane) = lanes.get_mut(&number).filter(|lane| lane.call == frame.call) else { continue };
-                let _ = lane.to_caller.send(frame.bytes);
-                if frame.is_boundary {
-                    lane.call = None;
-                    self.used.set(Instant::now());
-                }
-                if frame.is_boundary && self.retired.get() {
-                    lanes.remove(&number);
                 }
             }
         }
         "the connection or the helper ended".into()
     }
 
-    /// Relays one caller's frames until either side leaves.
-    pub(super) async fn serve(&self, caller: Caller) {
-        let (frames, mut sink) = caller.into_socket();
-        let (number, (to_caller, mut queue)) = (self.last_lane.get() + 1, unbounded_channel());
-        if self.retired.get() {
-            return;
-        }
-        self.last_lane.set(number);
-        self.used.set(Instant::now());
-        let _ = to_caller.send(encode(&Step::Ready { lane: number }).into());
-        self.lanes.borrow_mut().insert(number, Lane { to_caller, call: None });
-        let deliver = async {
-            while let Some(frame) = queue.recv().await {
-                if !sink.send(frame).await {
-                    break;
-                }
+    /// A frame of a call that nobody waits for any more is dropped.
+    fn pass_to_caller(&self, frame: RawFrame) {
+        let mut sockets = self.sockets.borrow_mut();
+        let number = socket_number_of(frame.call.unwrap_or(0));
+        let Some(socket) = sockets.get_mut(&number).filter(|socket| socket.running_call == frame.call) else { return };
+        socket.outbox.push(frame.bytes);
+        if frame.starts_or_ends_call {
+            socket.running_call = None;
+            self.last_used.set(Instant::now());
+            if self.is_retired.get() {
+                sockets.remove(&number);
             }
-        };
-        tokio::select! {
-            biased;
-            () = deliver => {}
-            () = self.forward(number, frames) => {}
-        }
-        let abandoned = self.lanes.borrow_mut().remove(&number).and_then(|lane| lane.call);
-        if let Some(id) = abandoned {
-            let _ = self.to_helper.send(wire::cancel(&id.into()).into());
-            self.doubt();
         }
     }
 
-    async fn forward(&self, number: u64, mut frames: Frames) {
-        while frames.fill().await {
-            while let Some(frame) = frames.take().transpose() {
-                let (Ok(frame), mut lanes) = (frame, self.lanes.borrow_mut()) else { return };
-                // A closed lane still has its last words to deliver.
-                let Some(lane) = lanes.get_mut(&number) else { continue };
-                if frame.is_boundary {
-                    lane.call = frame.call;
+    /// Relays one caller's frames until either side leaves.
+    pub(super) async fn serve(&self, caller: Channel) {
+        if self.is_retired.get() {
+            return;
+        }
+        let socket_number = self.last_socket_number.get() + 1;
+        self.last_socket_number.set(socket_number);
+        self.last_used.set(Instant::now());
+        let (outbox, queue) = Outbox::new();
+        outbox.push(wire::json_line(&Update::Ready { socket_number }));
+        self.sockets.borrow_mut().insert(socket_number, CallerSocket { outbox, running_call: None });
+        let Channel { reader, mut writer } = caller;
+        tokio::select! {
+            biased;
+            () = write_to_caller(&mut writer, queue) => {}
+            () = self.read_from_caller(reader, socket_number) => {}
+        }
+        let abandoned = self.sockets.borrow_mut().remove(&socket_number).and_then(|socket| socket.running_call);
+        if let Some(id) = abandoned {
+            self.to_helper.push(wire::cancel(&id.into()));
+            // The caller may have left because the helper did not answer.
+            self.suspect();
+        }
+    }
+
+    async fn read_from_caller(&self, mut reader: Reader, socket_number: u64) {
+        while reader.fill().await {
+            loop {
+                match reader.take_frame() {
+                    Ok(Some(frame)) => self.pass_to_helper(frame, socket_number),
+                    Ok(None) => break,
+                    Err(_) => return,
                 }
-                let _ = self.to_helper.send(frame.bytes);
             }
+        }
+    }
+
+    /// A socket that is being closed passes nothing on, but stays open until its outbox is empty.
+    fn pass_to_helper(&self, frame: RawFrame, socket_number: u64) {
+        let mut sockets = self.sockets.borrow_mut();
+        let Some(socket) = sockets.get_mut(&socket_number) else { return };
+        if frame.starts_or_ends_call {
+            socket.running_call = frame.call;
+        }
+        self.to_helper.push(frame.bytes);
+    }
+}
+
+async fn write_to_caller(writer: &mut Writer, mut queue: UnboundedReceiver<Bytes>) {
+    while let Some(frame) = queue.recv().await {
+        if !writer.send(frame).await {
+            break;
         }
     }
 }

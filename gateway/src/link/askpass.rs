@@ -4,9 +4,10 @@ use std::env;
 use std::process::{Command, Stdio};
 
 use super::Prompter;
-use crate::keeper::Prompt;
+use crate::attach::Prompt;
 
-pub(super) fn or_instead_of(terminal: Option<Prompter>) -> Option<Prompter> {
+/// The SSH_ASKPASS program if OpenSSH's rules pick it, else `terminal`.
+pub(super) fn choose_prompter(terminal: Option<Prompter>) -> Option<Prompter> {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     let has_display = is_set("DISPLAY") || is_set("WAYLAND_DISPLAY");
     let is_wanted = match env::var("SSH_ASKPASS_REQUIRE").unwrap_or_default().as_str() {

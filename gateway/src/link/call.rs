@@ -1,4 +1,4 @@
-//! One request on a lane, with its streams and its cancellation.
+//! One request on a socket to the keeper, with its streams and its cancellation.
 
 use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};
@@ -10,13 +10,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::lane::{Lane, Writer};
+use super::socket::{KeeperSocket, SocketWriter};
 
 /// How long a cancelled call waits for the helper to say what came of it.
 const GRACE: Duration = Duration::from_millis(400);
 
 /// The helper's answer never came.
-pub(super) struct Broken {
+pub(super) struct Unanswered {
     pub(super) cause: Failure,
     /// Neither stream has been used, so the call could be made again.
     pub(super) is_untouched: bool,
@@ -24,21 +24,22 @@ pub(super) struct Broken {
 
 struct Call {
     id: Value,
-    writer: Writer,
+    writer: SocketWriter,
     window: Window,
     /// Why this side gave up, and when.
     stopped: OnceLock<(Failure, Instant)>,
     /// Trips when the call is over.
-    over: Cancel,
+    finished: Cancel,
 }
 
+/// The inner result is the helper's answer, after which the socket can be used again.
 pub(super) fn run<T: DeserializeOwned>(
-    lane: &mut Lane,
+    socket: &mut KeeperSocket,
     method: &str,
     params: &impl Serialize,
     io: &mut Io,
-) -> Result<Result<T, Failure>, Broken> {
-    let id = lane.new_id();
+) -> Result<Result<T, Failure>, Unanswered> {
+    let id = socket.new_id();
     let request = wire::request(id, method, params);
     if request.len() > MESSAGE_LIMIT {
         return Ok(Err(wire::oversized()));
@@ -46,18 +47,18 @@ pub(super) fn run<T: DeserializeOwned>(
     if let Err(failure) = io.cancel.check() {
         return Ok(Err(failure));
     }
-    let (writer, window) = (lane.writer.clone(), Window::default());
-    let call = Arc::new(Call { id: id.into(), writer, window, stopped: OnceLock::new(), over: Cancel::default() });
+    let (writer, window) = (socket.writer.clone(), Window::default());
+    let call = Arc::new(Call { id: id.into(), writer, window, stopped: OnceLock::new(), finished: Cancel::default() });
     let mut is_untouched = true;
-    let answer = call.converse(lane, &request, io, &mut is_untouched);
-    call.over.cancel();
-    answer.map_err(|cause| Broken { cause, is_untouched })
+    let answer = call.exchange(socket, &request, io, &mut is_untouched);
+    call.finished.cancel();
+    answer.map_err(|cause| Unanswered { cause, is_untouched })
 }
 
 impl Call {
     fn stop(&self, cause: Failure) {
         if self.stopped.set((cause, Instant::now())).is_ok() {
-            self.over.cancel();
+            self.finished.cancel();
             let _ = self.writer.send(&wire::cancel(&self.id), &mut || self.within_grace());
         }
     }
@@ -69,9 +70,9 @@ impl Call {
         }
     }
 
-    fn converse<T: DeserializeOwned>(
+    fn exchange<T: DeserializeOwned>(
         self: &Arc<Self>,
-        lane: &mut Lane,
+        socket: &mut KeeperSocket,
         request: &[u8],
         io: &mut Io,
         is_untouched: &mut bool,
@@ -79,36 +80,40 @@ impl Call {
         let cancel = io.cancel.clone();
         self.writer.send(request, &mut || cancel.check())?;
         let check = &mut || {
-            cancel.check().unwrap_or_else(|cause| self.stop(cause));
+            if let Err(cause) = cancel.check() {
+                self.stop(cause);
+            }
             self.within_grace()
         };
         let (mut chunk, mut is_feeding) = (Vec::new(), false);
         loop {
-            let line = lane.line(check)?;
+            let line = socket.line(check)?;
             let frame = Frame::parse(&line)?;
             let Some(flow) = frame.flow()? else { return self.answer(frame) };
             *is_untouched = false;
             if frame.is("data") {
                 chunk.resize(flow.bytes, 0);
-                lane.fill(&mut chunk, check)?;
+                socket.read_exact(&mut chunk, check)?;
                 match (io.output)(flow.channel.unwrap_or(Channel::Stdout), &chunk) {
                     Ok(()) => self.writer.send(&wire::credit(&self.id, chunk.len()), &mut || cancel.check())?,
                     Err(error) => self.stop(Failure::io("cannot pass on the output", error)),
                 }
-            } else if std::mem::replace(&mut is_feeding, true) {
+            } else if is_feeding {
                 self.window.release(flow.bytes);
             } else {
                 // The first credit asks for the input.
+                is_feeding = true;
                 let (call, input) = (self.clone(), io.input.take());
-                let started = std::thread::Builder::new().spawn(move || call.feed(input));
-                started.map(drop).unwrap_or_else(|error| self.stop(Failure::io("cannot start a thread", error)));
+                if let Err(error) = std::thread::Builder::new().spawn(move || call.feed(input)) {
+                    self.stop(Failure::io("cannot start a thread", error));
+                }
             }
         }
     }
 
     fn answer<T: DeserializeOwned>(&self, frame: Frame) -> Result<Result<T, Failure>, Failure> {
         let Some(error) = frame.error else {
-            return serde_json::from_str(frame.result.map_or("", |result| result.get())).map(Ok).map_err(wire::garbled);
+            return frame.result().map(Ok);
         };
         match (Failure::from(error), self.stopped.get()) {
             // This one is the keeper's word, not the helper's.
@@ -122,15 +127,15 @@ impl Call {
 
     fn feed(&self, input: Option<Box<dyn Read + Send>>) {
         let mut send = |bytes: &[u8]| {
-            self.window.reserve(bytes.len(), &self.over)?;
-            self.over.check()?;
+            self.window.reserve(bytes.len(), &self.finished)?;
+            self.finished.check()?;
             let frame = wire::data(&self.id, Channel::Stdin, bytes);
-            Ok(self.writer.send(&frame, &mut || self.over.check())?)
+            Ok(self.writer.send(&frame, &mut || self.finished.check())?)
         };
         let mut input = input.unwrap_or_else(|| Box::new(io::empty()));
         // An empty chunk ends the stream.
-        if let Err(error) = pump(&mut input, &self.over, &mut send).and_then(|_| send(&[]))
-            && self.over.check().is_ok()
+        if let Err(error) = pump(&mut input, &self.finished, &mut send).and_then(|_| send(&[]))
+            && self.finished.check().is_ok()
         {
             self.stop(Failure::io("cannot read the input", error));
         }

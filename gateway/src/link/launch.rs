@@ -12,9 +12,11 @@ use std::time::Duration;
 use hookgate_config::Dirs;
 use hookgate_helper::Stamp;
 use hookgate_protocol::digest::sha256;
+use hookgate_protocol::wire::json_line;
 use hookgate_protocol::{Cancel, Failure, PROGRAM_VERSION};
 
-use crate::keeper::{KEEPER_ARGUMENT, Opening, encode};
+use crate::attach::Request;
+use crate::keeper::KEEPER_ARGUMENT;
 
 /// Leaves room for the longest socket name within the 104 bytes that macOS allows.
 const LONGEST_DIRECTORY: usize = 64;
@@ -44,9 +46,8 @@ pub(super) fn connect(dirs: &Dirs, cancel: &Cancel) -> Result<UnixStream, Failur
     let program = std::env::current_exe().map_err(|error| Failure::io("cannot find hookgate's executable", error))?;
     // Each build has its own keeper, so the two never disagree about their messages.
     let name = name_prefix(dirs) + &short_digest(format!("{PROGRAM_VERSION} {:?}", Stamp::of(&program)));
-    let running =
-        |directory: PathBuf| is_private(&directory).then(|| UnixStream::connect(directory.join(&name)).ok())?;
-    if let Some(stream) = directories(dirs).find_map(running) {
+    let mut private = directories(dirs).filter(|directory| is_private(directory));
+    if let Some(stream) = private.find_map(|directory| UnixStream::connect(directory.join(&name)).ok()) {
         return Ok(stream);
     }
     let mut causes = Vec::new();
@@ -66,8 +67,8 @@ fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::R
     if !is_private(directory) {
         return Err(io::Error::other("it is not a private directory of this user"));
     }
-    let turn = File::open(directory)?;
-    while let Err(fs::TryLockError::WouldBlock) = turn.try_lock() {
+    let start_lock = File::open(directory)?;
+    while let Err(fs::TryLockError::WouldBlock) = start_lock.try_lock() {
         cancel.check()?;
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -80,6 +81,7 @@ fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::R
     let mut command = Command::new(program);
     command.arg(KEEPER_ARGUMENT).current_dir("/").stdin(listener).stdout(Stdio::null()).stderr(Stdio::null());
     let mut keeper = command.spawn()?;
+    // It holds our copy of the listener, which would hide the death of the keeper.
     drop(command);
     // A long-lived caller would otherwise collect zombies.
     let _ = std::thread::Builder::new().spawn(move || keeper.wait());
@@ -89,17 +91,20 @@ fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::R
 /// Stops this user's keepers, of any build, and counts them.
 pub fn disconnect(dirs: &Dirs) -> usize {
     let prefix = name_prefix(dirs);
-    let entries =
-        directories(dirs).filter(|directory| is_private(directory)).flat_map(fs::read_dir).flatten().flatten();
+    let private = directories(dirs).filter(|directory| is_private(directory));
+    let entries = private.filter_map(|directory| fs::read_dir(directory).ok()).flatten().filter_map(Result::ok);
     let sockets = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
-    let stop = |socket: &Path| {
-        let connected = UnixStream::connect(socket);
-        // Even a keeper that is frozen gets no new callers after this.
-        let _ = fs::remove_file(socket);
-        let mut stream = connected?;
-        stream.set_read_timeout(Some(Duration::from_secs(3)))?;
-        stream.write_all(&encode(&Opening::Stop))?;
-        stream.read_to_end(&mut Vec::new())
-    };
     sockets.filter(|entry| stop(&entry.path()).is_ok()).count()
+}
+
+/// Returns once the keeper has closed the socket.
+fn stop(socket: &Path) -> io::Result<()> {
+    let connected = UnixStream::connect(socket);
+    // Even a keeper that is frozen gets no new callers after this.
+    let _ = fs::remove_file(socket);
+    let mut stream = connected?;
+    stream.set_read_timeout(Some(Duration::from_secs(3)))?;
+    stream.write_all(&json_line(&Request::Stop))?;
+    stream.read_to_end(&mut Vec::new())?;
+    Ok(())
 }

@@ -1,11 +1,11 @@
-//! A caller's side of a remote host. Each running call has a socket to the keeper, called a lane, to itself.
+//! A caller's side of a remote host. Each running call has a socket to the keeper to itself.
 
 mod askpass;
 mod call;
-mod lane;
 mod launch;
+mod socket;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use hookgate_config::{Dirs, Host};
@@ -17,46 +17,44 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::keeper::{Attach, Destination, Prompt};
-use crate::{HostName, Options};
-use lane::Lane;
+use crate::attach::{Attach, Destination, Prompt};
+use crate::place::HostName;
 pub use launch::disconnect;
+use socket::KeeperSocket;
 
 /// Puts a question to a person. `None` means that there is no answer.
 pub type Prompter = fn(&Prompt) -> Option<String>;
 
-const SPARE_LANES: usize = 16;
+const MOST_SPARE_SOCKETS: usize = 16;
 
+/// A remote host's helper, called as the local one is.
 pub(crate) struct Remote {
     pub(crate) name: HostName,
     pub(crate) host: Host,
     dirs: Dirs,
     ssh_config: Option<PathBuf>,
     prompter: Option<Prompter>,
-    spare: Mutex<Vec<Lane>>,
+    /// Attached sockets between calls. Attaching costs more than a verdict does.
+    spare: Mutex<Vec<KeeperSocket>>,
 }
 
 impl Remote {
-    pub(crate) fn new(name: HostName, host: Host, dirs: Dirs, options: &Options) -> Self {
-        let ssh_config = options.ssh_config.clone();
-        Self {
-            name,
-            host,
-            dirs,
-            ssh_config,
-            prompter: askpass::or_instead_of(options.prompter),
-            spare: Mutex::default(),
-        }
+    pub(crate) fn new(
+        name: HostName,
+        host: Host,
+        dirs: Dirs,
+        ssh_config: Option<PathBuf>,
+        terminal: Option<Prompter>,
+    ) -> Self {
+        Self { name, host, dirs, ssh_config, prompter: askpass::choose_prompter(terminal), spare: Mutex::default() }
     }
 
     fn attach(&self) -> Attach {
         let variables = std::env::vars_os();
         let env = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect();
-        let is_file = |path: &PathBuf| path.as_os_str() != "none";
-        let absolute = |path: PathBuf| std::path::absolute(&path).ok().filter(|_| is_file(&path)).unwrap_or(path);
         let destination = Destination {
             name: self.name.clone(),
-            ssh_config: self.ssh_config.clone().map(absolute),
+            ssh_config: self.ssh_config.as_deref().map(absolute_config),
             agent_socket: std::env::var("SSH_AUTH_SOCK").ok(),
             transport: self.host.transport,
             helper: self.host.helper.clone(),
@@ -65,9 +63,9 @@ impl Remote {
         Attach { destination, env, cwd, interactive: self.prompter.is_some() }
     }
 
-    fn lane(&self, cancel: &Cancel) -> Result<Lane, Failure> {
-        let spare = std::iter::from_fn(|| lock(&self.spare).pop()).find(Lane::is_usable);
-        spare.map_or_else(|| Lane::open(&self.dirs, &self.attach(), self.prompter, cancel), Ok)
+    fn socket(&self, cancel: &Cancel) -> Result<KeeperSocket, Failure> {
+        let spare = std::iter::from_fn(|| lock(&self.spare).pop()).find(KeeperSocket::is_usable);
+        spare.map_or_else(|| KeeperSocket::open(&self.dirs, &self.attach(), self.prompter, cancel), Ok)
     }
 
     /// A call that `changes` something is never sent twice, and a lost answer leaves its effect unknown.
@@ -80,24 +78,24 @@ impl Remote {
     ) -> Result<T, Failure> {
         let mut may_repeat = !changes && method != "commit";
         loop {
-            let mut lane = self.lane(&io.cancel)?;
-            match call::run(&mut lane, method, params, io) {
+            let mut socket = self.socket(&io.cancel)?;
+            match call::run(&mut socket, method, params, io) {
                 Ok(answer) => {
                     let mut spare = lock(&self.spare);
-                    if spare.len() < SPARE_LANES {
-                        spare.push(lane);
+                    if spare.len() < MOST_SPARE_SOCKETS {
+                        spare.push(socket);
                     }
                     return answer;
                 }
-                Err(broken) if may_repeat && broken.is_untouched && broken.cause.code == Code::LinkLost => {
+                Err(unanswered) if may_repeat && unanswered.is_untouched && unanswered.cause.code == Code::LinkLost => {
                     may_repeat = false;
                 }
-                Err(broken) => return Err(self.unanswered(broken.cause, changes)),
+                Err(unanswered) => return Err(self.explain_silence(unanswered.cause, changes)),
             }
         }
     }
 
-    fn unanswered(&self, cause: Failure, changes: bool) -> Failure {
+    fn explain_silence(&self, cause: Failure, changes: bool) -> Failure {
         let name = &self.name;
         let what = match cause.code {
             Code::LinkLost => format!("the link to {name} was lost ({cause})"),
@@ -120,6 +118,11 @@ impl Remote {
     }
 }
 
+/// `ssh -F none` names no file.
+fn absolute_config(path: &Path) -> PathBuf {
+    if path.as_os_str() == "none" { path.into() } else { std::path::absolute(path).unwrap_or_else(|_| path.into()) }
+}
+
 impl Service for Remote {
     type Path = TargetPath;
 
@@ -128,7 +131,8 @@ impl Service for Remote {
     }
 
     fn judge(&self, request: Judge<TargetPath>, io: &mut Io) -> Result<Judgement, Failure> {
-        self.call("judge", &request, request.then == Then::Commit && !request.event.only_looks(), io)
+        let changes = request.then == Then::Commit && !request.event.only_looks();
+        self.call("judge", &request, changes, io)
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {

@@ -3,9 +3,9 @@
 use russh::keys::Algorithm;
 use russh::{Preferred, cipher, kex, mac};
 
-use super::Settings;
 use super::host_key::HostKeys;
 use super::known_hosts::Marker;
+use super::settings::Settings;
 
 const KEX_EXTENSIONS: [kex::Name; 2] = [kex::EXTENSION_SUPPORT_AS_CLIENT, kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT];
 
@@ -29,14 +29,14 @@ pub(super) fn preferred(settings: &Settings, host_keys: &HostKeys) -> Preferred 
     // A host may have several keys, and must be asked for the one that is on record.
     let is_on_record = |algorithm: &Algorithm| {
         let mut recorded = known().flat_map(|known| known.with(Marker::Plain)).map(|entry| entry.key.algorithm());
-        recorded.any(|kind| kind == *algorithm || kind.is_rsa() && algorithm.clone().is_rsa())
+        recorded.any(|kind| kind == *algorithm || (kind.is_rsa() && algorithm.clone().is_rsa()))
     };
     let supported = || Preferred::DEFAULT.key.into_owned().into_iter();
     let mut keys: Vec<_> = supported().filter(|key| allowed.contains(&key.as_str())).collect();
     keys.sort_by_key(|key| (!is_on_record(key), allowed.iter().position(|name| *name == key.as_str())));
     let has_authority = known().any(|known| known.with(Marker::Authority).next().is_some());
-    let certificates =
-        supported().filter(|key| (has_authority || keys.is_empty()) && allowed.contains(&&*key.to_certificate_type()));
+    let wants_certificate = has_authority || keys.is_empty();
+    let certificates = supported().filter(|key| wants_certificate && allowed.contains(&&*key.to_certificate_type()));
 
     Preferred {
         kex: exchanges.chain(KEX_EXTENSIONS).collect(),

@@ -13,10 +13,13 @@ use russh::keys::ssh_key::certificate::CertType;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::known_hosts::{Entry, Known, Marker, line_for, wildcard_match};
-use super::{Settings, system_transport_hint};
-use crate::keeper::Caller;
+use super::known_hosts::{Entry, Known, Marker, line_for};
+use super::settings::Settings;
+use super::system_transport_hint;
+use super::wildcard::wildcard_match;
+use crate::caller::Caller;
 
+/// How far a host that passed the check is trusted.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Trust {
     Full,
@@ -24,6 +27,7 @@ pub(super) enum Trust {
     Tolerated,
 }
 
+/// What the known_hosts files record about one host.
 pub(super) struct HostKeys<'a> {
     settings: &'a Settings,
     caller: &'a Caller,
@@ -37,7 +41,7 @@ pub(super) struct HostKeys<'a> {
     pub(super) known_without_port: Known,
 }
 
-fn at(entry: &Entry) -> String {
+fn file_and_line(entry: &Entry) -> String {
     format!("{}:{}", show_path(&entry.file), entry.line)
 }
 
@@ -70,15 +74,15 @@ impl<'a> HostKeys<'a> {
     fn certifies(&self, known: &Known, certificate: &Certificate) -> bool {
         let (authority, principals) = (certificate.signature_key(), certificate.valid_principals());
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let signed_with = certificate.signature().algorithm();
+        let is_allowed_algorithm = self.settings.list("casignaturealgorithms").any(|name| name == signed_with.as_str());
+        let names_host = principals.is_empty() || principals.iter().any(|name| wildcard_match(name, &self.bare_name));
         known.find(Marker::Authority, authority).is_some()
-            && self
-                .settings
-                .list("casignaturealgorithms")
-                .any(|name| name == certificate.signature().algorithm().as_str())
+            && is_allowed_algorithm
             && certificate.validate_at(now, [&authority.fingerprint(HashAlg::Sha256)]).is_ok()
             && certificate.cert_type() == CertType::Host
             && certificate.critical_options().is_empty()
-            && (principals.is_empty() || principals.iter().any(|principal| wildcard_match(principal, &self.bare_name)))
+            && names_host
     }
 
     pub(super) async fn verify(&self, presented: &PublicKeyOrCertificate) -> Result<Trust, Failure> {
@@ -101,20 +105,22 @@ impl<'a> HostKeys<'a> {
             revocation(known).is_none() && (is_certified || known.find(Marker::Plain, key).is_some())
         };
         let shown = format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256));
+        if vouches(&self.known) {
+            return Ok(Trust::Full);
+        }
         let problem = match (revocation(&self.known), self.known.with(Marker::Plain).last()) {
-            _ if vouches(&self.known) => return Ok(Trust::Full),
             (Some(entry), _) => {
-                format!("the host key of {host} ({shown}) is revoked at {}; ask its operator", at(&entry))
+                format!("the host key of {host} ({shown}) is revoked at {}; ask its operator", file_and_line(&entry))
             }
             (None, Some(entry)) => format!(
                 "the host key of {host} has changed: it is now {shown}, unlike the one at {}. Someone may be intercepting \
                  the connection. If the change is expected, run `ssh-keygen -f {} -R {}`",
-                at(entry),
+                file_and_line(entry),
                 shell_quote(&show_path(&entry.file)),
                 shell_quote(&self.name)
             ),
             (None, None) if vouches(&self.known_without_port) => return Ok(Trust::Full),
-            (None, None) => return self.meet(key, &shown, strictness).await.map(|()| Trust::Full),
+            (None, None) => return self.accept_unknown(key, &shown, strictness).await.map(|()| Trust::Full),
         };
         if !matches!(strictness, "false" | "no" | "off") {
             return Err(Failure::new(Code::HostKey, problem));
@@ -145,15 +151,15 @@ impl<'a> HostKeys<'a> {
     }
 
     /// A host that no file knows.
-    async fn meet(&self, key: &KeyData, shown: &str, strictness: &str) -> Result<(), Failure> {
+    async fn accept_unknown(&self, key: &KeyData, shown: &str, strictness: &str) -> Result<(), Failure> {
         let (host, name) = (&self.settings.name, &self.name);
         let is_accepted = match strictness {
             "ask" if !self.settings.is_on("batchmode") => {
                 let question =
                     format!("{host} ({name}) is not a known host. Its key is {shown}.\nTrust it and connect? [y/N] ");
                 let answer = self.caller.ask(question, true).await.unwrap_or_default();
-                matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
-                    || shown.split(' ').nth(1) == Some(answer.trim())
+                let is_fingerprint = shown.split(' ').nth(1) == Some(answer.trim());
+                is_fingerprint || matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
             }
             other => matches!(other, "accept-new" | "false" | "no" | "off"),
         };
@@ -170,10 +176,11 @@ impl<'a> HostKeys<'a> {
                 format!("the host key of {host} is unknown ({name}, {shown}); {fix}"),
             ));
         }
-        if let Some((file, Err(error))) = self.user_files.first().map(|file| (file, self.record(file, key))) {
-            self.caller
-                .warn(Failure::io(format_args!("cannot add {name} to {}", show_path(file)), error).message)
-                .await;
+        if let Some(file) = self.user_files.first()
+            && let Err(error) = self.record(file, key)
+        {
+            let failure = Failure::io(format_args!("cannot add {name} to {}", show_path(file)), error);
+            self.caller.warn(failure.message).await;
         }
         Ok(())
     }

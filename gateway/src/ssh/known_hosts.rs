@@ -8,6 +8,9 @@ use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{PublicKey, parse_public_key_base64};
 use sha1::Sha1;
 
+use super::wildcard::wildcard_match;
+
+/// What a line says about its key: no marker, `@cert-authority` or `@revoked`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Marker {
     Plain,
@@ -15,6 +18,7 @@ pub(super) enum Marker {
     Revoked,
 }
 
+/// A line that names the host, and where it stands.
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
     pub(super) marker: Marker,
@@ -25,30 +29,7 @@ pub(super) struct Entry {
 
 /// The entries for one name.
 #[derive(Default)]
-pub(super) struct Known(pub(super) Vec<Entry>);
-
-/// `*` and `?`, and nothing else, are special.
-pub(super) fn wildcard_match(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
-    let (mut in_pattern, mut in_text, mut last_star) = (0, 0, None);
-    while let Some(byte) = text.get(in_text) {
-        match (pattern.get(in_pattern), &mut last_star) {
-            (Some(b'*'), _) => {
-                in_pattern += 1;
-                last_star = Some((in_pattern, in_text));
-            }
-            (Some(wanted), _) if wanted == byte || *wanted == b'?' => {
-                (in_pattern, in_text) = (in_pattern + 1, in_text + 1)
-            }
-            (_, Some((after_star, swallowed_to))) => {
-                *swallowed_to += 1;
-                (in_pattern, in_text) = (*after_star, *swallowed_to);
-            }
-            _ => return false,
-        }
-    }
-    pattern.iter().skip(in_pattern).all(|&byte| byte == b'*')
-}
+pub(super) struct Known(Vec<Entry>);
 
 fn hash(salt: &[u8], name: &str) -> Option<String> {
     let digest = Hmac::<Sha1>::new_from_slice(salt).ok()?.chain_update(name).finalize().into_bytes();
@@ -77,7 +58,8 @@ fn parse_line(line: &str, name: &str) -> Option<(Marker, KeyData)> {
     };
     let (kind, encoded) = (fields.next()?, fields.next().filter(|_| names_match(names, name))?);
     let key = parse_public_key_base64(encoded).ok()?;
-    let is_as_labelled = key.algorithm().as_str() == kind || key.algorithm().is_rsa() && kind.starts_with("rsa-sha2-");
+    let is_as_labelled =
+        key.algorithm().as_str() == kind || (key.algorithm().is_rsa() && kind.starts_with("rsa-sha2-"));
     is_as_labelled.then(|| (marker, key.key_data().clone()))
 }
 
@@ -103,4 +85,23 @@ impl Known {
 pub(super) fn line_for(name: &str, key: &KeyData, salt: Option<&[u8]>) -> Option<String> {
     let name = salt.map_or_else(|| Some(name.into()), |salt| hash(salt, name))?;
     Some(format!("{name} {}\n", PublicKey::from(key.clone()).to_openssh().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_negated_pattern_outweighs_any_other() {
+        assert!(names_match("other,*.EXAMPLE", "a.example"));
+        assert!(!names_match("*.example,!a.*", "a.example"));
+        assert!(!names_match("!b.example", "a.example"));
+    }
+
+    #[test]
+    fn a_hashed_name_matches_only_itself() {
+        let hashed = hash(&[7; 20], "[box]:2222").unwrap();
+        assert!(names_match(&hashed, "[box]:2222"));
+        assert!(!names_match(&hashed, "box"));
+    }
 }

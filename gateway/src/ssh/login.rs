@@ -4,21 +4,23 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hookgate_protocol::text::lines;
+use hookgate_protocol::text::{count, lines};
 use hookgate_protocol::{Code, Failure};
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Round};
 use russh::keys::{HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use russh::{Error, MethodKind};
 
-use super::client::Events;
+use super::handler::Handler;
 use super::host_key::Trust;
-use super::identities::{Holder, Identities, Identity};
+use super::identities::{Identities, Identity, KeySource};
+use super::settings::Settings;
 use super::signer::Keyring;
-use super::{Settings, system_transport_hint};
-use crate::keeper::Caller;
+use super::system_transport_hint;
+use crate::caller::Caller;
 
 /// Long enough to touch a key or answer a phone.
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(60);
+/// In OpenSSH's order: each method's name, and the option that turns it on.
 const METHODS: [(&str, MethodKind, &str); 3] = [
     ("publickey", MethodKind::PublicKey, "pubkeyauthentication"),
     ("keyboard-interactive", MethodKind::KeyboardInteractive, "kbdinteractiveauthentication"),
@@ -26,7 +28,7 @@ const METHODS: [(&str, MethodKind, &str); 3] = [
 ];
 
 struct Login<'a> {
-    handle: &'a mut Handle<Events>,
+    handle: &'a mut Handle<Handler>,
     settings: &'a Settings,
     keyring: Keyring<'a>,
     offers: VecDeque<Identity>,
@@ -36,7 +38,7 @@ struct Login<'a> {
 }
 
 pub(super) async fn log_in(
-    handle: &mut Handle<Events>,
+    handle: &mut Handle<Handler>,
     settings: &Settings,
     trust: Trust,
     caller: &Caller,
@@ -56,16 +58,11 @@ pub(super) async fn log_in(
         passwords_left: secrets,
     };
 
-    let mut order: Vec<_> = METHODS.into_iter().filter(|(.., option)| settings.is_on(option)).collect();
-    if settings.get("preferredauthentications").is_some() {
-        let rank = |name: &str| settings.list("preferredauthentications").position(|preferred| preferred == name);
-        order.retain(|(name, ..)| rank(name).is_some());
-        order.sort_by_key(|(name, ..)| rank(name));
-    }
+    let order = methods_to_try(settings);
     // Offering a key at once, before asking what the server takes, saves a round trip.
     let mut accepted: Option<Vec<MethodKind>> = None;
     loop {
-        let mut usable = order.iter().map(|(_, method, _)| *method).filter(|method| login.can_try(*method));
+        let mut usable = order.iter().copied().filter(|method| login.can_try(*method));
         let method = match &accepted {
             Some(accepted) => usable.find(|method| accepted.contains(method)).ok_or_else(|| login.refused(accepted))?,
             None => usable.next().filter(|method| *method == MethodKind::PublicKey).unwrap_or(MethodKind::None),
@@ -87,6 +84,16 @@ pub(super) async fn log_in(
     }
 }
 
+fn methods_to_try(settings: &Settings) -> Vec<MethodKind> {
+    let mut methods: Vec<_> = METHODS.into_iter().filter(|(.., option)| settings.is_on(option)).collect();
+    if settings.get("preferredauthentications").is_some() {
+        let rank = |name: &str| settings.list("preferredauthentications").position(|preferred| preferred == name);
+        methods.retain(|(name, ..)| rank(name).is_some());
+        methods.sort_by_key(|(name, ..)| rank(name));
+    }
+    methods.into_iter().map(|(_, method, _)| method).collect()
+}
+
 impl Login<'_> {
     fn can_try(&self, method: MethodKind) -> bool {
         match method {
@@ -104,9 +111,8 @@ impl Login<'_> {
             MethodKind::KeyboardInteractive => self.answer_challenges().await,
             MethodKind::Password => {
                 self.passwords_left -= 1;
-                let Some(password) =
-                    caller.ask(format!("{user}@{}'s password: ", self.settings.name.host), false).await
-                else {
+                let prompt = format!("{user}@{}'s password: ", self.settings.name.host);
+                let Some(password) = caller.ask(prompt, false).await else {
                     self.passwords_left = 0;
                     return Ok(None);
                 };
@@ -117,11 +123,11 @@ impl Login<'_> {
     }
 
     async fn offer_key(&mut self) -> Result<Option<AuthResult>, Error> {
-        let Some(Identity { mut key, certificate, mut holder }) = self.offers.pop_front() else { return Ok(None) };
-        if let (None, Holder::Locked(path)) = (&key, &holder)
+        let Some(Identity { mut key, certificate, mut source }) = self.offers.pop_front() else { return Ok(None) };
+        if let (None, KeySource::Locked(path)) = (&key, &source)
             && let Some(unlocked) = self.keyring.unlock(path).await
         {
-            (key, holder) = (Some(unlocked.public_key().key_data().clone()), Holder::File(unlocked.into()));
+            (key, source) = (Some(unlocked.public_key().key_data().clone()), KeySource::File(unlocked.into()));
         }
         let Some(key) = key else { return Ok(None) };
         self.keys_offered += 1;
@@ -132,21 +138,20 @@ impl Login<'_> {
             None
         };
         let (user, handle) = (self.settings.user(), &mut *self.handle);
-        Ok(match (certificate, holder) {
-            (None, Holder::File(key)) => Some(
-                handle.authenticate_publickey_direct(user, PrivateKeyWithHashAlg::new(Arc::from(key), hash)).await?,
-            ),
-            (None, holder) => {
-                let key = PublicKey::from(key);
-                self.keyring
-                    .signing(&holder, async |signer| handle.authenticate_publickey_with(user, key, hash, signer).await)
-                    .await
-                    .ok()
+        Ok(match (certificate, source) {
+            (None, KeySource::File(key)) => {
+                let key = PrivateKeyWithHashAlg::new(Arc::from(key), hash);
+                Some(handle.authenticate_publickey_direct(user, key).await?)
             }
-            (Some(certificate), holder) => {
+            (None, source) => {
+                let key = PublicKey::from(key);
+                let attempt = async |signer: &mut _| handle.authenticate_publickey_with(user, key, hash, signer).await;
+                self.keyring.signing(&source, attempt).await.ok()
+            }
+            (Some(certificate), source) => {
                 let attempt =
                     async |signer: &mut _| handle.authenticate_certificate_with(user, certificate, hash, signer).await;
-                self.keyring.signing(&holder, attempt).await.ok()
+                self.keyring.signing(&source, attempt).await.ok()
             }
         })
     }
@@ -168,13 +173,8 @@ impl Login<'_> {
             for prompt in prompts {
                 // Only a method that really asks something is worth another try.
                 self.challenges_left = challenges_left - 1;
-                let text = format!(
-                    "{}({}@{}) {}",
-                    std::mem::take(&mut heading),
-                    self.settings.user(),
-                    self.settings.name.host,
-                    prompt.prompt
-                );
+                let (user, host) = (self.settings.user(), &self.settings.name.host);
+                let text = format!("{}({user}@{host}) {}", std::mem::take(&mut heading), prompt.prompt);
                 answers.push(self.keyring.caller.ask(lines(&text), prompt.echo).await.ok_or(Error::NoAuthMethod)?);
             }
             round = self.handle.authenticate_keyboard_interactive_respond(answers).await?;
@@ -185,7 +185,7 @@ impl Login<'_> {
         let (name, caller) = (&self.settings.name, self.keyring.caller);
         let mut causes = vec![match self.keys_offered {
             0 => "there was no key to offer".into(),
-            number => format!("{} offered", hookgate_protocol::text::count(number, "key")),
+            number => format!("{} offered", count(number, "key")),
         }];
         causes.extend(self.keyring.unusable.iter().cloned());
         causes.dedup();

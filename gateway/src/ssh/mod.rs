@@ -1,9 +1,14 @@
-//! Reaching a host as `ssh` would.
+//! Connects to a host as `ssh` would, and runs the start command there.
+//!
+//! `settings` come from `ssh -G`. The built-in `client` then does the `handshake`, checks the `host_key` and does the
+//! `login`. The `system` transport leaves all three to the `ssh` program.
 
 mod algorithms;
 mod client;
-mod complaints;
 mod dial;
+mod expansion;
+mod handler;
+mod handshake;
 mod host_key;
 mod identities;
 mod known_hosts;
@@ -11,22 +16,26 @@ mod login;
 mod settings;
 mod signer;
 mod system;
+mod wildcard;
 
 use std::time::Duration;
 
 use hookgate_config::Transport;
 use hookgate_protocol::{Code, Failure, START_COMMAND};
+use russh::ChannelMsg;
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg};
 use tokio::process::Child;
 
-use crate::HostName;
-use crate::keeper::{Caller, Frames, Sink, Source};
+use crate::caller::Caller;
+use crate::channel::{Channel, OutputTail};
+use crate::place::HostName;
 use client::Client;
-pub(crate) use client::Handshakes;
-pub(crate) use complaints::Complaints;
+pub(crate) use client::LoginLimiter;
 pub(crate) use settings::Settings;
 
+const SESSION_LIMIT: Duration = Duration::from_secs(30);
+
+/// Looks `name` up in the text of a known_hosts file, for the fuzzer.
 #[cfg(fuzzing)]
 pub fn read_known_hosts(text: &str, name: &str) {
     known_hosts::Known::default().add(text, "known_hosts".as_ref(), name);
@@ -34,10 +43,11 @@ pub fn read_known_hosts(text: &str, name: &str) {
 
 /// What to do when the built-in client lacks something that the system's `ssh` has.
 fn system_transport_hint(caller: &Caller) -> String {
-    let name = &caller.attach.destination.name;
+    let name = caller.host();
     format!("if plain `ssh` gets in, let it carry the connection with `hookgate host add {name} --transport system`")
 }
 
+/// A way to start sessions on a host, by either transport.
 pub(crate) struct Connection {
     settings: Settings,
     /// `None` when the system's `ssh` is the transport.
@@ -46,17 +56,17 @@ pub(crate) struct Connection {
 
 /// The start command, running on the host.
 pub(crate) struct Session {
-    pub(crate) frames: Frames,
-    pub(crate) sink: Sink,
-    pub(crate) complaints: Complaints,
+    pub(crate) channel: Channel,
+    /// The last of what the host or `ssh` printed that was not meant for us.
+    pub(crate) printed: OutputTail,
     /// The system's `ssh`, which ends when this is dropped.
     pub(crate) process: Option<Child>,
 }
 
 impl Connection {
-    pub(crate) async fn open(settings: &Settings, handshakes: &Handshakes, caller: &Caller) -> Result<Self, Failure> {
+    pub(crate) async fn open(settings: &Settings, logins: &LoginLimiter, caller: &Caller) -> Result<Self, Failure> {
         let client = match caller.attach.destination.transport {
-            Transport::BuiltIn => Some(Client::connect(settings, handshakes, caller, 0).await?),
+            Transport::BuiltIn => Some(Client::connect(settings, logins, caller, 0).await?),
             Transport::System => None,
         };
         Ok(Self { settings: settings.clone(), client })
@@ -75,22 +85,25 @@ impl Connection {
             channel.exec(true, START_COMMAND).await?;
             Ok(channel)
         };
-        let started =
-            caller.within(Duration::from_secs(30), start).await.unwrap_or(Err(russh::Error::ConnectionTimeout));
-        let refused = |error| format!("{} let us log in but opened no session: {error}", self.settings.name);
-        let (reader, writer) = started.map_err(|error| Failure::new(Code::Unreachable, refused(error)))?.split();
-        let complaints = Complaints::default();
-        let frames = Frames::new(Source::Channel(reader, complaints.clone()));
-        Ok(Session { frames, sink: Sink::Channel(writer), complaints, process: None })
+        let started = caller.within(SESSION_LIMIT, start).await.unwrap_or(Err(russh::Error::ConnectionTimeout));
+        let channel = started.map_err(|error| {
+            let message = format!("{} let us log in but opened no session: {error}", self.settings.name);
+            Failure::new(Code::Unreachable, message)
+        })?;
+        let printed = OutputTail::default();
+        Ok(Session { channel: Channel::over_ssh(channel, printed.clone()), printed, process: None })
     }
 
-    pub(crate) async fn sftp_channel(&self) -> Option<Channel<Msg>> {
+    pub(crate) async fn sftp_channel(&self) -> Option<russh::Channel<Msg>> {
         let mut channel = self.client.as_ref()?.handle.channel_open_session().await.ok()?;
         channel.request_subsystem(true, "sftp").await.ok()?;
         loop {
             match channel.wait().await? {
                 ChannelMsg::Success => return Some(channel),
-                ChannelMsg::Failure | ChannelMsg::Close => return channel.close().await.ok().and(None),
+                ChannelMsg::Failure | ChannelMsg::Close => {
+                    let _ = channel.close().await;
+                    return None;
+                }
                 _ => {}
             }
         }
@@ -100,6 +113,6 @@ impl Connection {
 impl Session {
     /// Why the system's `ssh` never got as far as the host's shell, if that is how it ended.
     pub(crate) async fn refusal(&mut self, name: &HostName) -> Option<Failure> {
-        system::refusal(self.process.as_mut()?, &self.complaints, name).await
+        system::refusal(self.process.as_mut()?, &self.printed, name).await
     }
 }

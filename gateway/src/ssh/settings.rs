@@ -9,17 +9,19 @@ use hookgate_helper::Stamp;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{Code, Failure};
 
-use super::known_hosts::wildcard_match;
-use crate::HostName;
-use crate::keeper::Caller;
+use super::wildcard::wildcard_match;
+use crate::caller::Caller;
+use crate::place::HostName;
 
 /// `ssh -G` leaves most `%` tokens unexpanded, but not in ControlPath, so that option is used to learn these.
+/// The home comes last, since it holds slashes.
 const LEARNT_TOKENS: [char; 5] = ['C', 'u', 'i', 'l', 'd'];
 const DEFAULT_CONNECT_TIMEOUT: u64 = 15;
 /// A ProxyCommand may have to wake a machine or sign a person in first.
 const DEFAULT_PROXY_TIMEOUT: u64 = 90;
-const DEFAULT_PATIENCE: u64 = 20;
+const DEFAULT_SILENCE_LIMIT: u64 = 20;
 
+/// The options in force for one host, by their names in lower case.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(super) name: HostName,
@@ -28,6 +30,7 @@ pub(crate) struct Settings {
     sources: Vec<(PathBuf, Option<Stamp>)>,
 }
 
+/// The end of an `ssh` command line that leads to `name`.
 pub(super) fn arguments(name: &HostName, config: Option<&Path>) -> Vec<OsString> {
     let mut arguments: Vec<OsString> = Vec::new();
     arguments.extend(config.into_iter().flat_map(|config| ["-F".into(), config.into()]));
@@ -41,9 +44,11 @@ pub(super) fn missing_ssh(error: std::io::Error) -> Failure {
     Failure::new(Code::Unreachable, format!("cannot run `ssh` ({error}); install the OpenSSH client"))
 }
 
-fn home_of(user: &str) -> Option<String> {
-    let accounts = std::fs::read_to_string("/etc/passwd").ok()?;
-    accounts.lines().find(|line| line.split(':').next() == Some(user))?.split(':').nth(5).map(String::from)
+/// The files that the log of `ssh -v` says were read, and their directories.
+fn sources_in(log: &str) -> Vec<(PathBuf, Option<Stamp>)> {
+    let files = log.lines().filter_map(|line| line.trim().strip_prefix("debug1: Reading configuration data "));
+    let paths = files.flat_map(|file| Path::new(file).ancestors().take(2));
+    paths.map(|path| (path.into(), Stamp::of(path).filter(|stamp| !stamp.is_fresh()))).collect()
 }
 
 impl Settings {
@@ -64,12 +69,7 @@ impl Settings {
             let said = log.lines().filter(|line| !line.starts_with("debug") && !line.starts_with("OpenSSH"));
             return Err(unusable(&one_line(&said.map(str::trim).collect::<Vec<_>>().join("; "))));
         }
-        let files = log
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix("debug1: Reading configuration data "))
-            .map(Path::new);
-        let paths = files.flat_map(|file| file.ancestors().take(2));
-        let sources = paths.map(|path| (path.into(), Stamp::of(path).filter(|stamp| !stamp.is_fresh()))).collect();
+        let sources = sources_in(&log);
         Ok(Self { sources, ..Self::parse(name, &output.stdout) })
     }
 
@@ -87,6 +87,7 @@ impl Settings {
         output.status.success().then(|| (settings.user().into(), settings.hostname().into(), settings.port()))
     }
 
+    /// False if a file that the settings came from may have changed.
     pub(crate) fn is_current(&self) -> bool {
         self.sources.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
     }
@@ -134,10 +135,10 @@ impl Settings {
     }
 
     /// How long an open link may stay silent.
-    pub(crate) fn patience(&self) -> Duration {
+    pub(crate) fn silence_limit(&self) -> Duration {
         let count = self.number("serveralivecountmax").unwrap_or(1);
         Duration::from_secs(
-            self.number("serveraliveinterval").map_or(DEFAULT_PATIENCE, |interval| interval.saturating_mul(count)),
+            self.number("serveraliveinterval").map_or(DEFAULT_SILENCE_LIMIT, |interval| interval.saturating_mul(count)),
         )
     }
 
@@ -148,96 +149,40 @@ impl Settings {
         sent.map(|(name, value)| (name.as_str(), value.as_str())).chain(set).collect()
     }
 
-    fn token(&self, token: char, env: &BTreeMap<String, String>) -> Option<String> {
-        let learnt = |wanted: char| {
-            let values = self.get("controlpath")?.strip_prefix('/')?.splitn(LEARNT_TOKENS.len(), '/');
-            LEARNT_TOKENS
-                .iter()
-                .zip(values)
-                .find(|(token, value)| **token == wanted && !value.starts_with('%'))
-                .map(|found| found.1)
-        };
-        Some(match token {
-            '%' => "%".into(),
-            'h' => self.hostname().into(),
-            'n' => self.name.host.clone(),
-            'p' => self.port().to_string(),
-            'r' => self.user().into(),
-            'k' => self.get("hostkeyalias").unwrap_or(&self.name.host).into(),
-            'j' => self.get("proxyjump").unwrap_or_default().into(),
-            'L' => learnt('l')?.split('.').next()?.into(),
-            'd' => learnt('d').or(env.get("HOME").map(String::as_str))?.into(),
-            other => learnt(other)?.into(),
-        })
+    /// The value of one of the [`LEARNT_TOKENS`], unless this `ssh` is too old to know it.
+    pub(super) fn learnt_token(&self, token: char) -> Option<&str> {
+        let index = LEARNT_TOKENS.iter().position(|learnt| *learnt == token)?;
+        let mut values = self.get("controlpath")?.strip_prefix('/')?.splitn(LEARNT_TOKENS.len(), '/');
+        values.nth(index).filter(|value| !value.starts_with('%'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(listing: &str) -> Settings {
+        Settings::parse(&HostName::parse("box").unwrap(), listing.as_bytes())
     }
 
-    pub(super) fn expand_tokens(&self, text: &str, caller: &Caller) -> String {
-        let (mut expanded, mut chars) = (String::new(), text.chars());
-        while let Some(c) = chars.next() {
-            match (c == '%').then(|| chars.next()).flatten() {
-                Some(token) => {
-                    expanded += &self.token(token, &caller.attach.env).unwrap_or_else(|| format!("%{token}"))
-                }
-                None => expanded.push(c),
-            }
-        }
-        expanded
+    #[test]
+    fn none_and_zero_mean_unset() {
+        let settings = settings("proxycommand none\nconnecttimeout 0\n");
+        assert_eq!(settings.get("proxycommand"), None);
+        assert_eq!(settings.connect_timeout().as_secs(), DEFAULT_CONNECT_TIMEOUT);
     }
 
-    /// Expands `~`, tokens and `${VARIABLE}`.
-    pub(super) fn path(&self, text: &str, caller: &Caller) -> PathBuf {
-        let in_home = |(user, rest): (&str, &str)| {
-            let is_own = user.is_empty() || self.token('u', &caller.attach.env).is_some_and(|own| own == user);
-            Some(format!("{}/{rest}", if is_own { "%d".into() } else { home_of(user)? }))
-        };
-        let text =
-            text.strip_prefix('~').and_then(|text| in_home(text.split_once('/')?)).unwrap_or_else(|| text.into());
-        let mut pieces = text.split("${");
-        let mut path = self.expand_tokens(pieces.next().unwrap_or_default(), caller);
-        for (variable, rest) in pieces.map(|piece| piece.split_once('}').unwrap_or(("", piece))) {
-            path.extend(caller.attach.env.get(variable).cloned());
-            path += &self.expand_tokens(rest, caller);
-        }
-        caller.attach.cwd.as_deref().unwrap_or(Path::new("/")).join(path)
+    #[test]
+    fn the_silence_limit_follows_the_keepalive_options() {
+        assert_eq!(settings("serveraliveinterval 2\nserveralivecountmax 3\n").silence_limit().as_secs(), 6);
+        let unset = settings("serveraliveinterval 0\nserveralivecountmax 3\n");
+        assert_eq!(unset.silence_limit().as_secs(), DEFAULT_SILENCE_LIMIT);
     }
 
-    /// `ssh -G` joins several files with spaces, so a space counts as a separator only after a file that exists,
-    /// or before a new rooted path.
-    pub(super) fn paths(&self, option: &str, caller: &Caller) -> Vec<PathBuf> {
-        let mut paths: Vec<String> = Vec::new();
-        for word in self.get(option).into_iter().flat_map(|list| list.split(' ')) {
-            match paths
-                .last_mut()
-                .filter(|last| last.starts_with(['/', '~']) && !word.starts_with(['/', '~', '%', '$']))
-                .filter(|last| !self.path(last, caller).metadata().is_ok_and(|found| !found.is_dir()))
-            {
-                Some(last) => *last += &format!(" {word}"),
-                None => paths.push(word.into()),
-            }
-        }
-        paths.iter().map(|path| self.path(path, caller)).collect()
-    }
-
-    pub(super) fn agent_socket(&self, caller: &Caller) -> Option<PathBuf> {
-        match self.all("identityagent").next().unwrap_or("SSH_AUTH_SOCK") {
-            "none" => None,
-            "SSH_AUTH_SOCK" => self.socket_named("$SSH_AUTH_SOCK", caller),
-            other => self.socket_named(other, caller),
-        }
-    }
-
-    pub(super) fn forwarded_agent(&self, caller: &Caller) -> Option<PathBuf> {
-        match self.get("forwardagent")? {
-            "no" => None,
-            "yes" => self.agent_socket(caller),
-            other => self.socket_named(other, caller),
-        }
-    }
-
-    fn socket_named(&self, text: &str, caller: &Caller) -> Option<PathBuf> {
-        match text.strip_prefix('$').filter(|variable| !variable.starts_with('{')) {
-            Some(variable) => caller.attach.env.get(variable).map(PathBuf::from),
-            None => Some(self.path(text, caller)),
-        }
+    #[test]
+    fn tokens_are_learnt_from_the_control_path() {
+        let settings = settings("controlpath /hash/me/%i/laptop.lan//home/me\n");
+        let learnt = ['u', 'i', 'd', 'x'].map(|token| settings.learnt_token(token));
+        assert_eq!(learnt, [Some("me"), None, Some("/home/me"), None]);
     }
 }

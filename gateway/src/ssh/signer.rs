@@ -10,9 +10,10 @@ use russh::keys::ssh_key::private::KeypairData;
 use russh::keys::{HashAlg, PrivateKey, decode_secret_key};
 use tokio::sync::{mpsc, oneshot};
 
-use super::identities::{Agent, Holder};
-use crate::keeper::Caller;
+use super::identities::{Agent, KeySource};
+use crate::caller::Caller;
 
+/// The key could not be unlocked, or the agent refused.
 pub(super) struct NoSignature;
 
 impl From<russh::SendError> for NoSignature {
@@ -21,6 +22,7 @@ impl From<russh::SendError> for NoSignature {
     }
 }
 
+/// The hash to use, the data to sign, and where to send the signed data.
 type Request = (Option<HashAlg>, Vec<u8>, oneshot::Sender<Vec<u8>>);
 
 /// russh wants a signer that can cross threads, which a caller cannot; so requests come back over a channel.
@@ -41,6 +43,7 @@ impl russh::Signer for Signer {
     }
 }
 
+/// Signs with the agent or with key files during one login.
 pub(super) struct Keyring<'a> {
     pub(super) agent: Option<Agent>,
     pub(super) caller: &'a Caller,
@@ -51,25 +54,32 @@ pub(super) struct Keyring<'a> {
 }
 
 impl Keyring<'_> {
-    /// Runs `attempt`, and signs for it with `holder`.
-    pub(super) async fn signing<T>(&mut self, holder: &Holder, attempt: impl AsyncFnOnce(&mut Signer) -> T) -> T {
+    /// Runs `attempt`, and signs for it with `source`.
+    pub(super) async fn signing<T>(&mut self, source: &KeySource, attempt: impl AsyncFnOnce(&mut Signer) -> T) -> T {
         let (sender, mut requests) = mpsc::unbounded_channel::<Request>();
         let serve = async {
             while let Some((hash, data, reply)) = requests.recv().await {
-                let _ = self.sign(holder, hash, data).await.map(|signed| reply.send(signed));
+                // Dropping `reply` tells the attempt that there is no signature.
+                if let Some(signed) = self.sign(source, hash, data).await {
+                    let _ = reply.send(signed);
+                }
             }
         };
-        tokio::join!(async move { attempt(&mut Signer(sender)).await }, serve).0
+        let (result, ()) = tokio::join!(async move { attempt(&mut Signer(sender)).await }, serve);
+        result
     }
 
-    async fn sign(&mut self, holder: &Holder, hash: Option<HashAlg>, mut data: Vec<u8>) -> Option<Vec<u8>> {
-        let key = match holder {
-            Holder::Agent(identity) => {
+    async fn sign(&mut self, source: &KeySource, hash: Option<HashAlg>, mut data: Vec<u8>) -> Option<Vec<u8>> {
+        let key = match source {
+            KeySource::Agent(identity) => {
                 let signed = self.agent.as_mut()?.sign_request(identity, hash, data).await;
-                return signed.map_err(|_| self.unusable.push("the agent refused to sign".into())).ok();
+                if signed.is_err() {
+                    self.unusable.push("the agent refused to sign".into());
+                }
+                return signed.ok();
             }
-            Holder::File(key) => PrivateKey::clone(key),
-            Holder::Locked(path) => self.unlock(path).await?,
+            KeySource::File(key) => PrivateKey::clone(key),
+            KeySource::Locked(path) => self.unlock(path).await?,
         };
         let signature = match key.key_data() {
             KeypairData::Rsa(pair) => (pair, hash).try_sign(&data),

@@ -6,10 +6,11 @@ use std::time::Duration;
 use hookgate_protocol::{Code, Failure, START_COMMAND};
 use tokio::process::Child;
 
-use super::settings::{arguments, missing_ssh};
-use super::{Complaints, Session, Settings};
-use crate::HostName;
-use crate::keeper::{Caller, Frames, Sink, Source};
+use super::Session;
+use super::settings::{Settings, arguments, missing_ssh};
+use crate::caller::Caller;
+use crate::channel::{Channel, OutputTail};
+use crate::place::HostName;
 
 /// Options meant for interactive logins, with the values that keep them out of the way.
 const NEUTRAL: [(&str, &str); 7] = [
@@ -34,15 +35,15 @@ pub(super) fn session(settings: &Settings, caller: &Caller) -> Result<Session, F
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(missing_ssh)?;
     let (stdin, stdout) =
         child.stdin.take().zip(child.stdout.take()).ok_or_else(|| Failure::new(Code::Internal, "ssh has no pipes"))?;
-    let complaints = Complaints::of(&mut child);
-    Ok(Session { frames: Frames::new(Source::Pipe(stdout)), sink: Sink::Pipe(stdin), complaints, process: Some(child) })
+    let printed = OutputTail::of_stderr(&mut child);
+    Ok(Session { channel: Channel::over_pipes(stdin, stdout), printed, process: Some(child) })
 }
 
-pub(super) async fn refusal(ssh: &mut Child, complaints: &Complaints, name: &HostName) -> Option<Failure> {
+pub(super) async fn refusal(ssh: &mut Child, printed: &OutputTail, name: &HostName) -> Option<Failure> {
     let status = tokio::time::timeout(Duration::from_secs(1), ssh.wait()).await.ok()?.ok()?;
     // Lets the last of its stderr be collected.
     tokio::time::sleep(Duration::from_millis(5)).await;
-    let said = complaints.text();
+    let said = printed.text();
     let code = match status.code()? {
         255 if said.contains("Host key verification failed") => Code::HostKey,
         255 if said.contains("Permission denied") => Code::Login,

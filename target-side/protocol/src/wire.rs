@@ -20,7 +20,7 @@ pub struct Frame<'a> {
     #[serde(borrow)]
     params: Option<&'a RawValue>,
     #[serde(borrow)]
-    pub result: Option<&'a RawValue>,
+    result: Option<&'a RawValue>,
     pub error: Option<WireError>,
 }
 

@@ -6,29 +6,32 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use hookgate_config::Dirs;
-use hookgate_protocol::{Cancel, Code, Failure, TICK, lock, wire};
+use hookgate_protocol::wire::{self, json_line};
+use hookgate_protocol::{Cancel, Code, Failure, TICK, lock};
 use rustix::net::RecvFlags;
 
 use super::{Prompter, launch};
-use crate::keeper::{Attach, CALL_BITS, Opening, Step, encode};
+use crate::attach::{Attach, Request, Update, base_call_id};
 
 /// After this a caller attaches afresh, which lets the keeper notice a changed SSH configuration or a stale link.
 const LIFETIME: Duration = Duration::from_secs(10);
 
+/// Asked between tries at a blocked read or write. An error gives up.
 pub(super) type Check<'a> = &'a mut dyn FnMut() -> Result<(), Failure>;
 
-pub(super) struct Lane {
+/// Carries one call at a time, and can be used again afterwards.
+pub(super) struct KeeperSocket {
     reader: BufReader<UnixStream>,
-    pub(super) writer: Writer,
-    next_id: u64,
+    pub(super) writer: SocketWriter,
+    last_id: u64,
     opened: SystemTime,
 }
 
 /// Shared with the thread that feeds a call's input.
 #[derive(Clone)]
-pub(super) struct Writer(Arc<Mutex<UnixStream>>);
+pub(super) struct SocketWriter(Arc<Mutex<UnixStream>>);
 
-fn is_pause(error: &io::Error) -> bool {
+fn should_retry(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted)
 }
 
@@ -36,13 +39,13 @@ fn lost(error: io::Error) -> Failure {
     error.downcast().unwrap_or_else(|_| Failure::new(Code::LinkLost, "the connection keeper ended"))
 }
 
-impl Writer {
+impl SocketWriter {
     pub(super) fn send(&self, mut frame: &[u8], check: Check) -> Result<(), Failure> {
         let mut stream = lock(&self.0);
         while !frame.is_empty() {
             match stream.write(frame) {
                 Ok(written) => frame = frame.get(written..).unwrap_or_default(),
-                Err(error) if is_pause(&error) => check().inspect_err(|_| {
+                Err(error) if should_retry(&error) => check().inspect_err(|_| {
                     // Nothing may follow half a frame.
                     let _ = stream.shutdown(std::net::Shutdown::Both);
                 })?,
@@ -53,7 +56,7 @@ impl Writer {
     }
 }
 
-impl Lane {
+impl KeeperSocket {
     pub(super) fn open(
         dirs: &Dirs,
         attach: &Attach,
@@ -66,8 +69,8 @@ impl Lane {
         loop {
             attempts_left -= 1;
             let stream = launch::connect(dirs, cancel)?;
-            let lane = Self::new(stream).map_err(|error| Failure::io("cannot use the keeper's socket", error))?;
-            return match lane.attach(attach, prompter, cancel) {
+            let socket = Self::new(stream).map_err(|error| Failure::io("cannot use the keeper's socket", error))?;
+            return match socket.attach(attach, prompter, cancel) {
                 Err(failure) if failure.code == Code::LinkLost && attempts_left > 0 => continue,
                 Err(failure) if failure.code == Code::Timeout => {
                     let message = format!("{name} did not answer before the deadline; check that `ssh {name}` works");
@@ -81,36 +84,41 @@ impl Lane {
     fn new(stream: UnixStream) -> io::Result<Self> {
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(TICK))?;
-        let writer = Writer(Arc::new(Mutex::new(stream.try_clone()?)));
-        Ok(Self { reader: BufReader::with_capacity(16 << 10, stream), writer, next_id: 0, opened: SystemTime::now() })
+        let writer = SocketWriter(Arc::new(Mutex::new(stream.try_clone()?)));
+        Ok(Self { reader: BufReader::with_capacity(16 << 10, stream), writer, last_id: 0, opened: SystemTime::now() })
     }
 
     fn attach(mut self, attach: &Attach, prompter: Option<Prompter>, cancel: &Cancel) -> Result<Self, Failure> {
         let check = &mut || cancel.check();
-        self.writer.send(&encode(&Opening::Attach(attach.clone().into())), check)?;
+        self.writer.send(&json_line(&Request::Attach(attach.clone().into())), check)?;
         loop {
             match serde_json::from_slice(&self.line(check)?).map_err(wire::garbled)? {
-                Step::Trace(text) => tracing::debug!("{text}"),
-                Step::Warning(text) => tracing::warn!("{text}"),
-                Step::Prompt(prompt) => self.writer.send(&encode(&prompter.and_then(|ask| ask(&prompt))), check)?,
-                Step::Failed(failure) => return Err(failure),
-                Step::Ready { lane } => {
-                    (self.next_id, self.opened) = (lane << CALL_BITS, SystemTime::now());
+                Update::Trace(text) => tracing::debug!("{text}"),
+                Update::Warning(text) => tracing::warn!("{text}"),
+                Update::Prompt(prompt) => {
+                    let answer = prompter.and_then(|ask| ask(&prompt));
+                    self.writer.send(&json_line(&answer), check)?;
+                }
+                Update::Failed(failure) => return Err(failure),
+                Update::Ready { socket_number } => {
+                    (self.last_id, self.opened) = (base_call_id(socket_number), SystemTime::now());
                     return Ok(self);
                 }
             }
         }
     }
 
-    /// The keeper closes the idle lanes of a link that it doubts, and then nothing has been sent into the void.
+    /// The keeper closes idle sockets when it suspects their connection. Looking first keeps a change from being sent
+    /// where its effect would be unknown.
     pub(super) fn is_usable(&self) -> bool {
         let peeked = rustix::net::recv(self.reader.get_ref(), &mut [0; 1], RecvFlags::PEEK | RecvFlags::DONTWAIT);
-        self.opened.elapsed().is_ok_and(|age| age < LIFETIME) && peeked.is_err_and(|error| is_pause(&error.into()))
+        let is_open_and_quiet = peeked.is_err_and(|error| should_retry(&error.into()));
+        self.opened.elapsed().is_ok_and(|age| age < LIFETIME) && is_open_and_quiet
     }
 
     pub(super) fn new_id(&mut self) -> u64 {
-        self.next_id += 1;
-        self.next_id
+        self.last_id += 1;
+        self.last_id
     }
 
     pub(super) fn line(&mut self, check: Check) -> Result<Vec<u8>, Failure> {
@@ -120,18 +128,18 @@ impl Lane {
             match wire::read_line(&mut self.reader, &mut line) {
                 Ok(_) if line.ends_with(b"\n") => return Ok(line),
                 Ok(_) => return Err(lost(ErrorKind::UnexpectedEof.into())),
-                Err(error) if is_pause(&error) => {}
+                Err(error) if should_retry(&error) => {}
                 Err(error) => return Err(lost(error)),
             }
         }
     }
 
-    pub(super) fn fill(&mut self, mut buffer: &mut [u8], check: Check) -> Result<(), Failure> {
+    pub(super) fn read_exact(&mut self, mut buffer: &mut [u8], check: Check) -> Result<(), Failure> {
         while !buffer.is_empty() {
             match self.reader.read(buffer) {
                 Ok(0) => return Err(lost(ErrorKind::UnexpectedEof.into())),
                 Ok(length) => buffer = buffer.get_mut(length..).unwrap_or_default(),
-                Err(error) if is_pause(&error) => check()?,
+                Err(error) if should_retry(&error) => check()?,
                 Err(error) => return Err(lost(error)),
             }
         }

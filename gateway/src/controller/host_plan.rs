@@ -1,0 +1,71 @@
+//! One host's share of the controller's work: its verdict, and the plan that it holds.
+
+use hookgate_config::Decision;
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::{Commit, Failure, Io, Judgement, Outcome, Service};
+
+use super::Gateway;
+use super::owners::Owner;
+
+/// A plan that a helper holds until it is committed.
+pub(super) struct HostPlan {
+    pub(super) owner: Owner,
+    pub(super) id: String,
+    pub(super) asks: bool,
+    /// Whether a lost link leaves the effect in doubt.
+    pub(super) changes: bool,
+}
+
+impl HostPlan {
+    /// Takes the helper's plan out of its judgement, since a client gets only the controller's plans.
+    pub(super) fn take_from(judgement: &mut Judgement, owner: &Owner, changes: bool) -> Option<Self> {
+        let asks = judgement.verdict.decision == Decision::Ask;
+        judgement.plan.take().map(|id| Self { owner: owner.clone(), id, asks, changes })
+    }
+}
+
+/// Adds another host's answer. The strictest stands, and an approval rests on the facts of both.
+pub(super) fn join(judgement: &mut Judgement, mut other: Judgement) {
+    judgement.verdict.absorb(other.verdict);
+    judgement.hook_events.append(&mut other.hook_events);
+    judgement.diff = judgement.diff.take().or(other.diff);
+    if let Some(facts) = other.facts {
+        judgement.facts = Some(sha256(judgement.facts.take().unwrap_or_default() + &facts));
+    }
+}
+
+impl Gateway {
+    /// Only for a plan whose question, if it had one, was answered with yes.
+    pub(super) fn commit_on_host(&self, plan: HostPlan, io: &mut Io) -> Result<Outcome, Failure> {
+        let commit = Commit { plan: plan.id, approved: plan.asks };
+        match &plan.owner.remote {
+            Some(remote) => remote.call("commit", &commit, plan.changes, io),
+            None => self.local().commit(commit, io),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hookgate_protocol::Verdict;
+
+    use super::*;
+
+    fn joined_facts(one: Option<&str>, other: Option<&str>) -> Option<String> {
+        let asking = |facts: Option<&str>| Judgement {
+            facts: facts.map(String::from),
+            ..Verdict::built_in(Decision::Ask, "rule", "reason".into()).into()
+        };
+        let mut judgement = asking(one);
+        join(&mut judgement, asking(other));
+        judgement.facts
+    }
+
+    #[test]
+    fn an_approval_rests_on_the_facts_of_both_hosts() {
+        let both = joined_facts(Some("a"), Some("b"));
+        assert_ne!(both, joined_facts(Some("changed"), Some("b")));
+        assert_ne!(both, joined_facts(Some("a"), Some("changed")));
+        assert_eq!(joined_facts(Some("a"), None).as_deref(), Some("a"));
+    }
+}
