@@ -1,8 +1,12 @@
 //! The command line. Each command's own options stand beside its code.
+//!
+//! A type that derives `Args` or `Subcommand` has a plain comment, since clap would print a doc comment as help.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
-use crate::agents::AgentCommand;
+use crate::adapter::{Agent, CommandHook};
+use crate::agents;
 use crate::commands::operation::Operation;
 use crate::commands::{doctor, host, log, policy, rpc, trust};
 use crate::globals::Globals;
@@ -30,6 +34,7 @@ pub(crate) struct Cli {
     pub(crate) globals: Globals,
 }
 
+// Every command, in the order of `--help`.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {
@@ -43,8 +48,40 @@ pub(crate) enum Command {
         #[command(subcommand)]
         operation: Operation,
     },
-    #[command(flatten)]
-    Agent(AgentCommand),
+    /// Guard an agent: register hookgate's hooks and its MCP server
+    #[command(after_help = "Examples:\n  hookgate install claude\n  hookgate install codex --dry-run")]
+    Install {
+        #[arg(value_parser = one_of(agents::ALL.to_vec()))]
+        agent: &'static dyn Agent,
+        /// Show the changes without making them
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Take hookgate out of an agent's settings
+    #[command(after_help = "Example:\n  hookgate uninstall gemini")]
+    Uninstall {
+        #[arg(value_parser = one_of(agents::ALL.to_vec()))]
+        agent: &'static dyn Agent,
+        /// Show the changes without making them
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Let a held call of an agent through, once, within ten minutes
+    #[command(after_help = "Examples:\n  hookgate approve\n  hookgate approve 3fa9c2d1")]
+    Approve {
+        /// The ID in the agent's refusal; without it, list what is held and offer the newest
+        id: Option<String>,
+    },
+    /// Answer an agent's hook event on stdin; `install` registers this
+    #[command(after_help = "Example:\n  echo '{\"hook_event_name\": \"PreToolUse\", \"tool_name\": \"Bash\", \
+        \"tool_input\": {\"command\": \"rm -r src\"}}' | hookgate hook claude")]
+    Hook {
+        #[arg(value_parser = one_of(agents::with_command_hook().collect()))]
+        agent: &'static dyn CommandHook,
+    },
+    /// Serve file and command tools for local paths and enrolled hosts, over MCP on stdio
+    #[command(after_help = "Examples:\n  hookgate mcp\n  hookgate -C ssh://box/srv/app mcp")]
+    Mcp,
     /// Serve the protocol on stdio, for programs
     #[command(after_help = "Example:\n  echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"hello\"}' | hookgate rpc")]
     Rpc(rpc::Arguments),
@@ -76,4 +113,27 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Man,
+}
+
+/// Parses the name of one of these agents.
+fn one_of<A: Agent + ?Sized>(agents: Vec<&'static A>) -> impl TypedValueParser<Value = &'static A> {
+    let names = PossibleValuesParser::new(agents.iter().map(|agent| agent.name()));
+    names.try_map(move |name| agents.iter().copied().find(|agent| agent.name() == name).ok_or("no such agent"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn no_doc_comment_on_a_type_replaces_a_commands_summary() {
+        let summary = |command: &clap::Command| command.get_about().map(ToString::to_string);
+        let mut built = Cli::command();
+        built.build();
+        for command in Cli::command().get_subcommands() {
+            assert_eq!(built.find_subcommand(command.get_name()).and_then(summary), summary(command));
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The options that every command takes.
+//! The global options, and the gateway, place and timeout that follow from them.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -7,8 +7,9 @@ use std::time::Duration;
 use hookgate_gateway::{Gateway, Options, Place};
 use hookgate_protocol::{Cancel, Context, Failure};
 
-use crate::dialog;
+use crate::terminal;
 
+// The options that every command takes.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Globals {
@@ -49,7 +50,7 @@ impl Globals {
     }
 
     pub(crate) fn options_for_person(&self) -> Options {
-        Options { prompter: dialog::has_terminal().then_some(dialog::prompt), ..self.options() }
+        Options { prompter: terminal::is_present().then_some(terminal::prompt), ..self.options() }
     }
 
     pub(crate) fn gateway_for_agent(&self) -> Gateway {
@@ -69,7 +70,10 @@ impl Globals {
     /// An optional PLACE argument, seen from the working directory.
     pub(crate) fn place_or_here(&self, argument: Option<&OsString>) -> Result<Place, Failure> {
         let here = self.place()?;
-        Ok(argument.map(Place::parse).transpose()?.map(|place| place.under(&here)).unwrap_or(here))
+        match argument {
+            Some(argument) => Ok(Place::parse(argument)?.under(&here)),
+            None => Ok(here),
+        }
     }
 
     pub(crate) fn cancel(&self) -> Cancel {

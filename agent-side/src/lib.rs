@@ -1,14 +1,38 @@
 //! The `hookgate` executable: the command line, and everything that knows an agent's format.
-//! It is a library only so that its parsers can be fuzzed, and has no stable interface.
+//! It leaves every verdict to the gateway, and never knows how one is reached.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `cli`, `commands` | The command line, and the commands that a person types |
+//! | `hook`, `mcp` | The two commands that an agent runs |
+//! | `agents` | One file for each agent. No other module treats one agent differently from another |
+//! | `adapter` | The trait that those files implement, and the parts that they share |
+//! | `tool_call` | An agent's file and shell tools as hookgate's events |
+//! | `settings` | Editing an agent's JSON or TOML without disturbing the rest |
+//! | `question` | What a person is shown about a call, and what follows from their choice |
+//!
+//! This is a library only so that its parsers can be fuzzed, and it has no stable interface.
 
+mod adapter;
 mod agents;
 mod cli;
 mod commands;
-mod dialog;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod globals;
-mod interrupt;
+mod hook;
+mod json;
+mod manual;
+mod mcp;
 mod output;
+mod places;
+mod programs;
+mod question;
+mod settings;
 mod status;
+mod terminal;
+mod tool_call;
+mod wording;
 
 use std::process::ExitCode;
 
@@ -17,12 +41,10 @@ use hookgate_gateway::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
 use hookgate_protocol::Failure;
 use hookgate_protocol::work::{guarded, with_full_stack};
 
-#[cfg(fuzzing)]
-pub use agents::fuzzing;
 use cli::{Cli, Command};
-use commands::{doctor, host, log, manual, perform, policy, rpc, trust};
+use commands::{approve, doctor, host, install, log, perform, policy, rpc, trust};
 
-#[doc(hidden)]
+/// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq([KEEPER_ARGUMENT]) {
         return keeper_main();
@@ -49,7 +71,11 @@ fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure>
     match command {
         Command::Operation(operation) => Ok(perform::perform(operation, globals)),
         Command::Check { operation } => perform::check(operation, globals),
-        Command::Agent(command) => agents::run(command, globals),
+        Command::Install { agent, dry_run } => install::install(agent, dry_run, globals),
+        Command::Uninstall { agent, dry_run } => install::uninstall(agent, dry_run, globals),
+        Command::Approve { id } => approve::run(id.as_deref(), globals),
+        Command::Hook { agent } => Ok(hook::run(agent, globals)),
+        Command::Mcp => mcp::serve(globals),
         Command::Rpc(arguments) => rpc::run(&arguments, globals),
         Command::Doctor(arguments) => doctor::run(&arguments, globals),
         Command::Host { command } => host::run(command, globals),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::status;
 
-static LOST: OnceLock<Failure> = OnceLock::new();
+static WRITE_FAILURE: OnceLock<Failure> = OnceLock::new();
 
 pub(crate) fn unwritable(error: io::Error) -> Failure {
     Failure::io("cannot write the output", error)
@@ -19,13 +19,15 @@ pub(crate) fn unwritable(error: io::Error) -> Failure {
 /// Remembers a failed write to stdout, for [`finish`].
 pub(crate) fn printed(result: io::Result<()>) {
     if let Some(error) = result.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-        LOST.get_or_init(|| unwritable(error));
+        WRITE_FAILURE.get_or_init(|| unwritable(error));
     }
 }
 
 /// A success whose output was lost is none.
 pub(crate) fn finish(status: u8) -> u8 {
-    LOST.get().inspect(|failure| remark(&failure.message)).map_or(status, |_| status.max(status::FAILED))
+    let Some(failure) = WRITE_FAILURE.get() else { return status };
+    remark(&failure.message);
+    status.max(status::FAILED)
 }
 
 pub(crate) fn print_line(line: &str) {
@@ -34,6 +36,11 @@ pub(crate) fn print_line(line: &str) {
 
 pub(crate) fn print_json(value: &impl Serialize) {
     print_line(&serde_json::to_string(value).unwrap_or_default());
+}
+
+/// A command's result, in the form that was asked for.
+pub(crate) fn print_result(object: &Value, text: &str, as_json: bool) {
+    if as_json { print_json(object) } else { print_line(text) }
 }
 
 /// A remark on stderr, where it cannot be taken for a file's or a command's output.
@@ -61,17 +68,4 @@ pub(crate) fn report_usage(error: &clap::Error) -> u8 {
         report_failure(&Failure::invalid(message), true);
     }
     status::USAGE
-}
-
-/// The text of a field in a helper's answer, safe to show on one line.
-pub(crate) fn field(object: &Value, name: &str) -> String {
-    hookgate_protocol::text::one_line(&match object.get(name) {
-        Some(Value::String(text)) => text.clone(),
-        Some(Value::Null) | None => String::new(),
-        Some(other) => other.to_string(),
-    })
-}
-
-pub(crate) fn items<'a>(object: &'a Value, name: &str) -> &'a [Value] {
-    object.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }

@@ -8,6 +8,7 @@
 
 mod access;
 mod anchors;
+pub mod agent_files;
 pub mod commands;
 mod dirs;
 pub mod foreign;

@@ -1,119 +1,81 @@
-//! Everything that knows an agent's format: the hook adapters, the MCP server and the installers.
+//! The agents that hookgate can guard, one to a file. `docs/adding-an-agent.md` says how to add another.
 
-mod approve;
-mod consent;
-mod hook;
-mod mcp;
-mod setup;
+mod bharatcode;
+mod claude;
+mod codex;
+mod gemini;
+mod pi;
 
-use std::fmt;
+use crate::adapter::{Agent, CommandHook};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Subcommand, ValueEnum};
-use hookgate_protocol::Failure;
-use serde::Serialize;
+/// In the order in which `--help` and `doctor` show them.
+pub(crate) static ALL: &[&dyn Agent] =
+    &[&claude::Claude, &codex::Codex, &gemini::Gemini, &bharatcode::BharatCode, &pi::Pi];
 
-use crate::globals::Globals;
-#[cfg(fuzzing)]
-pub use hook::fuzzing;
-pub(crate) use setup::installed;
-
-/// The name under which agents know the MCP server.
-const SERVER_NAME: &str = "hookgate";
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Agent {
-    Claude,
-    Codex,
-    Gemini,
-    Bharatcode,
-    Pi,
+/// The agents that run `hookgate hook`.
+pub(crate) fn with_command_hook() -> impl Iterator<Item = &'static dyn CommandHook> {
+    ALL.iter().filter_map(|agent| agent.command_hook())
 }
 
-impl Agent {
-    /// Its name on the command line, which is also the name of its program.
-    fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Bharatcode => "bharatcode",
-            Self::Pi => "pi",
+#[cfg(test)]
+mod tests {
+    use std::path::{Path, PathBuf};
+
+    use hookgate_config::{Dirs, agent_files};
+
+    use super::*;
+    use crate::adapter::answer::{Answer, denial_in};
+    use crate::adapter::event::{AgentEvent, Phase};
+
+    /// The account as it is, and as it would be with every agent's directory moved.
+    fn accounts() -> [Dirs; 2] {
+        let mut moved = Dirs::from_env();
+        for file in agent_files::movable() {
+            moved.by_variable.entry(file.variable).or_insert_with(|| Path::new("/moved").join(file.variable));
         }
+        [Dirs::from_env(), moved]
     }
-}
 
-impl fmt::Display for Agent {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Claude => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Gemini => "Gemini CLI",
-            Self::Bharatcode => "BharatCode",
-            Self::Pi => "Pi",
+    fn is_guarded(file: &Path, dirs: &Dirs) -> bool {
+        file.ancestors().any(|above| {
+            agent_files::anywhere().iter().any(|name| above.ends_with(name))
+                || dirs.movable_agent_files().any(|guarded| guarded == above)
         })
     }
-}
 
-/// Pi has no command hooks: its package speaks to `hookgate rpc`.
-fn agent_with_hooks() -> impl TypedValueParser<Value = Agent> {
-    let names = Agent::value_variants().iter().filter(|agent| **agent != Agent::Pi).map(|agent| agent.name());
-    PossibleValuesParser::new(names).try_map(|name| Agent::from_str(&name, false))
-}
-
-#[derive(Debug, Subcommand)]
-#[command(defer = true)]
-pub(crate) enum AgentCommand {
-    /// Guard an agent: register hookgate's hooks and its MCP server
-    #[command(after_help = "Examples:\n  hookgate install claude\n  hookgate install codex --dry-run")]
-    Install {
-        agent: Agent,
-        /// Show the changes without making them
-        #[arg(long)]
-        dry_run: bool,
-    },
-    /// Take hookgate out of an agent's settings
-    #[command(after_help = "Example:\n  hookgate uninstall gemini")]
-    Uninstall {
-        agent: Agent,
-        /// Show the changes without making them
-        #[arg(long)]
-        dry_run: bool,
-    },
-    /// Let a held call of an agent through, once, within ten minutes
-    #[command(after_help = "Examples:\n  hookgate approve\n  hookgate approve 3fa9c2d1")]
-    Approve {
-        /// The ID in the agent's refusal; without it, list what is held and offer the newest
-        id: Option<String>,
-    },
-    /// Answer an agent's hook event on stdin; `install` registers this
-    #[command(after_help = "Example:\n  echo '{\"hook_event_name\": \"PreToolUse\", \"tool_name\": \"Bash\", \
-        \"tool_input\": {\"command\": \"rm -r src\"}}' | hookgate hook claude")]
-    Hook {
-        #[arg(value_parser = agent_with_hooks())]
-        agent: Agent,
-    },
-    /// Serve file and command tools for local paths and enrolled hosts, over MCP on stdio
-    #[command(after_help = "Examples:\n  hookgate mcp\n  hookgate -C ssh://box/srv/app mcp")]
-    Mcp,
-}
-
-/// Returns the exit status.
-pub(crate) fn run(command: AgentCommand, globals: &Globals) -> Result<u8, Failure> {
-    match command {
-        AgentCommand::Install { agent, dry_run } => setup::install(agent, dry_run, globals),
-        AgentCommand::Uninstall { agent, dry_run } => setup::uninstall(agent, dry_run, globals),
-        AgentCommand::Approve { id } => approve::run(id.as_deref(), globals),
-        AgentCommand::Hook { agent } => Ok(hook::run(agent, globals)),
-        AgentCommand::Mcp => mcp::serve(globals),
+    #[test]
+    fn every_settings_file_is_guarded() {
+        for dirs in accounts() {
+            for agent in ALL {
+                let files = agent.settings_files(&dirs);
+                let in_project = files.in_project.iter().map(|name| Path::new("/project").join(name));
+                for file in in_project.chain([files.hooks, files.servers]) {
+                    assert!(is_guarded(&file, &dirs), "add {} to config/data/agent-files.txt", file.display());
+                }
+            }
+            assert!(!is_guarded(Path::new("/project/.newcomer/settings.json"), &dirs));
+        }
     }
-}
 
-/// Models write `box:/srv/app` as they would for `scp`. Taken as a path, that makes a local folder named `box:`.
-fn uri_for_scp_spelling(text: &str) -> Option<String> {
-    let (host, path) = text.split_once(':')?;
-    let is_host = hookgate_gateway::HostName::parse(host).is_ok() && !matches!(host, "ssh" | "file");
-    (is_host && (path.starts_with('/') && !path.starts_with("//") || path.starts_with("~/")))
-        .then(|| format!("ssh://{host}/{}", path.trim_start_matches('/')))
+    #[test]
+    fn every_sample_write_is_read_as_that_write() {
+        for agent in with_command_hook() {
+            let sample = agent.sample_write("/srv/file").to_string();
+            let event = AgentEvent::read(agent, sample.as_bytes(), Some(Path::new("/srv"))).unwrap();
+            assert_eq!(event.phase, Phase::Before, "{}", agent.name());
+            let action = agent.translate(event.tool_call()).unwrap();
+            assert_eq!(action.written(), [PathBuf::from("/srv/file")], "{}", agent.name());
+        }
+    }
+
+    #[test]
+    fn every_hook_can_stop_a_call_and_is_silent_otherwise() {
+        for agent in with_command_hook() {
+            let denial = agent.encode(&Answer::Deny("why".into())).unwrap();
+            assert_eq!(denial_in(agent, &denial), Some("why"), "{}", agent.name());
+            assert!(agent.encode(&Answer::Ask("why".into())).is_some(), "{}", agent.name());
+            assert!(agent.event_name(Phase::Before).is_some(), "{}", agent.name());
+            assert_eq!(agent.encode(&Answer::Silence), None, "{}", agent.name());
+        }
+    }
 }

@@ -8,9 +8,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::globals::Globals;
-use crate::output::{field, items, print_json, print_line, remark};
-use crate::{dialog, status};
+use crate::json::{field, items};
+use crate::output::{print_result, remark};
+use crate::{status, terminal};
 
+// The subcommands of `hookgate host`.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub(crate) enum HostCommand {
@@ -32,6 +34,7 @@ pub(crate) enum HostCommand {
     Disconnect,
 }
 
+// What `host add` can set for a host.
 #[derive(clap::Args)]
 pub(crate) struct HostSettings {
     /// The project directory there: absolute, or starting with ~/
@@ -64,6 +67,7 @@ fn rooted(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// The value that a settings file would spell with this name.
 fn named<T: DeserializeOwned>(name: Option<String>) -> Option<T> {
     serde_json::from_value(name?.into()).ok()
 }
@@ -83,11 +87,7 @@ pub(crate) fn run(command: HostCommand, globals: &Globals) -> Result<u8, Failure
             _ => (json!({"disconnected": true}), "disconnected".into()),
         },
     };
-    if globals.json {
-        print_json(&object)
-    } else {
-        print_line(&text)
-    }
+    print_result(&object, &text, globals.json);
     Ok(status::OK)
 }
 
@@ -102,13 +102,13 @@ fn add(name: &HostName, settings: HostSettings, dirs: &Dirs, globals: &Globals) 
     enrolment::add(dirs, name, &host)?;
     // Agents cannot answer a prompt for a host key or a passphrase, so a person who is present does it now.
     let greeting =
-        dialog::has_terminal().then(|| Gateway::new(globals.options_for_person()).greet(name, &globals.cancel()));
+        terminal::is_present().then(|| Gateway::new(globals.options_for_person()).greet(name, &globals.cancel()));
+    if let Some(Err(failure)) = &greeting {
+        remark(&failure.message);
+    }
     let text = match greeting {
         Some(Ok(welcome)) => format!("enrolled {name}; its helper answers as {}", one_line(&welcome.account)),
-        failed => {
-            failed.into_iter().filter_map(Result::err).for_each(|failure| remark(&failure.message));
-            format!("enrolled {name}; `hookgate doctor {name}` checks the connection")
-        }
+        Some(Err(_)) | None => format!("enrolled {name}; `hookgate doctor {name}` checks the connection"),
     };
     Ok((json!({"added": name.to_string()}), text))
 }

@@ -1,24 +1,27 @@
 //! `hookgate log`: audit records from several hosts, merged by time as they stream in.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use hookgate_gateway::{Gateway, HostName, Place};
 use hookgate_helper::spell_time;
 use hookgate_protocol::serve::ChunkReader;
 use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::{Cancel, Code, Failure, Io, LogFilter, Topic};
+use itertools::Itertools;
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::globals::Globals;
-use crate::output::{error_object, field, remark};
+use crate::json::field;
+use crate::output::{error_object, remark};
 use crate::status;
 
 const LOCAL: &str = "local";
 
+// The arguments of `hookgate log`.
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Without any, the working directory's host
@@ -51,6 +54,7 @@ fn time(text: &str) -> Result<String, &'static str> {
     time.map(spell_time).ok_or("give an age such as 90m or 2d, or a time such as 2026-03-01 or 2026-03-01T08:00")
 }
 
+/// The fields of an audit record that the table shows.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Record {
@@ -67,25 +71,18 @@ struct Record {
     command: Option<String>,
 }
 
-/// One host's records, with the next one read ahead.
-struct Stream<'a> {
+/// One line of a host's log.
+struct Entry<'a> {
+    /// The host's place among those that were asked, which orders the records of one moment.
+    rank: usize,
     host: &'a str,
-    reader: BufReader<ChunkReader>,
     line: String,
-    next: Option<Record>,
+    record: Record,
 }
 
-impl Stream<'_> {
-    fn advance(&mut self) {
-        self.next = None;
-        while self.next.is_none() {
-            self.line.clear();
-            if !self.reader.read_line(&mut self.line).is_ok_and(|length| length > 0) {
-                return;
-            }
-            self.next = serde_json::from_str(&self.line).ok();
-        }
-    }
+fn entries(rank: usize, host: &str, chunks: Receiver<Vec<u8>>) -> impl Iterator<Item = Entry<'_>> {
+    let lines = BufReader::new(ChunkReader::new(chunks, Cancel::default())).lines().map_while(Result::ok);
+    lines.filter_map(move |line| Some(Entry { rank, host, record: serde_json::from_str(&line).ok()?, line }))
 }
 
 fn sources(arguments: &Arguments, gateway: &Gateway, globals: &Globals) -> Result<Vec<(String, Place)>, Failure> {
@@ -113,28 +110,27 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
         decision,
         rule: arguments.rule.clone(),
     };
+    let fetch = |place: &Place, chunks: SyncSender<Vec<u8>>| {
+        let send = move |_, bytes: &[u8]| chunks.send(bytes.to_vec()).map_err(|_| io::ErrorKind::BrokenPipe.into());
+        let mut io = Io { input: None, output: Box::new(send), cancel: globals.cancel() };
+        super::query(&gateway, place.clone(), Topic::Log(filter.clone()), &mut io)
+    };
+    let longest_name = sources.iter().map(|(host, _)| host.len()).max().unwrap_or(0);
+    let width = longest_name.clamp("HOST".len(), super::WIDEST_NAME);
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let (printed, answers) = std::thread::scope(|scope| {
-        let (mut streams, mut fetches) = (Vec::new(), Vec::new());
-        for (host, place) in &sources {
-            let ((sender, receiver), gateway, topic) = (sync_channel(2), &gateway, Topic::Log(filter.clone()));
-            let send = move |_, bytes: &[u8]| sender.send(bytes.to_vec()).map_err(|_| io::ErrorKind::BrokenPipe.into());
-            let fetch = move || {
-                super::query(
-                    gateway,
-                    place.clone(),
-                    topic,
-                    &mut Io { input: None, output: Box::new(send), cancel: globals.cancel() },
-                )
-            };
-            fetches.push(std::thread::Builder::new().spawn_scoped(scope, fetch));
-            let reader = BufReader::new(ChunkReader::new(receiver, Cancel::default()));
-            streams.push(Stream { host, reader, line: String::new(), next: None });
+        let mut logs = Vec::new();
+        let mut threads = Vec::new();
+        for (rank, (host, place)) in sources.iter().enumerate() {
+            let (sender, receiver) = sync_channel(2);
+            threads.push(std::thread::Builder::new().spawn_scoped(scope, || fetch(place, sender)));
+            logs.push(entries(rank, host, receiver));
         }
-        let printed = merge(streams, &mut out, globals.json);
-        let answers = fetches.into_iter().map(|fetch| fetch.ok().and_then(|fetch| fetch.join().ok()));
-        let no_thread = || Err(Failure::new(Code::Internal, "cannot start a thread"));
-        (printed, answers.map(|answer| answer.unwrap_or_else(no_thread)).collect::<Vec<_>>())
+        let merged =
+            logs.into_iter().kmerge_by(|one, other| (&one.record.time, one.rank) < (&other.record.time, other.rank));
+        let printed = if globals.json { print_records(merged, &mut out) } else { print_table(merged, width, &mut out) };
+        let answers: Vec<_> = threads.into_iter().map(|thread| thread.ok()?.join().ok()).collect();
+        (printed, answers)
     });
     // The reader has seen enough.
     if printed.is_err() {
@@ -142,6 +138,7 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
     }
     let (mut errors, mut status) = (Vec::new(), status::OK);
     for ((host, _), answer) in sources.iter().zip(answers) {
+        let answer = answer.unwrap_or_else(|| Err(Failure::new(Code::Internal, "cannot start a thread")));
         match answer.map(|answer| field(&answer, "damaged")) {
             Ok(damaged) if damaged == "0" => {}
             Ok(damaged) => remark(&format!("{host}: skipped damaged lines: {damaged}")),
@@ -152,37 +149,35 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
             }
         }
     }
-    let _ = if globals.json { writeln!(out, "],\"errors\":{}}}", Value::from(errors)) } else { Ok(()) }
-        .and_then(|()| out.flush());
+    if globals.json {
+        let _ = writeln!(out, "],\"errors\":{}}}", Value::from(errors)).and_then(|()| out.flush());
+    }
     Ok(status)
 }
 
-fn merge(mut streams: Vec<Stream>, out: &mut impl Write, as_json: bool) -> io::Result<()> {
-    let width =
-        streams.iter().map(|stream| stream.host.len()).max().unwrap_or(0).clamp("HOST".len(), super::WIDEST_NAME);
-    let row = |out: &mut dyn Write, [time, host, agent, what, op, rule, subject]: [&str; 7]| {
-        writeln!(out, "{time:<19.19}  {host:<width$}  {agent:<8}  {what:<11}  {op:<6}  {rule:<32}  {subject}")
-    };
-    if as_json {
-        out.write_all(b"{\"records\":[")
-    } else {
-        row(out, ["TIME (UTC)", "HOST", "AGENT", "WHAT", "OP", "RULE", "SUBJECT"])
-    }?;
-    streams.iter_mut().for_each(Stream::advance);
+/// Prints the start of the JSON object. Each record keeps its own text, and gains its host.
+fn print_records<'a>(entries: impl Iterator<Item = Entry<'a>>, out: &mut impl Write) -> io::Result<()> {
+    out.write_all(b"{\"records\":[")?;
     let mut separator = "";
-    loop {
-        let waiting =
-            streams.iter().enumerate().filter_map(|(index, stream)| Some((&stream.next.as_ref()?.time, index)));
-        let earliest = waiting.min().map(|(_, index)| index);
-        let Some(stream) = earliest.and_then(|index| streams.get_mut(index)) else { return out.flush() };
-        match (stream.next.take(), stream.line.trim().strip_prefix('{')) {
-            (_, Some(fields)) if as_json => write!(out, "{separator}{{\"host\":{},{fields}", Value::from(stream.host))?,
-            (Some(record), _) if !as_json => row(out, columns(record, stream.host).each_ref().map(String::as_str))?,
-            _ => {}
+    for Entry { host, line, .. } in entries {
+        if let Some(fields) = line.trim().strip_prefix('{') {
+            write!(out, "{separator}{{\"host\":{},{fields}", Value::from(host))?;
         }
         separator = ",";
-        stream.advance();
     }
+    out.flush()
+}
+
+/// `width` is that of the column of hosts.
+fn print_table<'a>(entries: impl Iterator<Item = Entry<'a>>, width: usize, out: &mut impl Write) -> io::Result<()> {
+    let mut print_row = |[time, host, agent, what, op, rule, subject]: [String; 7]| {
+        writeln!(out, "{time:<19.19}  {host:<width$}  {agent:<8}  {what:<11}  {op:<6}  {rule:<32}  {subject}")
+    };
+    print_row(["TIME (UTC)", "HOST", "AGENT", "WHAT", "OP", "RULE", "SUBJECT"].map(String::from))?;
+    for Entry { host, record, .. } in entries {
+        print_row(columns(record, host))?;
+    }
+    out.flush()
 }
 
 fn columns(record: Record, host: &str) -> [String; 7] {
@@ -194,7 +189,7 @@ fn columns(record: Record, host: &str) -> [String; 7] {
         _ => record.effect.or(record.decision).unwrap_or_default(),
     };
     let subject = record.command.unwrap_or_else(|| record.paths.join(" "));
-    let (agent, rule) =
-        (record.agent.unwrap_or_else(|| "-".into()), record.would_rule.filter(|_| !is_refused).unwrap_or(record.rule));
+    let agent = record.agent.unwrap_or_else(|| "-".into());
+    let rule = record.would_rule.filter(|_| !is_refused).unwrap_or(record.rule);
     [&record.time, host, &agent, &what, &record.op, &rule, &shorten(&subject, 200)].map(one_line)
 }

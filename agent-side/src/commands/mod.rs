@@ -1,9 +1,12 @@
-//! The commands that a person types. The operations share `operation` (their arguments), `perform`, `progress` and `report`.
+//! The commands that a person types.
+//!
+//! The operations share `operation` (their arguments), `perform`, `progress` and `report`.
 
+pub(crate) mod approve;
 pub(crate) mod doctor;
 pub(crate) mod host;
+pub(crate) mod install;
 pub(crate) mod log;
-pub(crate) mod manual;
 pub(crate) mod operation;
 pub(crate) mod perform;
 pub(crate) mod policy;

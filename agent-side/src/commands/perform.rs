@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Options, Place};
 use hookgate_protocol::serve::raw_stdout;
-use hookgate_protocol::text::lines;
 use hookgate_protocol::work::guarded;
 use hookgate_protocol::{
-    CONTENT_LIMIT, Cancel, Channel, Commit, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service,
-    Sink, Then,
+    CONTENT_LIMIT, Cancel, Channel, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service, Sink, Then,
 };
 
 use super::operation::Operation;
 use super::progress::{Counted, Progress};
 use super::report::Report;
 use crate::globals::{Globals, context_at};
-use crate::{dialog, interrupt, output, status};
+use crate::question::{self, Question, Settled};
+use crate::terminal::interrupt;
+use crate::wording::summarise;
+use crate::{output, status};
 
 /// Lets a host report that a command timed out before this side gives up on the host.
 const TIME_TO_REPORT: Duration = Duration::from_millis(250);
@@ -30,7 +31,7 @@ pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failu
     if globals.json {
         output::print_json(&judgement.verdict);
     } else {
-        output::print_line(&format!("{}: {}", judgement.verdict.decision, dialog::summarise(&judgement.verdict)));
+        output::print_line(&format!("{}: {}", judgement.verdict.decision, summarise(&judgement.verdict)));
     }
     Ok(status::of_decision(judgement.verdict.decision))
 }
@@ -47,38 +48,44 @@ pub(crate) fn perform(operation: Operation, globals: &Globals) -> u8 {
 
 fn attempt(operation: Operation, globals: &Globals, bar: &Progress, report: &mut Report) -> Result<(), Failure> {
     let event = operation.into_event(globals.timeout)?;
-    let (name, shown) = (event.name(), bar.clone());
-    let progress = Arc::new(move |done, total| shown.show(done, Some(total)));
-    let gateway = Gateway::new(Options { progress: Some(progress), ..globals.options_for_person() });
-    let command = if let Event::Exec(exec) = &event { Some(exec.command.clone()) } else { None };
-    let switch = if event.only_looks() { Cancel::default() } else { interrupt::watch() };
-    let limit = globals.timeout.map(|timeout| if command.is_some() { timeout + TIME_TO_REPORT } else { timeout });
+    let name = event.name();
+    let gateway = gateway_with_progress(globals, bar.clone());
+    let cancel = if event.only_looks() { Cancel::default() } else { interrupt::watch() };
+    let extra_time = if matches!(event, Event::Exec(_)) { TIME_TO_REPORT } else { Duration::ZERO };
+    let time_limit = globals.timeout.map(|timeout| timeout + extra_time);
+    let context = context_at(globals.place()?);
     let stream = !globals.json || !event.only_looks();
-    let request = Judge { stream, ..Judge::new(event, context_at(globals.place()?), Then::Commit) };
+    let request = Judge { stream, ..Judge::new(event.clone(), context.clone(), Then::Commit) };
     report.operation = name;
 
     let Report { judgement, approved, stdout, stderr, .. } = report;
-    let output = if globals.json { keep(stdout, stderr) } else { pass_on((name == "read").then_some(bar))? };
-    let mut io = Io { input: Some(Box::new(io::stdin())), output, cancel: switch.within(limit) };
+    let output =
+        if globals.json { keep_output(stdout, stderr) } else { print_output((name == "read").then_some(bar))? };
+    let mut io = Io { input: Some(Box::new(io::stdin())), output, cancel: cancel.within(time_limit) };
     let began = Instant::now();
     let judgement = judgement.insert(judge(&gateway, request, bar, &mut io)?);
     let Some(plan) = judgement.plan.take().filter(|_| judgement.verdict.decision == Decision::Ask) else {
         return Ok(());
     };
-    let left = limit.map(|limit| limit.saturating_sub(began.elapsed()));
-    let command =
-        command.map(|command| format!("\n  command: {}", lines(&command).replace('\n', "\n    "))).unwrap_or_default();
-    *approved = dialog::confirm(&format!("hookgate: {}{command}\nAllow this {name}?", dialog::describe(judgement)));
-    if *approved {
-        // The time that a person takes is not the host's.
-        io.cancel = switch.within(left);
-        judgement.outcome = Some(gateway.commit(Commit { plan, approved: true }, &mut io)?);
+
+    // The time that a person takes is not the host's.
+    let time_left = time_limit.map(|limit| limit.saturating_sub(began.elapsed()));
+    let question = Question::new(std::slice::from_ref(&event), &context, judgement);
+    if let Settled::Approved(approval) = question.settle(question::terminal::ask(&question, name))? {
+        *approved = true;
+        io.cancel = cancel.within(time_left);
+        judgement.outcome = Some(gateway.commit(approval.commit(plan), &mut io)?);
     }
     Ok(())
 }
 
+fn gateway_with_progress(globals: &Globals, bar: Progress) -> Gateway {
+    let progress = Arc::new(move |done, total| bar.show(done, Some(total)));
+    Gateway::new(Options { progress: Some(progress), ..globals.options_for_person() })
+}
+
 /// The bar is shown only on the way into a file, since a pager or the terminal itself may be showing the bytes.
-fn pass_on(bar: Option<&Progress>) -> Result<Sink<'_>, Failure> {
+fn print_output(bar: Option<&Progress>) -> Result<Sink<'_>, Failure> {
     let mut stdout = raw_stdout().map_err(|error| Failure::io("cannot use stdout", error))?;
     let bar = bar.filter(|_| stdout.metadata().is_ok_and(|metadata| metadata.is_file()));
     Ok(Box::new(move |channel, bytes| {
@@ -89,7 +96,7 @@ fn pass_on(bar: Option<&Progress>) -> Result<Sink<'_>, Failure> {
 }
 
 /// Keeps one byte beyond the limit, to show that there was more.
-fn keep<'a>(stdout: &'a mut Vec<u8>, stderr: &'a mut Vec<u8>) -> Sink<'a> {
+fn keep_output<'a>(stdout: &'a mut Vec<u8>, stderr: &'a mut Vec<u8>) -> Sink<'a> {
     Box::new(|channel, bytes| {
         let kept = if channel == Channel::Stderr { &mut *stderr } else { &mut *stdout };
         bytes.take((CONTENT_LIMIT + 1).saturating_sub(kept.len() as u64)).read_to_end(kept).map(drop)

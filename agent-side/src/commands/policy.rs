@@ -10,9 +10,11 @@ use hookgate_protocol::{Code, Failure, Io, Topic};
 use serde_json::{Value, json};
 
 use crate::globals::Globals;
-use crate::output::{field, items, print_json, print_line, remark};
+use crate::json::{field, items, text};
+use crate::output::{print_json, print_line, remark};
 use crate::status;
 
+// The subcommands of `hookgate policy`.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub(crate) enum PolicyCommand {
@@ -63,16 +65,13 @@ fn init(for_project: bool, globals: &Globals, policy: impl Fn() -> Result<Value,
     if globals.place()?.host().is_some() {
         return Err(Failure::invalid("`policy init` writes on this machine; send the file with `hookgate copy`"));
     }
-    let path = match for_project.then(policy).transpose()? {
-        Some(policy) => match policy.get("project").and_then(Value::as_str) {
-            Some(root) => PathBuf::from(root).join(PROJECT_POLICY),
-            None => {
-                return Err(Failure::invalid(
-                    "this is no project (a home directory never is one); go to the project first",
-                ));
-            }
-        },
-        None => Dirs::from_env().account_policy(),
+    let path = if for_project {
+        let report = policy()?;
+        let no_project =
+            || Failure::invalid("this is no project (a home directory never is one); go to the project first");
+        PathBuf::from(text(&report, "project").ok_or_else(no_project)?).join(PROJECT_POLICY)
+    } else {
+        Dirs::from_env().account_policy()
     };
     if path.symlink_metadata().is_ok() {
         return Err(Failure::new(Code::Failed, format!("{} exists already; edit it instead", show_path(&path))));
@@ -102,7 +101,9 @@ fn print_policy(answer: &Value) {
     {
         print_line(&format!("host {key}: {}", one_line(&value.to_string())));
     }
-    answer.get("policy").into_iter().for_each(print_layer);
+    if let Some(policy) = answer.get("policy") {
+        print_layer(policy);
+    }
     for floor in items(answer, "floors") {
         print_line("\nA floor, which can only tighten the above:");
         print_layer(floor);
@@ -123,7 +124,9 @@ fn print_layer(layer: &Value) {
     layer.get("settings").and_then(Value::as_object).into_iter().flatten().for_each(|(key, item)| print(key, item));
     items(layer, "protected").iter().for_each(|item| print("files.protected", item));
     items(layer, "temporary").iter().for_each(|item| print("temporary.paths", item));
-    layer.get("piTools").filter(|tools| !tools.is_null()).into_iter().for_each(|tools| print("lockdown.tools", tools));
+    if let Some(tools) = layer.get("piTools").filter(|tools| !tools.is_null()) {
+        print("lockdown.tools", tools);
+    }
     for item in items(layer, "rules") {
         let [id, decision, command, path] = ["id", "decision", "command", "path"]
             .map(|key| item.get("value").map(|rule| field(rule, key)).unwrap_or_default());

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-const QUIET_SPELL: Duration = Duration::from_millis(500);
+const HIDDEN_FOR: Duration = Duration::from_millis(500);
 
+/// The bar for one operation. Its clones move the same bar.
 #[derive(Clone)]
 pub(super) struct Progress(ProgressBar);
 
@@ -21,7 +22,7 @@ impl Progress {
             bar.reset_elapsed();
         }
         bar.set_position(done);
-        if bar.is_hidden() && bar.elapsed() > QUIET_SPELL && io::stderr().is_terminal() {
+        if bar.is_hidden() && bar.elapsed() > HIDDEN_FOR && io::stderr().is_terminal() {
             let template = match total.inspect(|&total| bar.set_length(total)) {
                 Some(_) => "{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}",
                 None => "{bytes} {bytes_per_sec}",

@@ -1,6 +1,8 @@
 //! What came of an operation, as text or as one JSON object, and its exit status.
 
+use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hookgate_config::Decision;
@@ -10,8 +12,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::output::{error_object, print_json, print_line, printed, remark};
-use crate::{dialog, status};
+use crate::wording::summarise;
+use crate::{status, terminal};
 
+/// All that is known about one operation, filled in as it goes on.
 #[derive(Default)]
 pub(super) struct Report {
     pub(super) operation: &'static str,
@@ -24,8 +28,9 @@ pub(super) struct Report {
     pub(super) stderr: Vec<u8>,
 }
 
+/// A report as `--json` prints it.
 #[derive(Serialize)]
-struct Object<'a> {
+struct JsonReport<'a> {
     #[serde(flatten)]
     verdict: Option<&'a Verdict>,
     #[serde(flatten)]
@@ -35,7 +40,7 @@ struct Object<'a> {
 }
 
 fn shown(path: &Bytes) -> String {
-    show_path(Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&path.0)))
+    show_path(Path::new(OsStr::from_bytes(&path.0)))
 }
 
 impl Report {
@@ -81,7 +86,7 @@ impl Report {
             });
         }
         let verdict = self.judgement.as_ref().map(|judgement| &judgement.verdict);
-        print_json(&Object { verdict, outcome, error: self.failure.as_ref().map(error_object) });
+        print_json(&JsonReport { verdict, outcome, error: self.failure.as_ref().map(error_object) });
     }
 
     fn print_text(&self, outcome: Option<&Outcome>) {
@@ -90,22 +95,20 @@ impl Report {
             (Some(failure), ..) if failure.message.ends_with("Broken pipe") => {}
             (Some(failure), ..) => remark(&failure.message),
             (None, Some(judgement), Some(outcome)) => {
-                judgement
-                    .verdict
-                    .notes
-                    .iter()
-                    .filter(|_| !self.approved)
-                    .for_each(|note| remark(&format!("note: {note}")));
+                // A question has shown the notes already.
+                if !self.approved {
+                    judgement.verdict.notes.iter().for_each(|note| remark(&format!("note: {note}")));
+                }
                 self.print_outcome(&judgement.verdict, outcome);
             }
             (None, Some(judgement), None) if judgement.verdict.decision == Decision::Deny => {
-                remark(&format!("denied: {}", dialog::summarise(&judgement.verdict)));
+                remark(&format!("denied: {}", summarise(&judgement.verdict)));
             }
-            (None, Some(_), None) if dialog::has_terminal() => remark("not approved; nothing was done"),
+            (None, Some(_), None) if terminal::is_present() => remark("not approved; nothing was done"),
             (None, Some(judgement), None) => {
                 remark(&format!(
                     "needs approval: {}\nA person must run this at a terminal.",
-                    dialog::summarise(&judgement.verdict)
+                    summarise(&judgement.verdict)
                 ));
             }
             (None, None, _) => {}

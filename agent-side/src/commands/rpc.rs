@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::globals::Globals;
 use crate::status;
 
+// The arguments of `hookgate rpc`.
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Refuse hosts that are not enrolled, as is right for a client that acts for an agent

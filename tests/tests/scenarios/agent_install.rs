@@ -241,3 +241,24 @@ fn doctor_finds_a_guard_that_is_registered_but_idle() {
         doctor(&w).exits(1).says(problem);
     }
 }
+
+#[test]
+fn whatever_install_writes_is_guarded() {
+    let w = World::local();
+    let help = w.bare(["install", "--help"]).run().ok().text();
+    let agents = help.split_once("[possible values: ").unwrap().1.split_once(']').unwrap().0;
+    let moved = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "XDG_CONFIG_HOME"];
+    for variables in [&[][..], &moved] {
+        let run = |args: &[&str]| {
+            let call = w.bare(["--json"]).args(args).stdin("x");
+            variables.iter().fold(call, |call, name| call.env(name, w.path("~/moved").join(name))).run()
+        };
+        for agent in agents.split(", ") {
+            let changes = run(&["install", agent, "--dry-run"]).ok().json()["changes"].take();
+            assert_ne!(changes, json!([]), "{agent}");
+            for change in changes.as_array().unwrap() {
+                run(&["check", "write", change["path"].as_str().unwrap()]).asks().says("settings that guard agents");
+            }
+        }
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use hookgate_config::{Decision, Dirs, PROJECT_POLICY, SHARED_DIRECTORIES};
+use hookgate_config::{Decision, Dirs, PROJECT_POLICY, SHARED_DIRECTORIES, agent_files};
 
 use super::HostPolicy;
 use crate::facts::{Guard, is_within, resolve_or_normalize};
@@ -12,29 +12,9 @@ use crate::facts::{Guard, is_within, resolve_or_normalize};
 const SETTINGS: &str = "part of the settings that guard agents";
 
 /// Relative to the home, the project, or any other directory.
-const SETTINGS_FILES: [&str; 21] = [
-    ".hookgate",
-    PROJECT_POLICY,
-    ".clawdbot/hooks",
-    ".bharatcode.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/hooks",
-    ".claude.json",
-    ".codex/hooks.json",
-    ".codex/config.toml",
-    ".gemini/settings.json",
-    ".gemini/trustedFolders.json",
-    ".cursor/hooks.json",
-    ".node_modules/hookgate",
-    ".pi/settings.json",
-    ".pi/extensions",
-    ".pi/pi-agent-ide",
-    ".pi/agent/settings.json",
-    ".pi/agent/extensions",
-    ".pi/agent/pi-agent-ide",
-    ".pi/agent/trust.json",
-];
+fn settings_files() -> impl Iterator<Item = &'static str> {
+    [".hookgate", PROJECT_POLICY].into_iter().chain(agent_files::anywhere().iter().copied())
+}
 
 /// What sshd or a login shell would act on before the gate starts.
 const LOGIN_FILES: &str = ".ssh .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d .zshenv .zshrc \
@@ -65,28 +45,12 @@ impl Guards {
                 LOGIN_FILES.split(' ').map(|name| dirs.home.join(name)).collect(),
             );
         }
-        let mut settings = vec![
-            dirs.config.clone(),
-            dirs.account_policy(),
-            dirs.hosts(),
-            dirs.data.clone(),
-            host.path.clone(),
-            dirs.bharatcode_config(),
-        ];
-        for (directory, names) in [
-            (&dirs.claude, &["settings.json", "hooks", ".claude.json"][..]),
-            (&dirs.codex, &["hooks.json", "config.toml"]),
-            (&dirs.gemini, &["settings.json", "trustedFolders.json"]),
-        ] {
-            settings.extend(directory.iter().flat_map(|directory| names.iter().map(|name| directory.join(name))));
+        let mut settings =
+            vec![dirs.config.clone(), dirs.account_policy(), dirs.hosts(), dirs.data.clone(), host.path.clone()];
+        settings.extend(dirs.movable_agent_files());
+        for root in project.into_iter().chain([dirs.home.as_path()]) {
+            settings.extend(settings_files().map(|name| root.join(name)));
         }
-        settings.extend(["settings.json", "extensions", "pi-agent-ide"].map(|name| dirs.pi_agent.join(name)));
-        settings.extend(
-            project
-                .into_iter()
-                .chain([dirs.home.as_path()])
-                .flat_map(|root| SETTINGS_FILES.map(|name| root.join(name))),
-        );
         add(Decision::Ask, SETTINGS, settings);
         add(Decision::Ask, "a hook's script", scripts);
         add(Decision::Ask, "hookgate's own program", crate::sys::own_executable().into_iter().collect());
@@ -119,8 +83,7 @@ impl Guards {
             .filter(|guard| is_within(path, &guard.path) || is_within(&guard.path, path) && reaches(&guard.path));
         touched.max_by_key(|guard| guard.decision).cloned().or_else(|| {
             let hidden = path.as_os_str().as_encoded_bytes().windows(2).any(|pair| pair == b"/.");
-            let file =
-                path.ancestors().find(|above| hidden && SETTINGS_FILES.iter().any(|name| above.ends_with(name)))?;
+            let file = path.ancestors().find(|above| hidden && settings_files().any(|name| above.ends_with(name)))?;
             Some(Guard { path: file.into(), decision: Decision::Ask, what: SETTINGS })
         })
     }

@@ -1,0 +1,54 @@
+//! What a hook can tell an agent, and the JSON for it that several agents have taken over from Claude Code.
+
+use hookgate_protocol::text::shorten;
+use serde_json::{Value, json};
+
+use super::CommandHook;
+use super::event::Phase;
+
+/// Claude Code shows no more than 10,000 characters inline.
+const MOST_FEEDBACK: usize = 9000;
+
+/// hookgate's answer to one event. There is no explicit allow, since that would skip the agent's own prompts.
+pub(crate) enum Answer {
+    /// No objection, and nothing to add.
+    Silence,
+    /// The agent should put this reason to its user. One that cannot must refuse the call.
+    Ask(String),
+    /// The call must not run, for this reason.
+    Deny(String),
+    /// Text for the model, after a tool or at the start of a session.
+    Feedback(Phase, String),
+}
+
+/// A decision about a tool call. An extra key would break the hook in some agents.
+pub(crate) fn permission_decision(decision: &str, reason: &str) -> Value {
+    json!({"hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
+    }})
+}
+
+/// Feedback for the model, under the agent's name for the event.
+pub(crate) fn additional_context(agent: &dyn CommandHook, phase: Phase, text: &str) -> Option<Value> {
+    let event = match phase {
+        Phase::After | Phase::SessionStart => agent.event_name(phase),
+        Phase::Failed => agent.event_name(phase).or(agent.event_name(Phase::After)),
+        Phase::Before | Phase::Other => None,
+    }?;
+    Some(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": shorten(text, MOST_FEEDBACK)}}))
+}
+
+/// The reason, if `reply` is exactly what hookgate prints to deny a call of this agent.
+pub(crate) fn denial_in<'a>(agent: &dyn CommandHook, reply: &'a Value) -> Option<&'a str> {
+    let is_reason = |text: &&str| agent.encode(&Answer::Deny((*text).into())).as_ref() == Some(reply);
+    texts_in(reply).into_iter().find(is_reason)
+}
+
+fn texts_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(texts_in).collect(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => Vec::new(),
+    }
+}

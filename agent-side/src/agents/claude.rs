@@ -1,0 +1,158 @@
+//! Claude Code.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hookgate_config::Dirs;
+use hookgate_protocol::Failure;
+use serde_json::{Value, json};
+
+use crate::adapter::answer::{Answer, additional_context, permission_decision};
+use crate::adapter::checkup::Checkup;
+use crate::adapter::event::{AgentEvent, CommonFields, Dialog, Phase};
+use crate::adapter::{
+    Agent, CommandHook, SettingsFiles, USUAL_DEADLINE, hook_entries, obstacles, server_entry, sessions,
+};
+use crate::settings::{Change, JsonFile};
+use crate::tool_call::{Action, ToolCall};
+
+/// Guarded by command hooks, and the only such agent that can put a hook's question to its user.
+pub(super) struct Claude;
+
+impl Agent for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn title(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn settings_files(&self, dirs: &Dirs) -> SettingsFiles {
+        let (hooks, servers) = match dirs.by_variable.get("CLAUDE_CONFIG_DIR") {
+            Some(directory) => (directory.join("settings.json"), directory.join(".claude.json")),
+            None => (dirs.home.join(".claude/settings.json"), dirs.home.join(".claude.json")),
+        };
+        SettingsFiles { hooks, servers, in_project: &[".claude/settings.json", ".claude/settings.local.json"] }
+    }
+
+    fn plan(&self, dirs: &Dirs, program: Option<&str>) -> Result<Vec<Change>, Failure> {
+        let files = self.settings_files(dirs);
+        let mut hooks = JsonFile::read(&files.hooks)?;
+        hook_entries::set_grouped(self, &mut hooks, program, hook_entries::blocking_on_failure)?;
+        let mut servers = JsonFile::read(&files.servers)?;
+        server_entry::set(&mut servers, program, &json!({"type": "stdio"}))?;
+        Ok(hooks.change()?.into_iter().chain(servers.change()?).collect())
+    }
+
+    fn advice(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn obstacles(&self, dirs: &Dirs) -> Vec<String> {
+        let files = self.settings_files(dirs);
+        let mut found = Vec::new();
+        if let Ok(account) = JsonFile::read(&files.hooks) {
+            found.extend(hooks_turned_off(&account));
+            found.extend(obstacles::comments(self, &account));
+        }
+        found.extend(obstacles::project_settings(&files).iter().filter_map(hooks_turned_off));
+        found
+    }
+
+    fn examine(&self, dirs: &Dirs, checkup: &mut Checkup) -> Result<(), Failure> {
+        let files = self.settings_files(dirs);
+        let settings = JsonFile::read(&files.hooks)?;
+        let handlers = hook_entries::grouped_handlers(&settings.value);
+        let Some(before) = checkup.hook_before_tools(self, &files.hooks, &handlers, ".*") else { return Ok(()) };
+        if before.definition.get("onFailure").is_none_or(|action| action != "block") {
+            checkup.note("a call goes through if the hook cannot run");
+        }
+        checkup.other_hooks(self, &handlers);
+        let servers = JsonFile::read(&files.servers)?;
+        checkup.mcp_server(&files.servers, server_entry::command_in(&servers.value));
+        Ok(())
+    }
+
+    fn command_hook(&self) -> Option<&dyn CommandHook> {
+        Some(self)
+    }
+}
+
+impl CommandHook for Claude {
+    fn event_name(&self, phase: Phase) -> Option<&'static str> {
+        match phase {
+            Phase::Before => Some("PreToolUse"),
+            Phase::After => Some("PostToolUse"),
+            Phase::Failed => Some("PostToolUseFailure"),
+            Phase::SessionStart => Some("SessionStart"),
+            Phase::Other => None,
+        }
+    }
+
+    fn deadline(&self) -> Duration {
+        USUAL_DEADLINE
+    }
+
+    fn read_event(&self, json: &[u8]) -> Result<AgentEvent, Failure> {
+        let fields = CommonFields::parse(json)?;
+        let dialog = dialog(fields.permission_mode.as_deref());
+        Ok(AgentEvent { dialog, ..fields.into_event("mcp__hookgate__") })
+    }
+
+    fn project(&self, event: &AgentEvent) -> PathBuf {
+        let named = env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).filter(|directory| directory.is_absolute());
+        named.unwrap_or_else(|| sessions::first_directory(self, event))
+    }
+
+    fn translate(&self, call: ToolCall) -> Result<Action, Failure> {
+        match call.name() {
+            "Bash" | "PowerShell" => call.shell(&[]),
+            // Without a command it watches a socket.
+            "Monitor" if call.has("command") => call.shell(&[]),
+            // Cursor runs the hooks in Claude Code's settings, under its own names for some tools and arguments.
+            "Shell" => call.shell(&["working_directory"]),
+            "Read" => call.read(&["file_path", "path"]),
+            "NotebookRead" => call.read(&["notebook_path"]),
+            "LS" => call.list(&["path"]),
+            "Grep" => call.grep(&["path"]),
+            "Glob" => call.glob(&["path"]),
+            "Write" => call.write(&["file_path", "path"]),
+            "Edit" => call.edit(&["file_path"]),
+            "MultiEdit" => call.multi_edit(&["file_path"]),
+            "NotebookEdit" => call.rewrite(&["notebook_path"]),
+            _ => Ok(call.other()),
+        }
+    }
+
+    fn encode(&self, answer: &Answer) -> Option<Value> {
+        match answer {
+            Answer::Silence => None,
+            Answer::Ask(reason) => Some(permission_decision("ask", reason)),
+            Answer::Deny(reason) => Some(permission_decision("deny", reason)),
+            Answer::Feedback(phase, text) => additional_context(self, *phase, text),
+        }
+    }
+
+    fn sample_write(&self, path: &str) -> Value {
+        let input = json!({"file_path": path, "content": "x"});
+        json!({"hook_event_name": "PreToolUse", "session_id": "doctor", "tool_name": "Write", "tool_input": input})
+    }
+}
+
+fn dialog(permission_mode: Option<&str>) -> Dialog {
+    if permission_mode == Some("dontAsk") {
+        Dialog::Absent
+    } else if env::var_os("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry == "sdk-cli") {
+        // `claude -p` turns a question into a refusal, unless it was given a tool to ask with.
+        Dialog::Unlikely
+    } else {
+        Dialog::Present
+    }
+}
+
+fn hooks_turned_off(settings: &JsonFile) -> Option<String> {
+    let is_off = settings.value.get("disableAllHooks")? == true;
+    is_off.then(|| format!("{} turns all hooks off; remove `disableAllHooks` from it", settings.shown_path()))
+}

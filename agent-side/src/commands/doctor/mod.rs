@@ -1,0 +1,84 @@
+//! `hookgate doctor`: proves that this machine, its agents and its hosts are ready.
+
+mod agents;
+mod hosts;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use hookgate_gateway::{Gateway, HostName, Place};
+use hookgate_protocol::work::guarded;
+use hookgate_protocol::{Failure, Io, Topic, lock};
+use serde_json::json;
+
+use crate::globals::Globals;
+use crate::output::{print_json, print_line};
+use crate::status;
+use hosts::HostHealth;
+
+const HOSTS_AT_ONCE: usize = 128;
+const THIS_MACHINE: &str = "this machine";
+
+// The arguments of `hookgate doctor`.
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Check only these hosts
+    #[arg(value_name = "HOST")]
+    hosts: Vec<String>,
+}
+
+pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failure> {
+    let gateway = Gateway::new(globals.options_for_person());
+    let checks_everything = arguments.hosts.is_empty();
+    let names = if checks_everything { gateway.hosts()?.hosts.into_keys().collect() } else { arguments.hosts.clone() };
+    let width = names.iter().map(String::len).max().unwrap_or(0).clamp(THIS_MACHINE.len(), super::WIDEST_NAME);
+    // Each host is shown as soon as it answers, so a dead one holds up nothing but the end.
+    let examine = |name: &str, place: Result<Place, Failure>| {
+        let answer = guarded(|| super::query(&gateway, place?, Topic::Policy, &mut Io::quiet(globals.cancel())));
+        let health = HostHealth::of(name.into(), answer);
+        if !globals.json {
+            health.print(width);
+        }
+        health
+    };
+
+    let local = checks_everything.then(|| examine(THIS_MACHINE, local_place(globals)));
+    let agents = if checks_everything { agents::examine_all() } else { Vec::new() };
+    if !globals.json {
+        agents.iter().for_each(|agent| print_line(&agent.to_string()));
+    }
+    let hosts = in_parallel(&names, |name| examine(name, HostName::parse(name).map(Place::start_of)));
+
+    let of_agents = if agents.iter().all(|agent| agent.ok) { status::OK } else { status::FAILED };
+    let status = local.iter().chain(&hosts).map(|health| health.status).fold(of_agents, u8::max);
+    if globals.json {
+        print_json(&json!({"ok": status == status::OK, "local": local, "agents": agents, "hosts": hosts}));
+    } else {
+        hosts::print_differences(&hosts);
+    }
+    Ok(status)
+}
+
+fn local_place(globals: &Globals) -> Result<Place, Failure> {
+    let place = globals.place()?;
+    Ok(if place.host().is_some() { Place::local(".") } else { place })
+}
+
+/// The results are in the order of the names. This thread works too, so all is done even if no other can start.
+fn in_parallel(names: &[String], examine: impl Fn(&str) -> HostHealth + Sync) -> Vec<HostHealth> {
+    let waiting = Mutex::new(names.iter().enumerate());
+    let examined = Mutex::new(BTreeMap::new());
+    let work = || {
+        for (index, name) in std::iter::from_fn(|| lock(&waiting).next()) {
+            let health = examine(name);
+            lock(&examined).insert(index, health);
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..names.len().min(HOSTS_AT_ONCE) {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    std::mem::take(&mut *lock(&examined)).into_values().collect()
+}

@@ -1,0 +1,138 @@
+//! From an agent's event to hookgate's answer, by way of the gateway.
+
+use std::path::PathBuf;
+
+use hookgate_config::Decision;
+use hookgate_gateway::{Gateway, Place};
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::{Code, Context, Event, Failure, Io, Judge, Judgement, Service, Then, Tool, Verdict};
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::adapter::CommandHook;
+use crate::adapter::answer::Answer;
+use crate::adapter::event::{AgentEvent, Dialog, Phase};
+use crate::output::remark;
+use crate::question::{Choice, Question, Settled};
+use crate::tool_call::Action;
+use crate::wording::{explain, feedback_line};
+
+/// `given_directory` is the project that `--cwd` names.
+pub(super) fn answer(
+    agent: &dyn CommandHook,
+    event: AgentEvent,
+    given_directory: Option<PathBuf>,
+    gateway: &Gateway,
+    io: &mut Io,
+) -> Result<Answer, Failure> {
+    if event.is_own_tool {
+        return Ok(Answer::Silence);
+    }
+    let session_context = || Context {
+        cwd: Some(Place::local(&event.cwd)),
+        project: Some(Place::local(given_directory.unwrap_or_else(|| agent.project(&event)))),
+        agent: Some(agent.name().into()),
+        session: event.session.clone(),
+        ..Context::default()
+    };
+    match event.phase {
+        Phase::Before => {
+            let action = match agent.translate(event.tool_call()) {
+                Err(refusal) if refusal.code == Code::Denied => return Ok(Answer::Deny(refusal.message)),
+                translated => translated?,
+            };
+            let context = session_context();
+            // Where the events say all, the arguments would only repeat them, with remarks that differ on each retry.
+            let arguments = if action.is_opaque() { event.input } else { Value::Null };
+            let context = with_tool(context, event.tool, arguments, &action);
+            decide(action, &context, event.dialog, gateway, io)
+        }
+        Phase::After | Phase::Failed => {
+            // The call has run, so its hooks are fired even if it cannot be understood.
+            let action = agent.translate(event.tool_call()).unwrap_or_else(|_| event.tool_call().other());
+            let context = with_tool(session_context(), event.tool, event.input, &action);
+            let changed = action.written().into_iter().map(Place::local).collect();
+            fire_hooks(event.phase, Event::After { changed, error: event.error }, context, gateway, io)
+        }
+        Phase::SessionStart => fire_hooks(event.phase, Event::SessionStart, session_context(), gateway, io),
+        Phase::Other => Ok(Answer::Silence),
+    }
+}
+
+fn with_tool(context: Context<Place>, name: String, args: Value, action: &Action) -> Context<Place> {
+    let op = action.events.first().map(|event| event.name().into());
+    Context { tool: Some(Tool { name, args, op }), cwd: Some(Place::local(&action.cwd)), ..context }
+}
+
+/// Fires the hooks that follow a tool or open a session.
+fn fire_hooks(
+    phase: Phase,
+    event: Event<Place>,
+    context: Context<Place>,
+    gateway: &Gateway,
+    io: &mut Io,
+) -> Result<Answer, Failure> {
+    let judgement = gateway.judge(Judge::new(event, context, Then::Advise), io)?;
+    let feedback = judgement.outcome.iter().flat_map(|outcome| &outcome.feedback).map(feedback_line);
+    let notes = judgement.verdict.notes.iter().map(|note| format!("hookgate: {}", one_line(note)));
+    let text = feedback.chain(notes).join("\n");
+    Ok(if text.is_empty() { Answer::Silence } else { Answer::Feedback(phase, text) })
+}
+
+fn decide(
+    action: Action,
+    context: &Context<Place>,
+    dialog: Dialog,
+    gateway: &Gateway,
+    io: &mut Io,
+) -> Result<Answer, Failure> {
+    let placed = |event: Event<PathBuf>| event.map_paths(&mut |path| Ok::<_, Failure>(Place::local(path)));
+    let events = action.events.into_iter().map(placed).collect::<Result<Vec<_>, _>>()?;
+    let (judgement, plans) = judge_together(&events, context, gateway, io)?;
+    let verdict = &judgement.verdict;
+    let unapproved = match (verdict.decision, dialog) {
+        (Decision::Deny, _) => return Ok(Answer::Deny(explain(verdict))),
+        (Decision::Allow, _) => {
+            // Stdout must stay empty; agents keep stderr for their user.
+            verdict.notes.iter().for_each(|note| remark(&one_line(note)));
+            return Ok(Answer::Silence);
+        }
+        (Decision::Ask, Dialog::Present) => return Ok(Answer::Ask(explain(verdict))),
+        (Decision::Ask, Dialog::Unlikely) => Answer::Ask,
+        (Decision::Ask, Dialog::Absent) => Answer::Deny,
+    };
+    let question = Question::new(&events, context, &judgement).with_patch(action.patch.as_deref());
+    match question.settle(question.take_earlier_choice().unwrap_or(Choice::Unanswered))? {
+        Settled::Refused(refusal) => Ok(unapproved(refusal)),
+        Settled::Approved(approval) => {
+            for plan in plans {
+                gateway.commit(approval.commit(plan), io)?;
+            }
+            Ok(Answer::Silence)
+        }
+    }
+}
+
+/// The first denial, or else all verdicts as one, with the plans of those that need approval.
+fn judge_together(
+    events: &[Event<Place>],
+    context: &Context<Place>,
+    gateway: &Gateway,
+    io: &mut Io,
+) -> Result<(Judgement, Vec<String>), Failure> {
+    let mut whole = Judgement::from(Verdict::built_in(Decision::Allow, "", String::new()));
+    let mut plans = Vec::new();
+    for event in events {
+        let part = gateway.judge(Judge::new(event.clone(), context.clone(), Then::Advise), io)?;
+        match part.verdict.decision {
+            Decision::Deny => return Ok((part, Vec::new())),
+            Decision::Ask => plans.extend(part.plan),
+            Decision::Allow => {}
+        }
+        if let Some(facts) = part.facts {
+            whole.facts.get_or_insert_default().push_str(&facts);
+        }
+        whole.verdict.absorb(part.verdict);
+    }
+    Ok((whole, plans))
+}

@@ -1,0 +1,79 @@
+//! `hookgate hook AGENT`: one event on stdin, and at most one answer on stdout, before the agent gives up.
+
+mod answering;
+
+use std::io::{self, Write};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::work::{STACK_SIZE, guarded};
+use hookgate_protocol::{Code, Failure, Io};
+
+use crate::adapter::CommandHook;
+use crate::adapter::answer::Answer;
+use crate::adapter::event::{AgentEvent, Phase};
+use crate::globals::Globals;
+use crate::output::remark;
+use crate::places::local_path;
+use crate::status;
+
+/// Work is cancelled this long before the answer is due, so that running hooks are ended first.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(400);
+
+/// Returns the exit status.
+pub(crate) fn run(agent: &'static dyn CommandHook, globals: &Globals) -> u8 {
+    let phase = Arc::new(OnceLock::new());
+    let answer = answer_in_time(agent, globals.clone(), phase.clone())
+        .unwrap_or_else(|failure| answer_to_failure(phase.get().copied(), &failure));
+    let Some(reply) = agent.encode(&answer) else { return status::OK };
+    match writeln!(io::stdout(), "{reply}") {
+        Ok(()) => status::OK,
+        // Agents take this status, with a reason on stderr, as a refusal.
+        Err(error) => {
+            remark(&format!("cannot write the answer: {error}"));
+            status::USAGE
+        }
+    }
+}
+
+/// Works on another thread, so that this one returns in time whatever that is stuck on, stdin included.
+/// `phase` is set as soon as the event has been read.
+fn answer_in_time(
+    agent: &'static dyn CommandHook,
+    globals: Globals,
+    phase: Arc<OnceLock<Phase>>,
+) -> Result<Answer, Failure> {
+    let cancel = globals.cancel().within(agent.deadline().checked_sub(TIME_TO_CLEAN_UP));
+    let timeout = cancel.remaining().unwrap_or_default() + TIME_TO_CLEAN_UP;
+    let (sender, receiver) = mpsc::channel();
+    let work = move || {
+        let gateway = globals.gateway_for_agent();
+        let answer = guarded(|| {
+            let given_directory = if globals.cwd.is_some() { local_path(&globals.place()?) } else { None };
+            let event = AgentEvent::read(agent, io::stdin().lock(), given_directory.as_deref())?;
+            phase.get_or_init(|| event.phase);
+            answering::answer(agent, event, given_directory, &gateway, &mut Io::quiet(cancel))
+        });
+        // Nobody receives an answer that is late.
+        let _ = sender.send(answer);
+    };
+    let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+    thread.spawn(work).map_err(|error| Failure::io("cannot start a thread", error))?;
+    let late = |_| Failure::new(Code::Timeout, "the deadline passed before there was a verdict");
+    receiver.recv_timeout(timeout).map_err(late)?
+}
+
+/// An event whose phase is not known may have been a call, so it is refused as one.
+fn answer_to_failure(phase: Option<Phase>, failure: &Failure) -> Answer {
+    let cause = one_line(&failure.message);
+    match phase {
+        None | Some(Phase::Before) => Answer::Deny(format!(
+            "hookgate could not judge this call, so it is refused: {cause}. If that persists, ask the user to run \
+             `hookgate doctor`."
+        )),
+        Some(phase @ (Phase::After | Phase::Failed | Phase::SessionStart | Phase::Other)) => {
+            Answer::Feedback(phase, format!("hookgate could not run its hooks: {cause}"))
+        }
+    }
+}

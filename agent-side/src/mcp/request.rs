@@ -1,0 +1,104 @@
+//! A tool's arguments as an event.
+
+use hookgate_gateway::Place;
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::text::one_line;
+use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
+use rmcp::model::JsonObject;
+use serde_json::Value;
+
+use super::catalogue;
+use crate::places::uri_for_scp_spelling;
+
+/// A page stays well below the 25,000 tokens that clients accept.
+pub(super) const PAGE_BYTES: usize = 50 << 10;
+const PAGE_LINES: usize = 2000;
+const PAGE_ENTRIES: usize = 1000;
+const PAGE_MATCHES: usize = 200;
+const DEFAULT_TIMEOUT: f64 = 600.0;
+
+/// One call of a tool, with its arguments checked.
+pub(super) struct Request {
+    pub(super) event: Event<Place>,
+    pub(super) cwd: Place,
+    /// Bytes to drop from the start of what is read.
+    pub(super) skip: usize,
+}
+
+/// No shell stands between a model and its tools, yet it writes paths as it would for one.
+fn place_of(text: &str, here: &Place) -> Result<Place, Failure> {
+    if let Some(uri) = uri_for_scp_spelling(text) {
+        return Err(Failure::invalid(one_line(&format!("write {uri} for another host, or ./{text} for a path here"))));
+    }
+    match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+        Some(rest) => Ok(Place::plain(rest.trim_start_matches('/')).under(&here.home())),
+        None if text.trim_start().starts_with("ssh://") => Place::parse(text.trim_start()),
+        None => Place::parse(text).map(|place| place.under(here)),
+    }
+}
+
+impl Request {
+    pub(super) fn parse(tool: &str, arguments: JsonObject, here: &Place) -> Result<Self, Failure> {
+        catalogue::check(tool, &arguments).map_err(|problem| Failure::invalid(one_line(&problem)))?;
+        let optional = |name| arguments.get(name).and_then(Value::as_str);
+        let text = |name| optional(name).unwrap_or_default();
+        let flag = |name| arguments.get(name).is_some_and(|value| value == true);
+        let number = |name| arguments.get(name).and_then(Value::as_f64);
+        let count = |name| number(name).map(|count| count.min(f64::from(u32::MAX)) as usize).filter(|&count| count > 0);
+        let place = |name| match text(name) {
+            "" => Err(Failure::invalid(format!("`{name}` is empty; give a path, or . for the working directory"))),
+            text => place_of(text, here),
+        };
+        let page = |usual| Page {
+            offset: count("offset").unwrap_or(0),
+            limit: Some(count("limit").unwrap_or(usual).min(10 * PAGE_ENTRIES)),
+        };
+        let skip = count("skip").unwrap_or(0);
+        let event = match tool {
+            "read" => {
+                let range = ReadRange {
+                    line: Some(count("offset").unwrap_or(1) as u64),
+                    lines: Some(count("limit").unwrap_or(PAGE_LINES) as u64),
+                    byte: None,
+                    bytes: Some(skip.saturating_add(PAGE_BYTES) as u64),
+                };
+                Event::Read { path: place("path")?, range }
+            }
+            "list" => Event::List { path: place("path")?, page: page(PAGE_ENTRIES) },
+            "grep" => {
+                let search = Search {
+                    pattern: text("pattern").into(),
+                    glob: optional("glob").filter(|glob| !glob.is_empty()).map(String::from),
+                    ignore_case: flag("ignoreCase"),
+                    literal: flag("literal"),
+                    page: page(PAGE_MATCHES),
+                };
+                Event::Grep { path: place("path")?, search }
+            }
+            "find" => Event::Find { path: place("path")?, glob: text("glob").into(), page: page(PAGE_ENTRIES) },
+            "write" => Event::Write { path: place("path")?, content: Some(text("content").into()) },
+            "edit" => {
+                let edit = Replacement { old: text("old").into(), new: text("new").into(), all: flag("all") };
+                Event::Edit { path: place("path")?, edits: vec![edit] }
+            }
+            "delete" => Event::Delete { path: place("path")? },
+            "move" => Event::Move { from: place("from")?, to: place("to")? },
+            "copy" => Event::Copy { from: place("from")?, to: place("to")? },
+            "exec" => {
+                let timeout = Some(number("timeout").unwrap_or(DEFAULT_TIMEOUT));
+                Event::Exec(Exec { command: text("command").into(), timeout, ..Exec::default() })
+            }
+            _ => return Err(Failure::invalid(format!("{tool} is not an operation"))),
+        };
+        let cwd = if text("cwd").is_empty() { here.clone() } else { place("cwd")? };
+        Ok(Self { event, cwd, skip })
+    }
+
+    pub(super) fn is_command(&self) -> bool {
+        matches!(self.event, Event::Exec(_))
+    }
+
+    pub(super) fn digest(&self) -> String {
+        sha256(serde_json::to_vec(&(&self.event, &self.cwd)).unwrap_or_default())
+    }
+}

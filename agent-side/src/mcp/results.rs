@@ -1,0 +1,185 @@
+//! Outcomes as text for a model. The first block is the result itself; remarks about it follow in a second.
+
+use hookgate_config::{Decision, Hosts};
+use hookgate_protocol::text::{count, one_line, shorten};
+use hookgate_protocol::{ALSO, Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
+use rmcp::model::{CallToolResult, ContentBlock};
+
+use super::output::Output;
+use super::request::{PAGE_BYTES, Request};
+use crate::places::show_place;
+use crate::wording::feedback_line;
+
+const MOST_FEEDBACK: usize = 8000;
+
+fn result(body: String, remarks: &[String], is_error: bool) -> CallToolResult {
+    // Clients join the blocks in different ways, some with nothing between them.
+    let gap = if body.is_empty() || body.ends_with('\n') { "" } else { "\n" };
+    let remarks = (!remarks.is_empty()).then(|| format!("{gap}{}", remarks.join("\n")));
+    let blocks =
+        Some(body).filter(|body| !body.is_empty()).into_iter().chain(remarks).map(ContentBlock::text).collect();
+    if is_error { CallToolResult::error(blocks) } else { CallToolResult::success(blocks) }
+}
+
+pub(super) fn success(text: String) -> CallToolResult {
+    result(text, &[], false)
+}
+
+pub(super) fn refused(text: String) -> CallToolResult {
+    result(text, &[], true)
+}
+
+fn stderr_remark(output: &Output) -> Option<String> {
+    Some(output.stderr.text()).filter(|text| !text.is_empty()).map(|text| format!("[stderr]\n{}", text.trim_end()))
+}
+
+pub(super) fn failed(failure: &Failure, output: &Output) -> CallToolResult {
+    let effect = match failure.effect {
+        Effect::Applied => "applied",
+        Effect::NotApplied => "not-applied",
+        Effect::Unknown => "unknown; look at what happened before trying again",
+    };
+    let remarks: Vec<String> =
+        stderr_remark(output).into_iter().chain([format!("Failed: {failure} [effect: {effect}]")]).collect();
+    result(output.stdout.text(), &remarks, true)
+}
+
+pub(super) fn hosts(hosts: &Hosts) -> String {
+    let lines = hosts.hosts.iter().map(|(name, host)| {
+        let project = host.project.as_ref().map_or_else(
+            || format!("no project; its home is ssh://{name}/~/"),
+            |project| {
+                let path = String::from(hookgate_protocol::TargetPath::from_setting(project));
+                format!("project ssh://{name}/{}", path.trim_start_matches('/'))
+            },
+        );
+        let preset = host.preset.map(|preset| format!(", preset {preset}")).unwrap_or_default();
+        one_line(&format!("{name}: {project}{preset}"))
+    });
+    match lines.collect::<Vec<_>>().join("\n") {
+        none if none.is_empty() => {
+            "No host is enrolled. The user can run `hookgate host add NAME --project DIR`.".into()
+        }
+        lines => format!("Enrolled hosts:\n{lines}"),
+    }
+}
+
+pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, output: &Output) -> CallToolResult {
+    let mut remarks = Vec::new();
+    let body = match &request.event {
+        Event::Read { range, .. } => file_page(&outcome, range, request.skip, &mut remarks),
+        Event::List { page, .. } | Event::Find { page, .. } => {
+            rows(outcome.entries.iter().flatten().map(entry_row), *page, &outcome, "[no entries]", &mut remarks)
+        }
+        Event::Grep { search, .. } => {
+            rows(outcome.matches.iter().flatten().map(match_row), search.page, &outcome, "[no matches]", &mut remarks)
+        }
+        Event::Write { path, content } => {
+            format!(
+                "Wrote {} to {}",
+                count(content.as_ref().map_or(0, |content| content.0.len()), "byte"),
+                show_place(path)
+            )
+        }
+        Event::Edit { path, .. } => {
+            format!("Made {} in {}", count(outcome.replacements.unwrap_or(0), "replacement"), show_place(path))
+        }
+        Event::Delete { path } => format!("Deleted {}", show_place(path)),
+        Event::Move { from, to } => format!("Moved {} to {}", show_place(from), show_place(to)),
+        Event::Copy { from, to } => format!("Copied {} to {}", show_place(from), show_place(to)),
+        _ => {
+            remarks.extend(stderr_remark(output));
+            remarks.push(match outcome.status {
+                Some(status) if outcome.timed_out != Some(true) => format!("[exit status {status}]"),
+                _ => "[timed out and was ended; effect: unknown]".into(),
+            });
+            output.stdout.text()
+        }
+    };
+    remarks.extend(outcome.feedback.iter().map(|feedback| shorten(&feedback_line(feedback), MOST_FEEDBACK).into()));
+    // The further objections of a question have been answered with it.
+    let is_current = |note: &&String| verdict.decision == Decision::Allow || !note.starts_with(ALSO);
+    remarks.extend(verdict.notes.iter().filter(is_current).map(|note| format!("Note: {}", one_line(note))));
+    result(body, &remarks, outcome.status.is_some_and(|status| status != 0))
+}
+
+fn file_page(outcome: &Outcome, range: &ReadRange, skip: usize, remarks: &mut Vec<String>) -> String {
+    let (size, first) = (outcome.size.unwrap_or(0), range.line.unwrap_or(1));
+    let read = outcome.content.as_ref().map_or(&[][..], |content| &content.0);
+    let (skipped, mut page) = read.split_at_checked(skip).unwrap_or((read, &[]));
+    if page.contains(&0) {
+        remarks.push(format!("[a binary file of {size} bytes; use copy or exec for it]"));
+        return String::new();
+    }
+    if outcome.truncated == Some(true) {
+        let newlines = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
+        // The page ends after its last whole line, or failing that before a character that may be incomplete.
+        let next = match page.iter().rposition(|&byte| byte == b'\n') {
+            Some(end) => {
+                page = page.get(..=end).unwrap_or(page);
+                format!("offset={}", first + newlines(skipped) + newlines(page))
+            }
+            None => {
+                page = without_last_character(page);
+                format!("offset={first} skip={}", skip + page.len())
+            }
+        };
+        remarks.push(format!("[truncated: the file has {size} bytes; read on with {next}]"));
+    } else if page.is_empty() {
+        remarks.push(if read.is_empty() && first == 1 {
+            "[the file is empty]".into()
+        } else {
+            format!("[the file ends before that; it has {size} bytes]")
+        });
+    }
+    if str::from_utf8(page).is_err() {
+        remarks.push("[some bytes are not UTF-8 and show as \u{fffd}; do not write this text back]".into());
+    }
+    String::from_utf8_lossy(page).into()
+}
+
+/// Never leaves nothing, so that reading on makes progress.
+fn without_last_character(bytes: &[u8]) -> &[u8] {
+    let is_continuation = |byte: u8| byte & 0xC0 == 0x80;
+    let start = bytes.iter().rposition(|&byte| !is_continuation(byte));
+    let start = start.filter(|&start| start > 0 && bytes.len() - start <= 4);
+    start.and_then(|start| bytes.get(..start)).unwrap_or(bytes)
+}
+
+fn entry_row(entry: &Entry) -> String {
+    let mark = match entry.kind {
+        Kind::Directory => "/",
+        Kind::Symlink => "@",
+        _ => "",
+    };
+    format!("{}{mark}\n", one_line(&entry.path.text()))
+}
+
+fn match_row(found: &Match) -> String {
+    format!("{}:{}:{}\n", one_line(&found.path.text()), found.line, shorten(found.text.trim_end(), 500))
+}
+
+fn rows(
+    mut rows: impl Iterator<Item = String>,
+    page: Page,
+    outcome: &Outcome,
+    none: &str,
+    remarks: &mut Vec<String>,
+) -> String {
+    let (mut body, mut shown) = (String::new(), 0);
+    while body.len() < PAGE_BYTES
+        && let Some(row) = rows.next()
+    {
+        body += &row;
+        shown += 1;
+    }
+    if rows.next().is_some() || outcome.truncated == Some(true) {
+        remarks.push(format!("[truncated: there is more; go on with offset={}]", page.offset + shown));
+    } else if shown == 0 {
+        remarks.push(none.into());
+    }
+    if let Some(skipped) = outcome.skipped.filter(|&skipped| skipped > 0) {
+        remarks.push(format!("[left out {} that may not or cannot be read]", count(skipped, "file")));
+    }
+    body
+}

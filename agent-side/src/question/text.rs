@@ -1,0 +1,150 @@
+//! What a person is shown of a question, with control characters spelt out.
+
+use hookgate_gateway::Place;
+use hookgate_protocol::Event;
+use hookgate_protocol::text::{lines, one_line};
+
+use super::Question;
+use crate::places::show_place;
+use crate::wording::{explain, summarise};
+
+/// After a diff of more lines the reason would have scrolled away, so it is repeated.
+const SHORT_DIFF: usize = 16;
+
+impl Question<'_> {
+    /// For a person who typed the operation themselves: the verdict, the diff and the command.
+    pub(super) fn brief_text(&self) -> String {
+        let verdict = summarise(&self.judgement.verdict);
+        let mut text = match self.judgement.diff.as_ref().map(|diff| lines(diff.trim_end())) {
+            Some(diff) if diff.lines().count() > SHORT_DIFF => format!("{verdict}\n\n{diff}\n\n{verdict}"),
+            Some(diff) => format!("{verdict}\n\n{diff}"),
+            None => verdict,
+        };
+        for event in self.events {
+            if let Event::Exec(exec) = event {
+                text += &format!("\n  command: {}", lines(&exec.command).replace('\n', "\n    "));
+            }
+        }
+        text
+    }
+
+    /// For a person who has not seen the call: the verdict, then all that the call would do.
+    /// No agent may get this, since the diff can show a file that it may not read.
+    pub(crate) fn full_text(&self) -> String {
+        self.text_with(self.judgement.diff.as_deref())
+    }
+
+    /// The full text with only what the agent sent, and no diff against the disk. An agent can read what is stored.
+    pub(super) fn storable_text(&self) -> String {
+        self.text_with(self.patch)
+    }
+
+    pub(super) fn shown_cwd(&self) -> String {
+        self.context.cwd.as_ref().map(show_place).unwrap_or_default()
+    }
+
+    fn text_with(&self, diff: Option<&str>) -> String {
+        let mut paragraphs = vec![explain(&self.judgement.verdict)];
+        // A diff shows the new content already.
+        let with_content = diff.is_none();
+        paragraphs.extend(self.events.iter().flat_map(|event| self.describe(event, with_content)));
+        if let Some(tool) = self.context.tool.as_ref().filter(|tool| !tool.args.is_null()) {
+            paragraphs.push(format!("{} {}", one_line(&tool.name), one_line(&tool.args.to_string())));
+        }
+        if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
+            paragraphs.push(lines(diff.trim_end()));
+        }
+        paragraphs.join("\n\n")
+    }
+
+    /// One event, in paragraphs.
+    fn describe(&self, event: &Event<Place>, with_content: bool) -> Vec<String> {
+        match event {
+            Event::Batch { events } => events.iter().flat_map(|event| self.describe(event, with_content)).collect(),
+            Event::Exec(exec) => {
+                let mut paragraphs = vec![quote(&format!("run in {}:", self.shown_cwd()), &exec.command)];
+                for (name, value) in &exec.env {
+                    paragraphs.push(quote("with the variable:", &format!("{name}={value}")));
+                }
+                paragraphs.extend(exec.stdin.iter().map(|stdin| quote("with the input:", stdin)));
+                paragraphs
+            }
+            Event::Write { path, content: Some(content) } if with_content => {
+                vec![quote(&format!("write {}:", show_place(path)), &content.text())]
+            }
+            Event::Edit { path, edits } if with_content && !edits.is_empty() => {
+                let mut paragraphs = Vec::new();
+                for edit in edits {
+                    let every = if edit.all { " every" } else { "" };
+                    paragraphs.push(quote(&format!("in {}, replace{every}:", show_place(path)), &edit.old.text()));
+                    paragraphs.push(quote("with:", &edit.new.text()));
+                }
+                paragraphs
+            }
+            Event::Grep { path, search } => vec![quote(&format!("search {} for:", show_place(path)), &search.pattern)],
+            Event::Move { from, to } | Event::Copy { from, to } => {
+                vec![format!("{} {} to {}", event.name(), show_place(from), show_place(to))]
+            }
+            Event::Read { path, .. }
+            | Event::List { path, .. }
+            | Event::Find { path, .. }
+            | Event::Write { path, .. }
+            | Event::Edit { path, .. }
+            | Event::Delete { path } => vec![format!("{} {}", event.name(), show_place(path))],
+            Event::Tool | Event::After { .. } | Event::SessionStart | Event::Part(_) => Vec::new(),
+        }
+    }
+}
+
+/// Indents the agent's text, so that nothing in it can pass for hookgate's own words.
+fn quote(heading: &str, body: &str) -> String {
+    let indented: String = lines(body).lines().flat_map(|line| ["\n    ", line]).collect();
+    format!("{heading}{indented}")
+}
+
+#[cfg(test)]
+mod tests {
+    use hookgate_config::Decision;
+    use hookgate_protocol::{Context, Exec, Judgement, Verdict};
+
+    use super::*;
+
+    const EXPLAINED: &str = "why (hookgate rule a.b, built-in)";
+    const SUMMARISED: &str = "why\n  rule: a.b (built-in)";
+
+    /// The brief, the full and the storable text.
+    fn texts(event: Event<Place>, diff: Option<&str>, patch: Option<&str>) -> [String; 3] {
+        let verdict = Verdict::built_in(Decision::Ask, "a.b", "why".into());
+        let judgement = Judgement { diff: diff.map(String::from), ..verdict.into() };
+        let context = Context { cwd: Some(Place::local("/app")), ..Context::default() };
+        let events = [event];
+        let question = Question::new(&events, &context, &judgement).with_patch(patch);
+        [question.brief_text(), question.full_text(), question.storable_text()]
+    }
+
+    fn write(content: &str) -> Event<Place> {
+        Event::Write { path: Place::local("/app/.env"), content: Some(content.into()) }
+    }
+
+    #[test]
+    fn a_command_is_indented_and_cannot_move_the_cursor() {
+        let [brief, full, _] = texts(Event::Exec(Exec { command: "a\nb\u{1b}".into(), ..Exec::default() }), None, None);
+        assert_eq!(brief, format!("{SUMMARISED}\n  command: a\n    b\\u{{1b}}"));
+        assert_eq!(full, format!("{EXPLAINED}\n\nrun in /app:\n    a\n    b\\u{{1b}}"));
+    }
+
+    #[test]
+    fn what_was_read_from_the_disk_is_shown_but_not_stored() {
+        let [_, full, storable] = texts(write("new"), Some("-secret\n+new\n"), None);
+        assert_eq!(full, format!("{EXPLAINED}\n\nwrite /app/.env\n\n-secret\n+new"));
+        assert_eq!(storable, format!("{EXPLAINED}\n\nwrite /app/.env:\n    new"));
+        let [.., patched] = texts(write("secret\nnew"), None, Some("+new"));
+        assert_eq!(patched, format!("{EXPLAINED}\n\nwrite /app/.env\n\n+new"));
+    }
+
+    #[test]
+    fn the_reason_is_repeated_after_a_long_diff() {
+        let reasons = |length| texts(write(""), Some(&"+x\n".repeat(length)), None)[0].matches(SUMMARISED).count();
+        assert_eq!([reasons(SHORT_DIFF), reasons(SHORT_DIFF + 1)], [1, 2]);
+    }
+}

@@ -1,0 +1,62 @@
+//! One planned change to the disk.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use hookgate_config::replace_file;
+
+/// Everything is planned before anything is changed, so one unreadable file leaves all of them alone.
+pub(crate) enum Change {
+    /// New text for an agent's settings, which a person can see as a diff.
+    Settings { path: PathBuf, before: String, after: String },
+    /// One of hookgate's own files.
+    Put { path: PathBuf, content: Vec<u8> },
+    /// A symbolic link.
+    Link { path: PathBuf, target: PathBuf },
+    /// Removes a file, a link or a whole directory.
+    Remove(PathBuf),
+}
+
+impl Change {
+    pub(crate) fn path(&self) -> &Path {
+        match self {
+            Self::Settings { path, .. } | Self::Put { path, .. } | Self::Link { path, .. } | Self::Remove(path) => path,
+        }
+    }
+
+    pub(crate) fn verb(&self) -> &'static str {
+        match self {
+            Self::Settings { .. } | Self::Put { .. } => "write",
+            Self::Link { .. } => "link",
+            Self::Remove(_) => "remove",
+        }
+    }
+
+    pub(crate) fn diff(&self) -> Option<String> {
+        let Self::Settings { before, after, .. } = self else { return None };
+        Some(similar::TextDiff::from_lines(before, after).unified_diff().context_radius(1).to_string())
+    }
+
+    pub(crate) fn apply(&self) -> io::Result<()> {
+        match self {
+            Self::Settings { path, after, .. } => replace_file(path, after.as_bytes()),
+            Self::Put { path, content } => replace_file(path, content),
+            Self::Link { path, target } => replace_link(path, target),
+            Self::Remove(path) if fs::symlink_metadata(path)?.is_dir() => fs::remove_dir_all(path),
+            Self::Remove(path) => fs::remove_file(path),
+        }
+    }
+}
+
+fn replace_link(path: &Path, target: &Path) -> io::Result<()> {
+    if let Some(parent) = path.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    if let Err(error) = fs::remove_file(path)
+        && error.kind() != ErrorKind::NotFound
+    {
+        return Err(error);
+    }
+    std::os::unix::fs::symlink(target, path)
+}
