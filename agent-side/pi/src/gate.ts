@@ -20,8 +20,10 @@ import type {
   Then,
   Tool,
 } from "./protocol.ts";
-import { describeFeedback, describeQuestion, describeVerdict, visible } from "./text.ts";
+import { Dialogs, refusalFor } from "./question.ts";
+import { describeFeedback, describeVerdict, visible } from "./text.ts";
 
+/** Where a request comes from in Pi. */
 export interface Call {
   ctx: ExtensionContext;
   signal?: AbortSignal;
@@ -30,6 +32,7 @@ export interface Call {
   cwd?: string;
 }
 
+/** The outcome of an event that hookgate carried out. */
 export interface Done extends Outcome {
   resources: Resource[];
   feedback: Feedback[];
@@ -45,8 +48,9 @@ const HOOKS_BEFORE: Partial<Record<Event["op"], HookKind[]>> = {
   delete: ["before-delete"],
 };
 
-const LOOKS: Event["op"][] = ["read", "list", "grep", "find"];
+const READ_ONLY: Event["op"][] = ["read", "list", "grep", "find"];
 
+/** What the package's tools and handlers call to have an event judged or carried out. */
 export class Gate {
   /** The person's changes to the access table, by slot, such as `internal.unprotected.write`. */
   readonly access = new Map<string, Decision>();
@@ -55,7 +59,7 @@ export class Gate {
   hasToolList = false;
   private readonly client: Client;
   private readonly shownNotes = new Set<string>();
-  private lastDialog: Promise<unknown> = Promise.resolve();
+  private readonly dialogs = new Dialogs();
 
   constructor(
     private readonly pi: ExtensionAPI,
@@ -87,7 +91,7 @@ export class Gate {
   /** For a tool that acts by itself. Throws unless it may. */
   async advise(event: Event, call: Call): Promise<Judgement> {
     const judgement = await this.judge(event, call, "advise", this.hasHooks(...(HOOKS_BEFORE[event.op] ?? [])));
-    if (await this.clear(judgement, event, call)) await this.commit(judgement, true, call, false);
+    if (await this.requirePermission(judgement, event, call)) await this.commit(judgement, true, call, false);
     return judgement;
   }
 
@@ -97,8 +101,8 @@ export class Gate {
     const waitsForHooks = this.hasHooks(...before);
     const inspect = waitsForHooks || (before.includes("before-edit") && this.hasHooks("after-edit"));
     const judgement = await this.judge(event, call, waitsForHooks ? "plan" : "commit", inspect);
-    const approved = await this.clear(judgement, event, call);
-    const outcome = judgement.outcome ?? (await this.commit(judgement, approved, call, !LOOKS.includes(event.op)));
+    const approved = await this.requirePermission(judgement, event, call);
+    const outcome = judgement.outcome ?? (await this.commit(judgement, approved, call, !READ_ONLY.includes(event.op)));
     return { ...outcome, resources: judgement.resources, feedback: await this.feedback(outcome, call) };
   }
 
@@ -161,7 +165,7 @@ export class Gate {
   }
 
   private judge(event: Event, call: Call, then: Then, inspect: boolean): Promise<Judgement> {
-    const acting = { signal: call.signal, changes: !LOOKS.includes(event.op) };
+    const acting = { signal: call.signal, changes: !READ_ONLY.includes(event.op) };
     // oxlint-disable-next-line unicorn/no-thenable -- the protocol names this field, and the object is never awaited
     const request = { event, context: this.context(call), then, inspect };
     return this.client.call("judge", request, then === "commit" ? acting : this.limits(call));
@@ -172,7 +176,7 @@ export class Gate {
   }
 
   /** Throws unless the event may go ahead. Returns whether that took a person's approval. */
-  private async clear(judgement: Judgement, event: Event, call: Call): Promise<boolean> {
+  private async requirePermission(judgement: Judgement, event: Event, call: Call): Promise<boolean> {
     const denial =
       judgement.decision === "deny"
         ? describeVerdict(judgement)
@@ -186,23 +190,14 @@ export class Gate {
       this.showNotes(judgement, call);
       return false;
     }
-    if (!(call.ctx.hasUI && (await this.ask(judgement, event, call)))) {
+    const choice = await this.dialogs.ask({ judgement, event, tool: call.tool }, call.ctx, call.signal);
+    const refusal = refusalFor(choice, judgement);
+    if (refusal !== undefined) {
       this.tally.refused++;
-      const why = call.ctx.hasUI ? "the person did not approve it" : "this Pi session has no dialog to ask in";
-      throw new Error(`hookgate needs approval for this, and ${why}: ${describeVerdict(judgement)}`);
+      throw new Error(refusal);
     }
     this.tally.approved++;
     return true;
-  }
-
-  /** One question at a time: Pi runs sibling calls together, and a second dialog would cover the first. */
-  private ask(judgement: Judgement, event: Event, { ctx, signal, tool }: Call): Promise<boolean> {
-    const title = visible(`hookgate: allow this ${event.op === "tool" ? `call of ${tool?.name}` : event.op}?`);
-    const show = async (): Promise<boolean> =>
-      !signal?.aborted && (await ctx.ui.confirm(title, describeQuestion(judgement, event, tool?.args), { signal }));
-    const answer = this.lastDialog.then(show).catch(() => false);
-    this.lastDialog = answer;
-    return answer;
   }
 
   private showNotes({ notes }: Judgement, { ctx }: Call): void {

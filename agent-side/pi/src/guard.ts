@@ -17,7 +17,7 @@ import type { Event, Resource } from "./protocol.ts";
 import { count, describeFeedback, isFeedback, messageOf } from "./text.ts";
 
 /** What is remembered between a call's verdict and its result. */
-interface Cleared {
+interface AllowedCall {
   event: Event;
   resource: Resource | undefined;
   contentBefore: string | undefined;
@@ -25,12 +25,12 @@ interface Cleared {
 }
 
 export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<string>): void {
-  const running = new Map<string, Cleared>();
+  const running = new Map<string, AllowedCall>();
 
   pi.on("tool_call", async (toolCall, ctx) => {
     if (ownTools.has(toolCall.toolName)) return undefined;
     try {
-      running.set(toolCall.toolCallId, await clear(gate, toolCall, ctx));
+      running.set(toolCall.toolCallId, await judgeCall(gate, toolCall, ctx));
       return undefined;
     } catch (error) {
       return { block: true, reason: messageOf(error) };
@@ -38,8 +38,8 @@ export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<strin
   });
 
   pi.on("tool_result", async (result, ctx) => {
-    const cleared = running.get(result.toolCallId);
-    const amended = cleared && (await amend(gate, cleared, result, ctx));
+    const allowed = running.get(result.toolCallId);
+    const amended = allowed && (await amend(gate, allowed, result, ctx));
     // A script need not print what its calls returned, so their feedback also goes into the script's own result.
     const added = (amended?.content ?? result.content).slice(1).map(textOf).filter(isFeedback);
     running.get(result.parentToolCallId ?? "")?.nestedFeedback.push(...added);
@@ -57,7 +57,7 @@ function callOf({ toolName, input }: ToolCallEvent | ToolResultEvent, event: Eve
   return { ctx, signal: ctx.signal, cwd: ctx.cwd, tool: { name: toolName, args: input, op: event.op } };
 }
 
-async function clear(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionContext): Promise<Cleared> {
+async function judgeCall(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionContext): Promise<AllowedCall> {
   const input: Record<string, unknown> = toolCall.input;
   const event = eventOf(toolCall.toolName, input, ctx.cwd);
   const call = callOf(toolCall, event, ctx);
@@ -79,7 +79,7 @@ async function clear(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionContext)
 
 async function amend(
   gate: Gate,
-  { event, resource, contentBefore, nestedFeedback }: Cleared,
+  { event, resource, contentBefore, nestedFeedback }: AllowedCall,
   result: ToolResultEvent,
   ctx: ExtensionContext,
 ): Promise<ToolResultEventResult | undefined> {

@@ -1,10 +1,6 @@
-// Wording for dialogs and results.
+// Wording for notices and results.
 
-import type { Event, Feedback, Judgement } from "./protocol.ts";
-
-const SHOWN_DIFF_LINES = 24;
-/** Below a longer text the reason is repeated, because its start may have scrolled away. */
-const SCREENFUL = 20;
+import type { Feedback, Judgement } from "./protocol.ts";
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
@@ -31,15 +27,4 @@ export function describeFeedback({ hook, feedback, tone }: Feedback): string {
 
 export function isFeedback(text: string): boolean {
   return text.startsWith("[hook ");
-}
-
-export function describeQuestion(judgement: Judgement, event: Event, args: unknown): string {
-  const detail = event.op === "exec" ? event.command.split("\n") : (judgement.diff?.split("\n") ?? []);
-  if (event.op === "tool") detail.push(JSON.stringify(args ?? {}));
-  if (event.op !== "exec" && detail.length > SHOWN_DIFF_LINES) {
-    detail.push(`... and ${count(detail.splice(SHOWN_DIFF_LINES).length, "more line")}`);
-  }
-  const parts = [describeVerdict(judgement), detail.map((line) => `  ${line}`).join("\n")];
-  if (detail.length > SCREENFUL) parts.push(judgement.reason);
-  return visible(parts.filter(Boolean).join("\n\n"));
 }
