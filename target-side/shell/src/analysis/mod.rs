@@ -1,0 +1,190 @@
+//! What one analysis carries along, whichever way the command goes. Each part has a job and a file of its own.
+
+mod budget;
+mod output;
+mod planned;
+mod recorder;
+
+use std::collections::HashSet;
+use std::mem::replace;
+
+use budget::Budget;
+pub(crate) use budget::STEP_WORK;
+use output::Output;
+pub(crate) use planned::{Made, Planned, PlannedRepository};
+use recorder::Recorder;
+
+use crate::effect::Report;
+use crate::host::{Host, Scrutiny, Surroundings};
+use crate::syntax::{self, MOST_NESTING, Script};
+use crate::word::{Unknown, Word};
+
+/// An analysis under way. Program handlers never see it: they get [`crate::programs::Effects`].
+pub(crate) struct Analysis<'h> {
+    pub(crate) host: &'h dyn Host,
+    pub(crate) surroundings: &'h Surroundings,
+    pub(crate) location: Location,
+    pub(crate) context: Context,
+    pub(crate) notes: WordNotes,
+    pub(crate) output: Output,
+    pub(crate) planned: Planned,
+    pub(crate) recorder: Recorder,
+    budget: Budget,
+}
+
+/// Whose files the command being followed would touch.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Location {
+    Here,
+    /// A host that cannot be asked. Only the text is known.
+    OtherHost(Word),
+    /// Its files are its own affair, but built-in rules still hold.
+    Container,
+}
+
+/// What holds for a command because of the commands around it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Context {
+    /// A test rules this branch out. Its programs are still judged, but not its files.
+    pub(crate) unreached: bool,
+    /// It runs once for each of several matches.
+    pub(crate) in_bulk: bool,
+    /// `find` or `xargs` supplies its operands.
+    pub(crate) fed: bool,
+    pub(crate) in_condition: bool,
+    pub(crate) in_loop: bool,
+    /// `return` has something to leave.
+    pub(crate) in_function: bool,
+    /// It runs under `sudo` or its kin.
+    pub(crate) elevated: bool,
+}
+
+/// What expansion noticed about the words of the current command.
+#[derive(Default)]
+pub(crate) struct WordNotes {
+    /// Words that are one of several matches.
+    pub(crate) matches: HashSet<Word>,
+    /// A variable that is not set, and left a whole word empty.
+    pub(crate) vanished: Option<String>,
+    /// `set -u` or `${name:?}` would stop the shell before this command.
+    pub(crate) aborts: bool,
+}
+
+impl<'h> Analysis<'h> {
+    /// `length` is that of the command's text, which sets the budget.
+    pub(crate) fn new(host: &'h dyn Host, surroundings: &'h Surroundings, location: Location, length: usize) -> Self {
+        Self {
+            host,
+            surroundings,
+            location,
+            context: Context::default(),
+            notes: WordNotes::default(),
+            output: Output::default(),
+            planned: Planned::default(),
+            recorder: Recorder::default(),
+            budget: Budget::for_text(length),
+        }
+    }
+
+    pub(crate) fn finish(self) -> Report {
+        self.recorder.into_report()
+    }
+
+    pub(crate) fn scrutiny(&self) -> Scrutiny {
+        self.surroundings.scrutiny
+    }
+
+    pub(crate) fn home(&self) -> Word {
+        Word::from_os(&self.surroundings.home)
+    }
+
+    pub(crate) fn is_here(&self) -> bool {
+        self.location == Location::Here
+    }
+
+    /// A doubt that only matters where commands are permitted one by one.
+    pub(crate) fn may_hide_command(&mut self, what: &str) {
+        if self.scrutiny().strict {
+            let reason = format!("{what} could run a command that cannot be seen; spell the command out");
+            self.recorder.doubt("shell.hidden", reason);
+        }
+    }
+
+    /// Says whether the analysis may go on.
+    pub(crate) fn spend(&mut self, work: usize) -> bool {
+        let has_more = self.budget.spend(work);
+        if !has_more {
+            self.recorder.doubt("shell.limit", "the command expands to too much to follow; split it into smaller ones");
+        }
+        has_more
+    }
+
+    /// Counts one directory entry, and says whether more may be visited.
+    pub(crate) fn visit(&mut self) -> bool {
+        self.budget.visit(|| self.host.is_cancelled())
+    }
+
+    /// If the limit on visits has been passed, records that as a doubt and says so.
+    pub(crate) fn doubt_if_past_visit_limit(&mut self) -> bool {
+        let is_past = self.budget.is_past_visit_limit();
+        if is_past {
+            let reason = "finding what it matches takes more than the limit of 200,000 entries; narrow it";
+            self.recorder.doubt("shell.entries", reason);
+        }
+        is_past
+    }
+
+    /// Runs `inner` one level deeper, unless that passes the limit.
+    pub(crate) fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if !self.budget.descend() {
+            let reason = format!("the command nests deeper than the limit of {MOST_NESTING}; flatten it");
+            self.recorder.doubt("shell.limit", reason);
+            return None;
+        }
+        let result = inner(self);
+        self.budget.ascend();
+        Some(result)
+    }
+
+    pub(crate) fn within<T>(&mut self, context: Context, inner: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = replace(&mut self.context, context);
+        let result = inner(self);
+        self.context = outer;
+        result
+    }
+
+    pub(crate) fn elsewhere(&mut self, location: Location, inner: impl FnOnce(&mut Self)) {
+        let outer = replace(&mut self.location, location);
+        inner(self);
+        self.location = outer;
+    }
+
+    /// Runs `inner`, and returns what it would print. `is_used` says that something will act on that.
+    pub(crate) fn capture(&mut self, is_used: bool, inner: impl FnOnce(&mut Self)) -> Word {
+        let outer = self.output.begin_capture(is_used);
+        inner(self);
+        self.output.end_capture(outer)
+    }
+
+    pub(crate) fn print(&mut self, text: &Word) {
+        if self.spend(text.cost()) {
+            self.output.text += text;
+        }
+    }
+
+    pub(crate) fn print_unknown(&mut self, part: Unknown) {
+        self.output.text += part;
+    }
+
+    /// `None`, with a doubt, for text that cannot be parsed.
+    pub(crate) fn parse(&mut self, text: &Word) -> Option<Script> {
+        if !self.spend(STEP_WORK + 16 * text.len()) {
+            return None;
+        }
+        let report = |error| {
+            self.recorder
+                .doubt("shell.syntax", format!("the command cannot be parsed: {error}; correct or simplify it"))
+        };
+        syntax::parse(text).map_err(report).ok()
+    }
+}

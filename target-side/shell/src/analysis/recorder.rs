@@ -1,0 +1,84 @@
+//! Collects effects into a report, each with its step and none twice.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use hookgate_protocol::{Event, RemotePart};
+
+use crate::effect::{Act, Concern, Effect, Report, Run, StepEffect};
+use crate::word::Word;
+
+/// Further parts for other hosts are judged by their text alone.
+const MOST_REMOTE_PARTS: usize = 256;
+
+/// The report so far.
+#[derive(Default)]
+pub(crate) struct Recorder {
+    report: Report,
+    /// The step that is being followed.
+    pub(crate) step: Option<Arc<str>>,
+    doubts: HashSet<&'static str>,
+    paths: HashSet<(Act, bool, Word)>,
+    remote_commands: HashSet<(String, String)>,
+}
+
+/// A place in the report, to find what was recorded after it.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(usize);
+
+impl Recorder {
+    pub(super) fn into_report(self) -> Report {
+        self.report
+    }
+
+    pub(crate) fn record(&mut self, effect: Effect) {
+        self.report.effects.push(StepEffect { effect, step: self.step.clone() });
+    }
+
+    /// One doubt of each kind is enough to explain the question.
+    pub(crate) fn doubt(&mut self, rule: &'static str, reason: impl Into<String>) {
+        if self.doubts.insert(rule) {
+            self.record(Effect::Doubt(Concern { rule, reason: reason.into() }));
+        }
+    }
+
+    /// Says whether this use of a path is the first of its kind.
+    pub(crate) fn is_new_use(&mut self, act: Act, in_bulk: bool, path: &Word) -> bool {
+        self.paths.insert((act, in_bulk, path.clone()))
+    }
+
+    pub(crate) fn is_new_remote_part(&mut self, part: &RemotePart) -> bool {
+        self.remote_commands.insert((part.host.clone(), part.as_command())) || !matches!(part.event, Event::Exec(_))
+    }
+
+    /// Says whether there was room for it.
+    pub(crate) fn leave_for_other_host(&mut self, part: RemotePart) -> bool {
+        let has_room = self.report.remote_parts.len() < MOST_REMOTE_PARTS;
+        self.report.remote_parts.extend(has_room.then_some(part));
+        has_room
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        Mark(self.report.effects.len())
+    }
+
+    /// The last effect since `mark`, if that is a program.
+    pub(crate) fn last_run_since(&mut self, mark: Mark) -> Option<&mut Run> {
+        match &mut self.report.effects.get_mut(mark.0..)?.last_mut()?.effect {
+            Effect::Run(run) => Some(run),
+            Effect::File(_) | Effect::Doubt(_) => None,
+        }
+    }
+
+    /// Takes the programs since `mark` out of the report, and gives their concerns.
+    pub(crate) fn take_runs_since(&mut self, mark: Mark) -> Vec<Concern> {
+        let mut concerns = Vec::new();
+        for recorded in self.report.effects.split_off(mark.0) {
+            match recorded.effect {
+                Effect::Run(run) => concerns.extend(run.concerns),
+                Effect::File(_) | Effect::Doubt(_) => self.report.effects.push(recorded),
+            }
+        }
+        concerns
+    }
+}

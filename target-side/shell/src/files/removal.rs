@@ -1,0 +1,93 @@
+//! Recording that a step removes a path.
+
+use hookgate_protocol::Kind;
+
+use super::Files;
+use crate::analysis::Made;
+use crate::effect::{Act, Extent};
+use crate::host::{Follow, PathClass, Resolved};
+use crate::pattern::{escaped, widened};
+use crate::word::{Word, normalize};
+
+/// How much a program removes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Removal {
+    /// A directory makes the program fail.
+    FileOnly,
+    Tree,
+}
+
+impl Files<'_, '_> {
+    /// Removes what one of the step's own words names.
+    pub(crate) fn remove(&mut self, word: &Word, removal: Removal) {
+        let one_of_many = self.analysis.context.in_bulk || self.analysis.notes.matches.contains(word);
+        if !word.is_empty() {
+            self.remove_path(word, removal, one_of_many);
+        }
+    }
+
+    /// Removes a path that the program itself has worked out.
+    pub(crate) fn remove_path(&mut self, word: &Word, removal: Removal, one_of_many: bool) {
+        let path = self.absolute(word);
+        let can_be_seen = self.analysis.is_here() && !path.is_unknown();
+        let fails = removal == Removal::FileOnly && can_be_seen && self.kind_of_name(&path) == Kind::Directory;
+        if fails || !self.is_to_be_judged(Act::Remove, &path, one_of_many) {
+            return;
+        }
+        if path.is_unknown() {
+            return self.doubt_unknown_removal(&path);
+        }
+        if !path.is_exact() {
+            // A number or a name could turn out to be any that is there.
+            for found in self.glob(&widened(&escaped(&path))).unwrap_or_default() {
+                self.remove_path(&found, removal, one_of_many);
+            }
+            return;
+        }
+        let follow = if path.ends_with('/') || path.ends_with("/.") { Follow::Last } else { Follow::ParentsOnly };
+        let Some(file) = self.resolve(Act::Remove, &path, follow) else { return };
+        if file.kind != Kind::Missing || self.matters_though_missing(&file, removal) {
+            self.record(Act::Remove, file, Extent::Removal { one_of_many });
+            self.plan(&path, Made::Removed);
+        } else if let Some((first, others)) = path.split_once('\n') {
+            // `head` and `tail` are taken to pass on every line, so one quoted word may hold several candidates.
+            for candidate in [first].into_iter().chain(others.lines()) {
+                self.remove_path(&candidate, removal, one_of_many);
+            }
+        }
+    }
+
+    fn doubt_unknown_removal(&mut self, path: &Word) {
+        if self.analysis.doubt_if_past_visit_limit() {
+            return;
+        }
+        let relative = path.strip_word(&self.cwd).filter(|_| !self.cwd.is_unknown()).map(|rest| rest.trim_start('/'));
+        let what = relative.as_ref().unwrap_or(path).shown();
+        let reason = format!("what would be removed ({what}) cannot be known before it runs; name the paths");
+        self.analysis.recorder.doubt("shell.unknown-operand", reason);
+    }
+
+    /// For a program that removes its operands, when one of them came to nothing.
+    /// The agent's own shell may remember a variable that this process does not have.
+    pub(crate) fn doubt_vanished_operand(&mut self) {
+        let matters = self.analysis.is_here() && !self.analysis.context.unreached;
+        if let Some(name) = self.analysis.notes.vanished.take().filter(|_| matters) {
+            let reason = format!("${name} is not set, so what it would remove is unknown; name the path");
+            self.analysis.recorder.doubt("shell.unknown-operand", reason);
+        }
+    }
+
+    /// Removing nothing loses nothing. But a whole tree elsewhere on the machine may be mounted or made by then.
+    fn matters_though_missing(&self, file: &Resolved, removal: Removal) -> bool {
+        let (host, surroundings) = (self.analysis.host, self.analysis.surroundings);
+        let in_project = surroundings.project.as_ref().is_some_and(|root| file.path.starts_with(root));
+        let is_governed = surroundings.scrutiny.strict
+            || surroundings.scrutiny.path_rules && in_project
+            || host.is(PathClass::GitControl, &file.path)
+            || host.is(PathClass::Guarded, &file.path)
+            || host.is(PathClass::Guarded, &normalize(&file.requested));
+        let is_own = in_project || file.path.starts_with(&surroundings.home) || self.is_planned(&file.path);
+        let is_unmatched_glob = file.has_parent && Word::from_os(&file.path).base_name().contains(['*', '?', '[']);
+        is_governed || removal == Removal::Tree && !is_own && !is_unmatched_glob
+    }
+}

@@ -1,0 +1,177 @@
+//! All that the analysis can learn about the host that would run a command.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hookgate_protocol::Kind;
+
+/// A host, seen read-only. Every path is absolute.
+pub trait Host {
+    /// A variable that the command would inherit.
+    fn variable(&self, name: &str) -> Option<OsString>;
+    /// The home directory of another account, for `~name`.
+    fn home_of(&self, account: &str) -> Option<PathBuf>;
+    /// What is at a path. Nothing there is an error.
+    fn metadata(&self, path: &Path, follow: Follow) -> io::Result<Metadata>;
+    /// Where a path leads. It need not exist.
+    fn resolve(&self, path: &Path, follow: Follow) -> io::Result<Resolved>;
+    /// The names in a directory, in any order. Links are not followed.
+    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, io::Result<(OsString, Kind)>>>;
+    /// The paths below a directory, relative to it, less those that a search such as `fd` would pass over.
+    fn search(&self, directory: &Path, skip: Skip) -> Listing<'_, (PathBuf, Kind)>;
+    /// The text of a small file, if it can be read.
+    fn read_text(&self, path: &Path) -> Option<String>;
+    /// The Git repository whose worktree starts at `root`.
+    fn repository(&self, root: &Path) -> Box<dyn Repository + '_>;
+    /// Whether the host's settings put a path in a class.
+    fn is(&self, class: PathClass, path: &Path) -> bool;
+    /// The caller no longer waits for the answer.
+    fn is_cancelled(&self) -> bool;
+}
+
+/// Entries that are read only as far as they are needed.
+pub type Listing<'a, T> = Box<dyn Iterator<Item = T> + 'a>;
+
+/// One Git repository of a host. An error says why it cannot be read.
+pub trait Repository {
+    /// What differs from the last commit. A deleted file is left out, since restoring it loses nothing.
+    fn changes(&self, with_ignored: bool) -> Result<Vec<Change>, String>;
+    /// The tracked paths at or below a path, relative to the root.
+    fn tracked_files(&self, below: &Path) -> Result<Vec<PathBuf>, String>;
+    /// `None` on a detached HEAD.
+    fn current_branch(&self) -> Result<Option<String>, String>;
+    /// The local branches.
+    fn branches(&self) -> Result<Vec<String>, String>;
+    /// Every value of a key, in order.
+    fn config(&self, key: &str) -> Vec<String>;
+    /// Whether `name` is a revision.
+    fn has_ref(&self, name: &str) -> bool;
+    /// Whether `branch` has commits that no other branch, remote branch or tag reaches.
+    fn is_unmerged(&self, branch: &str) -> Result<bool, String>;
+    /// How many commits only the current branch reaches, and `target` does not.
+    fn commits_lost_by_reset(&self, target: &str) -> Result<usize, String>;
+}
+
+/// Where a command starts, and how closely it is to be followed.
+#[derive(Clone, Debug, Default)]
+pub struct Surroundings {
+    /// The account's home directory.
+    pub home: PathBuf,
+    /// The working directory.
+    pub cwd: PathBuf,
+    /// The project's root.
+    pub project: Option<PathBuf>,
+    /// Variables that the caller adds to the host's own.
+    pub variables: BTreeMap<String, String>,
+    /// What the verdict will depend on.
+    pub scrutiny: Scrutiny,
+}
+
+/// What matters to whoever judges the effects. Each one makes the analysis report more.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scrutiny {
+    /// Commands are permitted one by one, so whatever could smuggle one in is a doubt.
+    pub strict: bool,
+    /// The caller is not trusted, and could change the disk between judging and running.
+    pub enforced: bool,
+    /// Single paths matter, even inside a tree or where nothing exists yet.
+    pub path_rules: bool,
+    /// The caller may only look, on other hosts too.
+    pub read_only: bool,
+}
+
+/// Whether a symlink in the last component is followed. Links in parents always are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Follow {
+    /// As `cat` does.
+    Last,
+    /// As `rm` does.
+    ParentsOnly,
+}
+
+/// What `find` can test a file for.
+#[derive(Clone, Copy, Debug)]
+pub struct Metadata {
+    /// Never [`Kind::Missing`].
+    pub kind: Kind,
+    /// In bytes.
+    pub size: u64,
+    /// Since its last change; `None` for a time in the future.
+    pub age: Option<Duration>,
+}
+
+/// A path, and where it leads.
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    /// As it was asked for.
+    pub requested: PathBuf,
+    /// With no link, `.` or `..` left on the way.
+    pub path: PathBuf,
+    /// What is there.
+    pub kind: Kind,
+    /// `None` where nothing is there.
+    pub id: Option<FileId>,
+    /// The directory that holds it, or would, exists.
+    pub has_parent: bool,
+    /// It is the root of a mounted filesystem.
+    pub is_mount_point: bool,
+}
+
+impl Resolved {
+    /// A path that is taken to be of this kind, without a look at the disk.
+    pub fn assumed(path: &Path, kind: Kind) -> Self {
+        let (requested, path) = (path.into(), crate::word::normalize(path));
+        Self { requested, path, kind, id: None, has_parent: true, is_mount_point: false }
+    }
+}
+
+/// What makes a file the same one under any name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileId {
+    /// Its filesystem.
+    pub device: u64,
+    /// Its number there.
+    pub inode: u64,
+}
+
+/// What a search passes over.
+#[derive(Clone, Copy, Debug)]
+pub struct Skip {
+    /// Names that start with a dot.
+    pub hidden: bool,
+    /// What `.gitignore` and its kin name.
+    pub ignored: bool,
+}
+
+/// The kinds of path that the analysis treats with more care, or with less.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PathClass {
+    /// Protected from being read.
+    Secret,
+    /// Below a temporary root.
+    Temporary,
+    /// One of the files that hookgate's own protection rests on, or a directory that holds one.
+    Guarded,
+    /// Part of the project's Git directory.
+    GitControl,
+}
+
+/// One path that Git reports as differing from the last commit.
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    /// Relative to the root.
+    pub path: PathBuf,
+    /// An untracked or ignored directory is one change.
+    pub is_directory: bool,
+    /// The index differs from the commit.
+    pub staged: bool,
+    /// The file differs from the index.
+    pub edited: bool,
+    /// Git neither tracks nor ignores it.
+    pub untracked: bool,
+    /// Git ignores it.
+    pub ignored: bool,
+}

@@ -1,0 +1,131 @@
+//! The commands that change the shell itself.
+
+use std::rc::Rc;
+
+use super::{declarations, directories, expand, read};
+use crate::analysis::Analysis;
+use crate::effect::{Effect, Run};
+use crate::state::{Flow, Options, State, Status};
+use crate::variables;
+use crate::word::{Unknown, Word};
+
+const WORK_PER_PARAMETER: usize = 16;
+
+/// `None` if the command is no such builtin. Otherwise the states that it could leave besides the one left in `state`.
+pub(super) fn follow(analysis: &mut Analysis, argv: &[Word], state: &mut State) -> Option<Vec<State>> {
+    let (name, words) = argv.split_first()?;
+    let (name, context, mut others) = (name.known()?, analysis.context, Vec::new());
+    let earlier_status = std::mem::replace(&mut state.status, Status::Expected);
+    match name {
+        "cd" | "pushd" | "popd" => others.extend(directories::change(analysis, name, words, state)),
+        "exit" | "logout" => state.flow = Flow::Exiting,
+        // Out of place, these only print an error.
+        "return" if !context.in_function => state.status = Status::Unknown,
+        "break" | "continue" if !context.in_loop => {}
+        "return" => (state.flow, state.status) = (Flow::Returning, Status::Unknown),
+        "break" => state.flow = Flow::Breaking,
+        "continue" => state.flow = Flow::Continuing,
+        "set" => set(analysis, words, state),
+        "shopt" => {
+            let on = !words.iter().any(|word| word == "-u");
+            words.iter().for_each(|word| set_option(&mut state.options, &word.lossy(), on));
+        }
+        "shift" => shift(analysis, words.first().and_then(Word::parse).unwrap_or(1), state),
+        "unset" => unset(analysis, words, state),
+        "read" => read::line(analysis, words, state),
+        "mapfile" | "readarray" => read::all_lines(analysis, words, state),
+        "getopts" => {
+            if let Some(name) = words.get(1) {
+                variables::assign(analysis, state, &name.lossy(), vec![Unknown::Any.into()]);
+            }
+            state.status = Status::Unknown;
+        }
+        "let" => {
+            words.iter().for_each(|word| expand(analysis, state).evaluate(word));
+            state.status = Status::Unknown;
+        }
+        "trap" if words.len() > 1 => {
+            state.traps.extend(words.iter().find(|word| !word.starts_with('-')).cloned().map(Rc::new))
+        }
+        "alias" | "hash" | "enable" if words.iter().any(|word| word != "-r") => {
+            analysis.may_hide_command(&format!("`{name}`"));
+        }
+        ":" | "trap" | "wait" | "umask" | "ulimit" | "unalias" | "alias" | "hash" | "dirs" | "disown" => {}
+        _ => {
+            state.status = earlier_status;
+            return declarations::declare(analysis, argv, &[], state).then(Vec::new);
+        }
+    }
+    record(analysis, argv);
+    Some(others)
+}
+
+/// Records a builtin, so that a rule can still object to it.
+pub(super) fn record(analysis: &mut Analysis, argv: &[Word]) {
+    let run = Run { argv: argv.to_vec(), look_only: true, transparent: true, ..Run::default() };
+    analysis.recorder.record(Effect::Run(run));
+}
+
+fn set_option(options: &mut Options, name: &str, on: bool) {
+    match name {
+        "e" | "errexit" => options.exit_on_error = on,
+        "u" | "nounset" => options.exit_on_unset = on,
+        "a" | "allexport" => options.export_all = on,
+        "f" | "noglob" => options.no_glob = on,
+        "dotglob" => options.dot_glob = on,
+        "nullglob" => options.null_glob = on,
+        "globstar" => options.glob_star = on,
+        _ => {}
+    }
+}
+
+/// Applies the options of `set` or of a shell, and returns the words after them.
+pub(super) fn set_options<'w>(words: &'w [Word], options: &mut Options) -> &'w [Word] {
+    let mut words = words.iter();
+    while let Some(word) = words.as_slice().first().filter(|word| word.starts_with(['-', '+'])) {
+        words.next();
+        if word.is_one_of("-- -") {
+            break;
+        }
+        if word.is_one_of("--rcfile --init-file") {
+            words.next();
+        }
+        for letter in word.lossy().chars().skip(1).filter(|_| !word.starts_with("--")) {
+            let name = match letter {
+                'o' | 'O' => words.next().map(Word::lossy).unwrap_or_default(),
+                _ => letter.to_string().into(),
+            };
+            set_option(options, &name, word.starts_with('-'));
+        }
+    }
+    words.as_slice()
+}
+
+fn set(analysis: &mut Analysis, words: &[Word], state: &mut State) {
+    let parameters = set_options(words, &mut state.options);
+    if !parameters.is_empty() || words.last().is_some_and(|last| last == "--") {
+        state.positional = Rc::new(state.positional.iter().take(1).chain(parameters).cloned().collect());
+    }
+    if words.iter().any(|word| word == "keyword" || word.starts_with('-') && word.contains('k')) {
+        analysis.may_hide_command("`set -k`");
+    }
+}
+
+fn shift(analysis: &mut Analysis, count: usize, state: &mut State) {
+    analysis.spend(WORK_PER_PARAMETER * state.positional.len());
+    if count < state.positional.len() {
+        Rc::make_mut(&mut state.positional).drain(1..=count);
+    } else {
+        state.status = Status::Unknown;
+    }
+}
+
+fn unset(analysis: &mut Analysis, words: &[Word], state: &mut State) {
+    declarations::check_names(analysis, words);
+    for name in words.iter().filter(|word| !word.starts_with('-')) {
+        if state.functions.contains_key(name) {
+            Rc::make_mut(&mut state.functions).remove(name);
+        }
+        variables::assign(analysis, state, &name.lossy(), Vec::new());
+    }
+}

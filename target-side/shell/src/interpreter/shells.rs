@@ -1,0 +1,160 @@
+//! Programs that run text: shells, `eval`, `source` and interpreters.
+
+use super::builtins::set_options;
+use super::{lists, run};
+use crate::analysis::{Analysis, Context};
+use crate::effect::{Act, Concern};
+use crate::files::Files;
+use crate::programs::{Call, Findings};
+use crate::state::{Input, Options, State};
+use crate::syntax::Script;
+use crate::word::{Unknown, Word};
+
+/// One use of a program that runs text.
+pub(super) struct Shell<'a, 'h> {
+    pub(super) analysis: &'a mut Analysis<'h>,
+    pub(super) call: &'a Call<'a>,
+    pub(super) findings: &'a mut Findings,
+}
+
+impl Shell<'_, '_> {
+    /// Gives the states that it could leave besides the one left in `state`.
+    pub(super) fn run(&mut self, state: &mut State) -> Vec<State> {
+        let arguments = &self.call.arguments;
+        match self.call.name {
+            "eval" => return self.eval(&Word::joined(self.call.words, " "), state),
+            "source" | "." => return self.source(state),
+            // The table has followed that text.
+            "su" | "runuser" if arguments.has("-c --command") => {}
+            "runuser" if arguments.has("-u --user") => run::start(self.analysis, &arguments.operands, state.clone()),
+            "su" | "runuser" => self.follow_stdin(state.child(vec!["sh".into()])),
+            _ => self.new_shell(state),
+        }
+        Vec::new()
+    }
+
+    fn new_shell(&mut self, state: &State) {
+        let words = self.call.words;
+        let mut options = Options { sourced: state.options.sourced, ..Options::default() };
+        let operands = set_options(words, &mut options);
+        let flags = words.get(..words.len() - operands.len()).unwrap_or_default();
+        let has =
+            |letter: char| flags.iter().any(|it| it.starts_with('-') && !it.starts_with("--") && it.contains(letter));
+        let runs_nothing = has('n') && !has('i') || flags.iter().any(|flag| flag.is_one_of("--version --help"));
+        let child = |positional: &[Word]| State { options, ..state.child(positional.to_vec()) };
+        match operands.split_first() {
+            _ if runs_nothing => {}
+            Some((text, positional)) if has('c') => self.follow(text, child(positional)),
+            Some((path, _)) if !has('s') && !state.absolute(path).names_stdin() => {
+                let text = self.read(path, state);
+                self.follow_file(&text, child(operands));
+            }
+            _ => self.follow_stdin(child(&[&[self.call.name.into()], operands].concat())),
+        }
+    }
+
+    fn read(&mut self, path: &Word, state: &State) -> Word {
+        let mut files = Files::new(self.analysis, state);
+        files.touch(Act::Read, path);
+        files.content(path)
+    }
+
+    /// Follows text in the shell `child`.
+    pub(super) fn follow(&mut self, text: &Word, child: State) {
+        let Some(script) = self.parse(text) else { return };
+        let outer = self.analysis.context;
+        let in_bulk = outer.in_bulk || child.positional.iter().any(|word| self.analysis.notes.matches.contains(word));
+        let context = Context { in_function: false, in_loop: false, in_bulk, ..outer };
+        self.analysis.within(context, |analysis| lists::subshell(analysis, &script, child));
+    }
+
+    fn follow_stdin(&mut self, mut child: State) {
+        match child.input.replace(Input::default()) {
+            Some(input) => self.follow_file(&input.rest().to_word(), child),
+            None => {
+                let name = self.call.name;
+                let reason = format!("{name} would run whatever arrives on its stdin, unseen; pass the command itself");
+                self.analysis.recorder.doubt(Concern::SHELL_FROM_STDIN, reason);
+            }
+        }
+    }
+
+    /// A script on disk is a program like any other whose effects are unknown.
+    fn follow_file(&mut self, text: &Word, child: State) {
+        if text.has_part(Unknown::FileContent) && !text.has_part(Unknown::Download) {
+            self.findings.run.look_only = false;
+        } else {
+            self.follow(text, child);
+        }
+    }
+
+    /// `None` where the text cannot be followed. Why that matters has then been recorded.
+    fn parse(&mut self, text: &Word) -> Option<Script> {
+        let trimmed = text.trim(char::is_whitespace);
+        if trimmed.starts_with_part(Unknown::Download) {
+            self.runs_download();
+            return None;
+        }
+        if text.is_unknown() {
+            self.analysis.may_hide_command("text that is only known when it runs");
+        }
+        self.findings.hands_on(self.call);
+        if trimmed.is_only(Unknown::Setup) { None } else { self.analysis.parse(text) }
+    }
+
+    fn runs_download(&mut self) {
+        let reason = format!("{} would run a download, unseen; save it, read it, then run it", self.call.shown_name());
+        self.findings.run.look_only = false;
+        self.findings.concern("shell.download", reason);
+    }
+
+    fn eval(&mut self, text: &Word, state: &mut State) -> Vec<State> {
+        match self.parse(text) {
+            Some(script) => lists::inline(self.analysis, &script, state),
+            None => {
+                state.options.sourced = true;
+                Vec::new()
+            }
+        }
+    }
+
+    fn source(&mut self, state: &mut State) -> Vec<State> {
+        let Some(path) = self.call.words.iter().find(|word| *word != "--") else { return Vec::new() };
+        if state.absolute(path).names_stdin() {
+            self.follow_stdin(state.clone());
+            return Vec::new();
+        }
+        let text = self.read(path, state);
+        if text.is_unknown() && !text.has_part(Unknown::Download) {
+            (state.options.sourced, self.findings.run.look_only) = (true, false);
+            return Vec::new();
+        }
+        self.eval(&text, state)
+    }
+
+    /// For a program given by its path: follows a script that an earlier step of the same command wrote there.
+    pub(super) fn stored_script(&mut self, state: &State) {
+        let path = self.call.path;
+        let Some(text) = Files::new(self.analysis, state).stored(path) else { return };
+        let first_line = text.before('\n').trim_end('\r');
+        let is_for_shell = !first_line.starts_with("#!")
+            || first_line.split([' ', '/']).any(|word| word.is_one_of("sh bash dash zsh"));
+        let is_downloaded_script = text.starts_with_part(Unknown::Download) && path.ends_with(".sh");
+        if is_for_shell && !text.is_unknown() || is_downloaded_script {
+            self.follow(&text, state.child(self.findings.run.argv.clone()));
+            self.findings.run.transparent = false;
+        }
+    }
+
+    /// For Python and its peers, whose text is not followed: notices a download that is run unseen.
+    pub(super) fn interpreter(&mut self, state: &State) {
+        let arguments = &self.call.arguments;
+        let path = arguments.operand_or(0, "-");
+        let is_piped = path == "-" || path.starts_with("/dev/") || arguments.has("-c -e");
+        let inline = arguments.value("-c -e -E -r -m --eval").cloned();
+        let program = || inline.unwrap_or_else(|| Files::new(self.analysis, state).content(&path));
+        if is_piped && program().starts_with_part(Unknown::Download) {
+            self.runs_download();
+        }
+    }
+}

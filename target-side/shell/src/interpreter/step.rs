@@ -1,0 +1,151 @@
+//! Follows one step: its redirections, assignments and words.
+
+use std::mem::{replace, take};
+use std::rc::Rc;
+
+use super::{compound, declarations, expand, lists, run};
+use crate::analysis::{Analysis, Context, STEP_WORK};
+use crate::effect::Act;
+use crate::files::Files;
+use crate::state::{Flow, Input, State, Status};
+use crate::syntax::{List, RawWord, Redirect, Simple, Step, Target};
+use crate::word::{Unknown, Word};
+
+/// What copying one trap, hidden variable or pushed directory costs.
+const CARRYING_WORK: usize = 16;
+
+/// Where a step's standard streams lead, if its redirections say.
+#[derive(Default)]
+struct Streams {
+    input: Option<Input>,
+    output: Option<OutputFile>,
+}
+
+struct OutputFile {
+    path: Word,
+    act: Act,
+}
+
+pub(super) fn follow(analysis: &mut Analysis, step: &Step, state: State) -> Vec<State> {
+    let carried = state.traps.len() + state.shadowed.len() + state.pushed_directories.len();
+    let work = if analysis.host.is_cancelled() { usize::MAX } else { STEP_WORK + CARRYING_WORK * carried };
+    if !analysis.spend(work) {
+        return vec![state];
+    }
+    let (outer_step, outer_notes) = (analysis.recorder.step.clone(), take(&mut analysis.notes));
+    analysis.recorder.step = step.text.clone().or_else(|| outer_step.clone());
+    let states = redirected(analysis, step, state);
+    (analysis.recorder.step, analysis.notes) = (outer_step, outer_notes);
+    states
+}
+
+fn redirected(analysis: &mut Analysis, step: &Step, mut state: State) -> Vec<State> {
+    let mut streams = Streams::default();
+    for redirect in &step.redirects {
+        streams.redirect(analysis, redirect, &mut state);
+    }
+    let outer_input = streams.input.map(|input| state.input.replace(input));
+    let mut states = Vec::new();
+    match streams.output {
+        Some(OutputFile { path, act }) => {
+            let text = analysis.capture(false, |analysis| states = compound::follow(analysis, &step.command, state));
+            let mut files = Files::new(analysis, &State::default());
+            if act == Act::Edit { files.append(&path, text) } else { files.store(&path, text) }
+        }
+        None => states = compound::follow(analysis, &step.command, state),
+    }
+    // `exec <file` keeps its redirection.
+    if let Some(input) = outer_input.filter(|_| !step.starts_with("exec ")) {
+        states.iter_mut().for_each(|state| state.input = input.clone());
+    }
+    states
+}
+
+impl Streams {
+    fn redirect(&mut self, analysis: &mut Analysis, redirect: &Redirect, state: &mut State) {
+        let input = match &redirect.target {
+            Target::Text(word) => expand(analysis, state).text(word) + "\n",
+            Target::Document(body) => body.get().map(|body| expand(analysis, state).text(body)).unwrap_or_default(),
+            Target::Read(word) => {
+                let paths = expand(analysis, state).fields(word);
+                let mut files = Files::new(analysis, state);
+                paths.iter().for_each(|path| files.touch(Act::Read, path));
+                paths.first().map(|path| files.content(path)).unwrap_or_default()
+            }
+            Target::Write(word) | Target::Append(word) | Target::Duplicate(word) => {
+                return self.write(analysis, redirect, word, state);
+            }
+        };
+        if redirect.descriptor == Some(0) && analysis.spend(input.cost()) {
+            self.input = Some(Input::new(input));
+        }
+    }
+
+    fn write(&mut self, analysis: &mut Analysis, redirect: &Redirect, word: &RawWord, state: &mut State) {
+        let act = if matches!(redirect.target, Target::Append(_)) { Act::Edit } else { Act::Write };
+        for mut path in expand(analysis, state).fields(word) {
+            let is_number = path.is_exact() && path.trim_end('-').is_number();
+            if is_number && matches!(redirect.target, Target::Duplicate(_)) {
+                path = Word::from("/dev/fd/") + &path;
+            }
+            Files::new(analysis, state).touch(act, &path);
+            match redirect.descriptor {
+                None | Some(1) if !path.is_one_of("/dev/stdout /dev/fd/1") => {
+                    self.output = Some(OutputFile { path: state.absolute(&path), act });
+                }
+                Some(0) => self.input = Some(Input::new(Unknown::Any)),
+                _ => {}
+            }
+        }
+    }
+}
+
+pub(super) fn simple(analysis: &mut Analysis, simple: &Simple, mut state: State) -> Vec<State> {
+    state.status = Status::Expected;
+    let argv = expand(analysis, &mut state).all(&simple.words);
+    // Later steps are still followed, since the agent's own shell may have the variable after all.
+    if declarations::shell_would_stop(analysis) {
+        let unreached = Context { unreached: true, ..analysis.context };
+        analysis.within(unreached, |analysis| run::run(analysis, &argv, &mut state.clone()));
+        return vec![state];
+    }
+    let Some(name) = argv.first() else {
+        simple.assignments.iter().for_each(|assignment| declarations::assign(analysis, assignment, &mut state));
+        return vec![state];
+    };
+    // Assignments before a command hold for that command alone.
+    let mut hidden = Vec::new();
+    for assignment in &simple.assignments {
+        hidden.push((assignment.name.clone(), state.variables.get(&assignment.name).cloned()));
+        declarations::assign(analysis, assignment, &mut state);
+        state.variable_mut(&assignment.name).exported = true;
+    }
+    let mut states = match state.functions.get(name).cloned() {
+        Some(function) => call(analysis, &function.0, &argv, &mut state),
+        None if declarations::declare(analysis, &argv, &simple.declared, &mut state) => Vec::new(),
+        None => run::run(analysis, &argv, &mut state),
+    };
+    states.insert(0, state);
+    for (name, earlier) in hidden.into_iter().rev() {
+        states.iter_mut().for_each(|state| state.restore(name.clone(), earlier.clone()));
+    }
+    states
+}
+
+/// Follows a function. Gives the states besides the one left in `state`.
+fn call(analysis: &mut Analysis, body: &[List], argv: &[Word], state: &mut State) -> Vec<State> {
+    let (positional, shadowed) = (replace(&mut state.positional, Rc::new(argv.to_vec())), take(&mut state.shadowed));
+    let in_bulk = analysis.context.in_bulk || !analysis.notes.matches.is_empty();
+    let context = Context { in_function: true, in_loop: false, in_bulk, ..analysis.context };
+    let mut others = analysis.within(context, |analysis| lists::inline(analysis, body, state));
+    for state in others.iter_mut().chain([state]) {
+        for (name, earlier) in replace(&mut state.shadowed, shadowed.clone()).into_iter().rev() {
+            state.restore(name, earlier);
+        }
+        state.positional = positional.clone();
+        if state.flow == Flow::Returning {
+            state.flow = Flow::Running;
+        }
+    }
+    others
+}

@@ -1,0 +1,67 @@
+//! The Git commands that can leave commits with no branch.
+
+use std::slice;
+
+use hookgate_protocol::text::count;
+
+use super::invocation::Worktree;
+use super::{Git, REPOSITORY_WORK};
+use crate::programs::Effects;
+use crate::word::Word;
+
+pub(super) fn branch(git: &Git, effects: &mut Effects) {
+    let arguments = &git.arguments;
+    let forces = arguments.has("-f --force");
+    let replaced = match arguments.operands.as_slice() {
+        _ if arguments.has("-r --remotes") => &[],
+        names if arguments.has("-D") || forces && arguments.has("-d --delete") => names,
+        [.., last] if arguments.has("-M -C") => slice::from_ref(last),
+        [first, ..] if forces => slice::from_ref(first),
+        _ => &[],
+    };
+    let current = git.current_branch(effects);
+    let is_renamed_to_itself = |branch: &Word| arguments.has("-M") && current.as_ref() == Some(branch);
+    for branch in replaced.iter().filter(|branch| !is_renamed_to_itself(branch)) {
+        check_unmerged(git, branch, effects);
+    }
+    match arguments.operands.as_slice() {
+        [name] if arguments.has("-m -M --move") => git.planned(effects).branch = Some(name.clone()),
+        [_] if arguments.options.is_empty() => git.planned(effects).head_kept = true,
+        _ => {}
+    }
+}
+
+/// For a branch that would be deleted or replaced.
+pub(super) fn check_unmerged(git: &Git, branch: &Word, effects: &mut Effects) {
+    let planned = git.planned(effects);
+    let (is_kept, has_new_commit) = (planned.kept_branches.contains(branch), planned.committed_on.contains(branch));
+    if is_kept || git.worktree == Worktree::Nothing || !effects.spend(REPOSITORY_WORK / 4) {
+        return;
+    }
+    let repository = git.repository().filter(|_| branch.is_exact());
+    let is_unmerged =
+        repository.and_then(|it| if has_new_commit { Some(true) } else { it.is_unmerged(&branch.lossy()).ok() });
+    let (rule, has) = match is_unmerged {
+        Some(false) => return,
+        Some(true) => ("git.branch-unmerged", "has"),
+        None => ("git.unknown-state", "may have"),
+    };
+    effects.concern(rule, format!("the branch {} {has} commits that exist nowhere else", branch.shown()));
+}
+
+/// For a current branch that would be moved to `target`.
+pub(super) fn check_rewind(git: &Git, target: &Word, effects: &mut Effects) {
+    let branch = git.current_branch(effects).unwrap_or_default();
+    let planned = git.planned(effects);
+    let is_kept = planned.head_kept || planned.kept_branches.contains(&branch);
+    if planned.committed_on.contains(&branch) && !is_kept && !target.is_one_of("HEAD @") {
+        return effects.concern("git.discard", "git would abandon the commit that this command has just made");
+    }
+    let head_is_as_on_disk = !planned.head_kept && planned.branch.is_none();
+    if let Some(repository) = git.repository().filter(|_| head_is_as_on_disk)
+        && let Ok(commits @ 1..) = repository.commits_lost_by_reset(&target.lossy())
+    {
+        let reason = format!("git would abandon {} that no other branch has", count(commits, "commit"));
+        effects.concern("git.discard", reason);
+    }
+}

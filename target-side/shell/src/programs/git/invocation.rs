@@ -1,0 +1,154 @@
+//! One use of Git: its arguments, and the repository that it would run in.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use hookgate_protocol::Kind;
+
+use super::queries::only_looks;
+use crate::analysis::PlannedRepository;
+use crate::arguments::Arguments;
+use crate::files::Files;
+use crate::host::{Follow, Host, Repository};
+use crate::programs::effects::Launch;
+use crate::programs::{Call, Effects};
+use crate::word::Word;
+
+const LONGEST_DIRECTORY: usize = 4096;
+
+/// One use of Git.
+pub(super) struct Git<'a> {
+    pub(super) call: &'a Call<'a>,
+    pub(super) subcommand: String,
+    /// Everything after the subcommand.
+    pub(super) words: &'a [Word],
+    /// `words`, sorted.
+    pub(super) arguments: Arguments,
+    /// From `-c`.
+    pub(super) settings: Vec<(Word, Word)>,
+    pub(super) worktree: Worktree,
+    /// As `-C` leaves it.
+    cwd: Word,
+    host: &'a dyn Host,
+    repository: OnceCell<Box<dyn Repository + 'a>>,
+}
+
+/// The worktree that Git would find.
+#[derive(PartialEq)]
+pub(super) enum Worktree {
+    At(PathBuf),
+    /// No repository, or one that an earlier step has only just made: there is nothing to lose.
+    Nothing,
+    Unknown,
+}
+
+fn valued_options(subcommand: &str) -> &'static str {
+    match subcommand {
+        "checkout" => "-b -B --orphan --conflict",
+        "switch" => "-c -C --create --force-create --orphan",
+        "restore" => "-s --source",
+        "clean" => "-e --exclude",
+        "push" => "-o --push-option --repo --receive-pack --exec",
+        "commit" | "stash" | "merge" | "tag" => "-m -F -C -s -X --message --file --author --date",
+        "clone" => "-b -o -c -j --branch --depth --origin --filter --reference --config",
+        "branch" => "-u --contains --merged --no-merged --sort --format --points-at",
+        "config" => "-f --file --type",
+        "worktree" | "init" => "-b -B",
+        "rebase" => "-x -s -X --exec --onto",
+        "archive" => "-o --output --format --prefix",
+        "grep" => "-e -f -A -B -C -m",
+        _ => "--output",
+    }
+}
+
+/// The worktree that options or variables name, in place of the one around the working directory.
+fn stated_worktree(global: &Arguments, effects: &Effects) -> Option<Word> {
+    let stated = |option, variable| {
+        global.value(option).cloned().or_else(|| effects.variable(variable).filter(|_| effects.sets_variable(variable)))
+    };
+    stated("--work-tree", "GIT_WORK_TREE").or_else(|| Some(stated("--git-dir", "GIT_DIR")?.parent()))
+}
+
+fn locate(directory: &Word, files: &Files) -> Worktree {
+    if directory.is_unknown() || directory.len() > LONGEST_DIRECTORY {
+        return Worktree::Unknown;
+    }
+    let exists = |path: &Path, follow| files.kind_on_disk(path, follow) != Kind::Missing;
+    let directory = files.real_path(&files.on_disk(directory));
+    for above in directory.ancestors() {
+        let marker = above.join(".git");
+        if files.is_planned(&marker) && !exists(&marker, Follow::Last) {
+            return Worktree::Nothing;
+        }
+        if exists(&marker, Follow::ParentsOnly) {
+            return Worktree::At(above.into());
+        }
+    }
+    if exists(&directory, Follow::Last) || files.is_planned(&directory) { Worktree::Nothing } else { Worktree::Unknown }
+}
+
+impl<'a> Git<'a> {
+    pub(super) fn new<'h: 'a>(call: &'a Call, effects: &mut Effects<'_, 'h>) -> Self {
+        let (global, words) = (&call.arguments, call.arguments.operands_from(1));
+        let subcommand = global.operand_or(0, "").spelt_out().into_owned();
+        let setting = |given: &Word| given.split_once('=').unwrap_or_else(|| (given.clone(), "true".into()));
+        let mut git = Self {
+            call,
+            arguments: Arguments::with_valued(valued_options(&subcommand), words, None),
+            subcommand,
+            words,
+            settings: global.values("-c").map(setting).collect(),
+            worktree: Worktree::Unknown,
+            cwd: global.values("-C").fold(effects.cwd(), |cwd, directory| cwd.join(directory)),
+            host: effects.host(),
+            repository: OnceCell::new(),
+        };
+        // Most uses only look, and need nothing from the repository.
+        if call.is_here && (call.output_is_used || !only_looks(&git)) {
+            let directory =
+                stated_worktree(global, effects).map_or_else(|| git.cwd.clone(), |path| git.cwd.join(&path));
+            git.worktree = locate(&directory, &effects.files());
+        }
+        git
+    }
+
+    /// The files, seen from Git's working directory.
+    pub(super) fn files<'e, 'h>(&self, effects: &'e mut Effects<'_, 'h>) -> Files<'e, 'h> {
+        effects.files().at(&self.cwd)
+    }
+
+    /// For a command that Git starts in its working directory.
+    pub(super) fn launch(&self) -> Launch {
+        Launch { directory: Some(self.cwd.clone()), ..Launch::default() }
+    }
+
+    /// Its working directory, without links.
+    pub(super) fn real_cwd(&self, effects: &mut Effects) -> PathBuf {
+        effects.files().real_path(&self.cwd.to_path())
+    }
+
+    pub(super) fn root(&self) -> Option<&Path> {
+        if let Worktree::At(root) = &self.worktree { Some(root) } else { None }
+    }
+
+    /// Opened when it is first needed.
+    pub(super) fn repository(&self) -> Option<&dyn Repository> {
+        self.root().map(|root| &**self.repository.get_or_init(|| self.host.repository(root)))
+    }
+
+    /// Every value of a key, in order. The last one holds.
+    pub(super) fn config(&self, key: &str) -> Vec<Word> {
+        let stored = self.repository().into_iter().flat_map(|repository| repository.config(key)).map(Word::from);
+        let given = self.settings.iter().filter(|(name, _)| name.lossy().eq_ignore_ascii_case(key));
+        stored.chain(given.map(|(_, value)| value.clone())).collect()
+    }
+
+    pub(super) fn planned<'e>(&self, effects: &'e mut Effects) -> &'e mut PlannedRepository {
+        effects.planned_repository(self.root().map_or_else(|| self.cwd.to_path(), PathBuf::from))
+    }
+
+    /// `None` on a detached HEAD, or where it cannot be known.
+    pub(super) fn current_branch(&self, effects: &mut Effects) -> Option<Word> {
+        self.planned(effects).branch.clone().or_else(|| self.repository()?.current_branch().ok()?.map(Word::from))
+    }
+}

@@ -1,0 +1,130 @@
+//! Following a program by its entry in the tables and by the built-in rules.
+
+use std::borrow::Cow;
+
+use hookgate_config::commands::{self, Role};
+use regex_lite::Regex;
+
+use super::{Call, Effects, Findings, secrets};
+use crate::analysis::Made;
+use crate::effect::{Act, Run};
+use crate::files::Removal;
+use crate::rules::{built_in_matches, family, matches_exactly};
+use crate::state::State;
+use crate::word::{Unknown, Word};
+
+/// What can be said from the arguments alone: whether it only looks, and which built-in rules object.
+pub(crate) fn first_findings(call: &Call, state: &State, hijacked_by: Option<String>) -> Findings {
+    let argv = || [call.path].into_iter().chain(call.words).cloned();
+    let run = Run {
+        argv: argv().collect(),
+        elevated: if call.context.elevated { ["sudo".into()].into_iter().chain(argv()).collect() } else { Vec::new() },
+        look_only: call.is_installed() && only_looks(call),
+        hijacked_by,
+        ..Run::default()
+    };
+    let mut findings = Findings { run, printed: false };
+    let settings = || {
+        let exported = state.exported();
+        exported.map(|(name, variable)| Word::from(name.as_str()) + "=" + &Word::joined(&variable.values, "")).collect()
+    };
+    for rule in commands::rules_for(family(call.name)) {
+        if built_in_matches(rule, &findings.run.argv, settings) {
+            findings.concern(&rule.id, format!("{} {}", call.shown_name(), rule.reason));
+        }
+    }
+    findings
+}
+
+fn only_looks(call: &Call) -> bool {
+    let (program, arguments, strict) = (call.program, &call.arguments, call.scrutiny.strict);
+    let only_asks = |options| matches!(call.words, [only] if only.is_one_of(options));
+    if !strict && only_asks("--version -version --help") || program.interprets && only_asks("--version") {
+        return true;
+    }
+    let is_look_command = || program.look_commands.iter().any(|pattern| matches_exactly(pattern, &arguments.operands));
+    let is_listed_use = program.look_only || arguments.has(&program.looks_with) || is_look_command();
+    let has_options_that_act =
+        !program.look_only || !program.acts_with.is_empty() || !program.options.is_empty() || program.handler.is_some();
+    // An unknown word could be any option.
+    let may_hide_option = strict && has_options_that_act && call.has_unknown_word();
+    let may_act = arguments.has(&program.acts_with) || may_hide_option;
+    let scripts_matter = strict || !call.is_here;
+    is_listed_use && !(may_act || scripts_matter && script_acts(call))
+}
+
+/// Whether a script such as sed's or awk's could write a file or run a command.
+fn script_acts(call: &Call) -> bool {
+    let (program, arguments) = (call.program, &call.arguments);
+    let Some(acts) = &program.script_acts else { return false };
+    let Ok(acts) = Regex::new(acts) else { return true };
+    let selects = program.script_selects.as_ref().and_then(|regex| Regex::new(regex).ok());
+    let first = arguments.operand(0).filter(|_| !arguments.has(&program.replaces_first));
+    arguments.values(&program.replaces_first).chain(first).any(|script| {
+        let script = script.lossy();
+        acts.is_match(&selects.as_ref().map_or(Cow::from(&*script), |selects| selects.replace(&script, ";")))
+    })
+}
+
+/// Reports what the table says that the program does with each argument.
+pub(crate) fn apply_roles(call: &Call, roles: &[(Role, Word)], effects: &mut Effects) {
+    for (role, word) in roles {
+        match role {
+            Role::Shell => effects.hand_on_script(call, word, effects.cwd()),
+            Role::Unlink => effects.files().remove(word, Removal::FileOnly),
+            Role::Remove => effects.files().remove(word, Removal::Tree),
+            _ if let Some(act) = act_of(*role, word, call, effects) => use_file(act, word, call, effects),
+            _ => {}
+        }
+    }
+    if call.operand_roles().contains(&Role::Remove) {
+        effects.files().doubt_vanished_operand();
+    }
+    if call.program.sends_files {
+        secrets::sent(call, effects);
+    }
+    if call.program.searches {
+        secrets::searched(call, effects);
+    }
+}
+
+/// `None` where the word names no file on this host.
+fn act_of(role: Role, word: &Word, call: &Call, effects: &Effects) -> Option<Act> {
+    let sends_files = call.program.sends_files;
+    if word == "-" || sends_files && word.contains(':') {
+        return None;
+    }
+    Some(match role {
+        Role::Read if call.program.searches && effects.is_fed_whole_tree() => Act::Look,
+        // An option that the table lacks shifts the operands, and only the last is the destination.
+        Role::Fill if sends_files && call.arguments.operands.last().is_some_and(|last| last != word) => Act::Read,
+        Role::Look => Act::Look,
+        Role::Read => Act::Read,
+        Role::Write => Act::Write,
+        Role::Edit => Act::Edit,
+        Role::Create => Act::Create,
+        Role::Mode => Act::Mode,
+        Role::Fill => Act::Fill,
+        Role::Data | Role::Chdir | Role::Query | Role::Server | Role::Shell | Role::Unlink | Role::Remove => {
+            return None;
+        }
+    })
+}
+
+/// Reports the use, and notes what it would leave for later steps.
+fn use_file(act: Act, word: &Word, call: &Call, effects: &mut Effects) {
+    let mut files = effects.files();
+    if call.arguments.has(&call.program.recursive) {
+        files.touch_tree(act, word);
+    } else {
+        files.touch(act, word);
+    }
+    match (call.name, act) {
+        ("mkdir", _) if !files.absolute(word).is_unknown() => files.plan_directory(word),
+        ("tee", Act::Edit) => files.append(word, files.content(&"-".into())),
+        ("tee", _) => files.store(word, files.content(&"-".into())),
+        (_, Act::Create) if !files.exists(word) => files.plan(word, Made::File(Word::default())),
+        (_, Act::Write | Act::Edit) if files.stored(word).is_some() => files.append(word, Unknown::Any.into()),
+        _ => {}
+    }
+}

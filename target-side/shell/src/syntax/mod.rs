@@ -1,0 +1,49 @@
+//! From a command's text to its tree, by recursive descent over bash's grammar.
+//!
+//! `lists` reads pipelines and what joins them, `compound` the commands with keywords, `simple` and `redirects` the
+//! rest, and `words` one word. The text may have unknown parts, as after `eval "rm $x"`; each is read as plain text.
+
+mod compound;
+mod lists;
+mod parser;
+mod redirects;
+mod simple;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod words;
+
+pub(crate) use simple::DECLARATIONS;
+pub(crate) use tree::*;
+
+use crate::word::Word;
+
+pub(crate) const MOST_NESTING: usize = 64;
+const MOST_COMMANDS: usize = 150_000;
+
+/// Why a command cannot be parsed. Each message completes "the command cannot be parsed: ".
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SyntaxError {
+    #[error("it nests deeper than the limit of {MOST_NESTING}")]
+    TooDeep,
+    #[error("it has more than the limit of {MOST_COMMANDS} steps")]
+    TooLong,
+    #[error("{0} is never closed")]
+    Unclosed(&'static str),
+    #[error("`{0}` is out of place")]
+    Unexpected(String),
+    #[error("its keywords, brackets and operators do not pair up")]
+    Unfinished,
+}
+
+type Parsed<T> = Result<T, SyntaxError>;
+
+pub(crate) fn parse(source: &Word) -> Parsed<Script> {
+    parser::Parser::new(source, 0).whole_script()
+}
+
+/// The variable name that `text` starts with; empty if there is none.
+pub(crate) fn leading_name(text: &str) -> &str {
+    let end = text.bytes().position(|byte| !byte.is_ascii_alphanumeric() && byte != b'_').unwrap_or(text.len());
+    text.get(..end).filter(|name| !name.starts_with(|c: char| c.is_ascii_digit())).unwrap_or_default()
+}

@@ -1,0 +1,189 @@
+//! A host made of a few maps.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use hookgate_protocol::Kind;
+
+use crate::{Change, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Skip};
+
+pub(super) const HOME: &str = "/home/me";
+pub(super) const PROJECT: &str = "/home/me/app";
+/// Nothing below this directory can be examined.
+const BARRED: &str = "/root";
+
+/// Relative to the project. A name that ends in a slash is a directory, and `a -> b` is a link.
+const SAMPLE: [&str; 13] = [
+    ".env",
+    ".git/",
+    "README.md",
+    "build/app.js",
+    "current -> src",
+    "docs/a b.md",
+    "docs/guide.md",
+    "logs/2026.log",
+    "logs/old.log",
+    "src/main.py",
+    "src/util.py",
+    "../site/index.html",
+    "/tmp/",
+];
+
+enum Node {
+    File,
+    Directory,
+    Link(PathBuf),
+}
+
+impl Node {
+    fn kind(&self) -> Kind {
+        match self {
+            Self::File => Kind::File,
+            Self::Directory => Kind::Directory,
+            Self::Link(_) => Kind::Symlink,
+        }
+    }
+}
+
+pub(super) struct FakeHost(BTreeMap<PathBuf, Node>);
+
+impl FakeHost {
+    pub(super) fn sample() -> Self {
+        let mut nodes = BTreeMap::new();
+        for line in SAMPLE {
+            let (name, node) = match line.split_once(" -> ") {
+                Some((name, target)) => (name, Node::Link(target.into())),
+                None => (line, if line.ends_with('/') { Node::Directory } else { Node::File }),
+            };
+            let path = crate::normalize(&Path::new(PROJECT).join(name));
+            nodes.extend(path.ancestors().skip(1).map(|above| (above.into(), Node::Directory)));
+            nodes.insert(path, node);
+        }
+        Self(nodes)
+    }
+
+    fn real_path(&self, path: &Path, follow: Follow) -> PathBuf {
+        let (mut real, mut components) = (PathBuf::new(), path.components().peekable());
+        while let Some(component) = components.next() {
+            match component {
+                Component::ParentDir => drop(real.pop()),
+                other => real.push(other),
+            }
+            let is_followed = follow == Follow::Last || components.peek().is_some();
+            if let Some(Node::Link(target)) = self.0.get(&real).filter(|_| is_followed) {
+                real = self.real_path(&real.with_file_name(target), Follow::Last);
+            }
+        }
+        real
+    }
+
+    fn below(&self, directory: &Path) -> Vec<(PathBuf, Kind)> {
+        let directory = self.real_path(directory, Follow::Last);
+        let relative =
+            self.0.iter().filter_map(|(path, node)| Some((path.strip_prefix(&directory).ok()?.into(), node.kind())));
+        relative.skip(1).collect()
+    }
+}
+
+impl Host for FakeHost {
+    fn variable(&self, name: &str) -> Option<OsString> {
+        (name == "USER").then(|| "me".into())
+    }
+
+    fn home_of(&self, account: &str) -> Option<PathBuf> {
+        (account == "www").then(|| "/var/www".into())
+    }
+
+    fn metadata(&self, path: &Path, follow: Follow) -> io::Result<Metadata> {
+        match self.resolve(path, follow)?.kind {
+            Kind::Missing => Err(ErrorKind::NotFound.into()),
+            kind => Ok(Metadata { kind, size: 1, age: Some(Duration::ZERO) }),
+        }
+    }
+
+    fn resolve(&self, path: &Path, follow: Follow) -> io::Result<Resolved> {
+        let real = self.real_path(path, follow);
+        if real.starts_with(BARRED) {
+            return Err(ErrorKind::PermissionDenied.into());
+        }
+        let kind = self.0.get(&real).map_or(Kind::Missing, Node::kind);
+        let has_parent = real.parent().is_none_or(|parent| self.0.contains_key(parent));
+        Ok(Resolved { requested: path.into(), has_parent, ..Resolved::assumed(&real, kind) })
+    }
+
+    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, io::Result<(OsString, Kind)>>> {
+        if self.metadata(directory, Follow::Last)?.kind != Kind::Directory {
+            return Err(ErrorKind::NotADirectory.into());
+        }
+        let children = self.below(directory).into_iter().filter(|(path, _)| path.iter().count() == 1);
+        Ok(Box::new(children.map(|(path, kind)| Ok((path.into(), kind)))))
+    }
+
+    fn search(&self, directory: &Path, skip: Skip) -> Listing<'_, (PathBuf, Kind)> {
+        let is_skipped = move |path: &Path| {
+            skip.hidden && path.to_string_lossy().starts_with('.') || skip.ignored && path.starts_with("build")
+        };
+        Box::new(self.below(directory).into_iter().filter(move |(path, _)| !is_skipped(path)))
+    }
+
+    fn read_text(&self, _: &Path) -> Option<String> {
+        None
+    }
+
+    fn repository(&self, _: &Path) -> Box<dyn Repository + '_> {
+        Box::new(FakeRepository)
+    }
+
+    fn is(&self, class: PathClass, path: &Path) -> bool {
+        match class {
+            PathClass::Secret => path.ends_with(".env"),
+            PathClass::Temporary => path.parent().is_some_and(|parent| parent.starts_with("/tmp")),
+            PathClass::Guarded => false,
+            PathClass::GitControl => path.starts_with(Path::new(PROJECT).join(".git")),
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+}
+
+/// On `main`, with `docs/guide.md` edited and the branch `idea` not merged.
+struct FakeRepository;
+
+impl Repository for FakeRepository {
+    fn changes(&self, _: bool) -> Result<Vec<Change>, String> {
+        Ok(vec![Change { path: "docs/guide.md".into(), edited: true, ..Change::default() }])
+    }
+
+    fn tracked_files(&self, below: &Path) -> Result<Vec<PathBuf>, String> {
+        Ok(["README.md", "src/main.py"].map(PathBuf::from).into_iter().filter(|path| path.starts_with(below)).collect())
+    }
+
+    fn current_branch(&self) -> Result<Option<String>, String> {
+        Ok(Some("main".into()))
+    }
+
+    fn branches(&self) -> Result<Vec<String>, String> {
+        Ok(vec!["main".into(), "idea".into()])
+    }
+
+    fn config(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn has_ref(&self, name: &str) -> bool {
+        ["HEAD", "main", "idea"].contains(&name)
+    }
+
+    fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
+        Ok(branch == "idea")
+    }
+
+    fn commits_lost_by_reset(&self, _: &str) -> Result<usize, String> {
+        Ok(0)
+    }
+}
