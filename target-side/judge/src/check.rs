@@ -1,0 +1,95 @@
+//! Puts each fact to each policy, and records what they say.
+
+use hookgate_config::{Decision, Policy, Source};
+use hookgate_protocol::text::{one_line, shorten, show_path};
+use hookgate_shell::Act;
+
+use crate::criteria::{Criteria, Governs, PolicyInForce, PolicyKind};
+use crate::facts::{About, Fact};
+use crate::ruling::{Finding, Ruling};
+
+const LONGEST_STEP: usize = 160;
+
+/// One policy applied to one fact. Its methods for each kind of fact are in the files beside this one.
+pub(crate) struct Check<'a> {
+    pub(crate) criteria: Criteria<'a>,
+    pub(crate) in_force: &'a PolicyInForce,
+    /// The policy's place in [`Criteria::policies`].
+    pub(crate) position: usize,
+    /// False when only the objections are wanted.
+    pub(crate) explains_allow: bool,
+    step: Option<&'a str>,
+    ruling: &'a mut Ruling,
+}
+
+pub(crate) fn rule_on(facts: &[Fact], criteria: Criteria, explains_allow: bool) -> Ruling {
+    let mut ruling = Ruling::new(criteria.host);
+    deny_for_broken_settings(facts, criteria, &mut ruling);
+    for Fact { about, step } in facts {
+        for (position, in_force) in criteria.policies.iter().enumerate() {
+            let mut check =
+                Check { criteria, in_force, position, explains_allow, step: step.as_deref(), ruling: &mut ruling };
+            match about {
+                About::File(file) => check.file(file),
+                About::Run(run) => check.run(run),
+                About::Doubt(doubt) => check.doubt(doubt),
+                About::Shell => check.shell(),
+                About::Tool(name) => check.tool(name),
+            }
+        }
+    }
+    ruling
+}
+
+fn deny_for_broken_settings(facts: &[Fact], criteria: Criteria, ruling: &mut Ruling) {
+    let removes = facts.iter().any(|fact| matches!(&fact.about, About::File(file) if file.act == Act::Remove));
+    let relevant = criteria.broken.iter().filter(|broken| broken.governs == Governs::Everything || removes);
+    for error in criteria.host.error.iter().chain(relevant.map(|broken| &broken.error)) {
+        let reason = format!("broken settings deny what they could have governed. {}", one_line(&error.to_string()));
+        ruling.add(Finding::new(Decision::Deny, "settings.broken", show_path(&error.file), criteria.on_host(&reason)));
+    }
+}
+
+impl<'a> Check<'a> {
+    pub(crate) fn policy(&self) -> &'a Policy {
+        &self.in_force.policy
+    }
+
+    /// What no policy can lift is checked once, along with the merged one.
+    pub(crate) fn is_merged(&self) -> bool {
+        self.in_force.kind == PolicyKind::Merged
+    }
+
+    /// Records what the policy says. A floor speaks only through what it states, unless it states a preset.
+    pub(crate) fn find(&mut self, decision: Decision, rule: &str, source: &Source, reason: impl FnOnce() -> String) {
+        let source = if self.is_merged() || source.is_stated() { source } else { &self.policy().preset.source };
+        let from_host = self.in_force.kind == PolicyKind::Host;
+        match &self.in_force.kind {
+            PolicyKind::Merged => {}
+            _ if !source.is_stated() => return,
+            PolicyKind::Changed(file) => return self.ruling.add(Finding::changed_file(self.criteria, file)),
+            PolicyKind::Floor | PolicyKind::Host if decision == Decision::Allow => return,
+            PolicyKind::Floor | PolicyKind::Host => {}
+        }
+        if self.ruling.has_room_for(decision, from_host, source.is_stated()) {
+            self.record(decision, rule, source, from_host, reason());
+        }
+    }
+
+    /// A finding that the host's operator stands behind, whichever policy is being applied.
+    pub(crate) fn find_for_host(&mut self, decision: Decision, rule: &str, reason: String) {
+        self.record(decision, rule, &Source::File(self.criteria.host.path.as_path().into()), true, reason);
+    }
+
+    fn record(&mut self, decision: Decision, rule: &str, source: &Source, from_host: bool, mut reason: String) {
+        if let Some(step) = self.step.filter(|_| decision > Decision::Allow) {
+            reason += &format!(" (step: {})", one_line(&shorten(step, LONGEST_STEP)));
+        }
+        self.ruling.add(Finding { decision, rule: rule.into(), source: source.to_string(), reason, from_host });
+    }
+}
+
+/// The reason that a rule gives, or one made from its name.
+pub(crate) fn reason_of(rule: &hookgate_config::Rule) -> String {
+    rule.reason.clone().unwrap_or_else(|| format!("rule {} says {}", rule.id, rule.decision))
+}

@@ -1,0 +1,150 @@
+//! Command rules, `commands.default`, and tools that touch no known file.
+
+use hookgate_config::Decision::{self, Allow, Ask, Deny};
+use hookgate_config::{Preset, Rule, Source, Sourced};
+use hookgate_protocol::text::one_line;
+use hookgate_shell::{Concern, Run, wildcard_match};
+
+use crate::check::{Check, reason_of};
+use crate::criteria::PolicyKind;
+
+const READ_ONLY: Source = Source::Preset(Preset::ReadOnly);
+
+/// A rule that allows is read narrowly, and one that objects is read widely.
+pub fn rule_matches(rule: &Rule, run: &Run) -> bool {
+    match rule.command.as_deref() {
+        Some(pattern) if rule.decision == Allow => run.surely_matches(pattern),
+        Some(pattern) => run.may_match(pattern),
+        None => false,
+    }
+}
+
+impl Check<'_> {
+    fn say(&mut self, decision: Decision, rule: &str, source: &Source, sentence: &str) {
+        let criteria = self.criteria;
+        self.find(decision, rule, source, || criteria.on_host(&one_line(sentence)));
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.policy().preset.value == Preset::ReadOnly
+    }
+
+    pub(crate) fn run(&mut self, run: &Run) {
+        if self.is_merged() {
+            self.never_run(run);
+        }
+        let is_allowed_by_rule = self.command_rules(run);
+        if let Some(hijacker) = &run.hijacked_by {
+            self.hijacked(hijacker);
+        }
+        if !is_allowed_by_rule && !run.transparent {
+            self.by_default(run);
+            self.concerns(run);
+        }
+    }
+
+    /// What no rule lifts.
+    fn never_run(&mut self, run: &Run) {
+        if run.reserved {
+            let sentence =
+                "that hookgate command is for a person at a terminal, never for an agent; ask the person to run it";
+            self.say(Deny, "self.command", &Source::BuiltIn, sentence);
+        }
+        if self.criteria.host.enforced && run.serves_files() {
+            let sentence = "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`";
+            self.say(Deny, "gate.refused", &Source::BuiltIn, sentence);
+        }
+    }
+
+    /// Applies every matching rule, and says whether one of them allows the command.
+    fn command_rules(&mut self, run: &Run) -> bool {
+        let mut is_allowed = false;
+        for Sourced { value: rule, source } in self.policy().rules.iter().filter(|it| rule_matches(&it.value, run)) {
+            is_allowed |= rule.decision == Allow;
+            self.say(rule.decision, &rule.id, source, &format!("{} would run: {}", run.program(), reason_of(rule)));
+        }
+        is_allowed
+    }
+
+    /// Matters only where programs are permitted by name.
+    fn hijacked(&mut self, hijacker: &str) {
+        let Sourced { value: default, source } = &self.policy().command_default;
+        let sentence = format!("{hijacker} could make a permitted program run something else; leave it out");
+        if self.is_read_only() {
+            self.say(Deny, "commands.read-only", &READ_ONLY, &sentence);
+        } else if *default > Allow {
+            self.say(*default, "commands.default", source, &sentence);
+        }
+    }
+
+    fn by_default(&mut self, run: &Run) {
+        let program = run.program();
+        if self.is_read_only() && !run.look_only {
+            let sentence = format!(
+                "{program} is not known to only look, and the policy is read-only; use a command that only looks"
+            );
+            self.say(Deny, "commands.read-only", &READ_ONLY, &sentence);
+        }
+        let Sourced { value: default, source } = &self.policy().command_default;
+        let sentence = match default {
+            Allow => "the command loses and leaks nothing that hookgate can see".into(),
+            Ask => format!("no rule permits {program}"),
+            Deny => format!("no rule permits {program}; use a permitted command, which `hookgate policy show` lists"),
+        };
+        self.say(*default, "commands.default", source, &sentence);
+    }
+
+    fn concerns(&mut self, run: &Run) {
+        for Concern { rule, reason } in &run.concerns {
+            self.say(Ask, rule, &Source::BuiltIn, reason);
+        }
+        let Sourced { value: protected, source } = &self.policy().protected_branches;
+        if let Some(branch) =
+            run.pushes.iter().find(|&it| protected.iter().any(|glob| wildcard_match(glob.as_str(), it)))
+        {
+            let sentence = format!("the push would reach the protected branch {}", branch.shown());
+            self.say(Ask, "git.push-protected", source, &sentence);
+        }
+    }
+
+    /// What cannot be seen cannot be shown to be on an allow-list, or to only look.
+    pub(crate) fn doubt(&mut self, Concern { rule, reason }: &Concern) {
+        let policy = self.policy();
+        if *rule == Concern::SHELL_FROM_STDIN && self.criteria.host.enforced {
+            let sentence =
+                "this enforced host runs no shell that is fed from stdin; pass the command itself: ssh HOST 'COMMAND'";
+            return self.say(Deny, rule, &Source::BuiltIn, sentence);
+        }
+        if self.is_read_only() {
+            self.say(Deny, rule, &READ_ONLY, reason);
+        } else if policy.command_default.value > Allow {
+            self.say(policy.command_default.value, rule, &policy.command_default.source, reason);
+        } else if self.in_force.kind == PolicyKind::Host && policy.rules.iter().any(|it| it.value.decision > Allow) {
+            // The hidden part might be just what one of the operator's rules forbids.
+            self.find_for_host(Ask, rule, self.criteria.on_host(&one_line(reason)));
+        }
+        self.say(Ask, rule, &Source::BuiltIn, reason);
+    }
+
+    pub(crate) fn shell(&mut self) {
+        let policy = self.policy();
+        let allows_some = policy.rules.iter().any(|it| it.value.command.is_some() && it.value.decision == Allow);
+        if policy.preset.value == Preset::Lockdown && !policy.command_default.source.is_stated() && !allows_some {
+            let sentence = "lockdown allows no shell commands; use the file tools instead";
+            self.say(Deny, "commands.no-shell", &Source::Preset(Preset::Lockdown), sentence);
+        }
+        if self.is_merged() && self.criteria.host.confinement.as_ref().is_some_and(|it| !it.enforceable) {
+            let sentence = "the policy confines commands, and this kernel cannot (Landlock, Linux 6.2 or later); use the file operations";
+            self.find_for_host(Deny, "confine.unavailable", self.criteria.on_host(sentence));
+        }
+    }
+
+    pub(crate) fn tool(&mut self, name: &str) {
+        let Some(Sourced { value: tools, source }) = &self.policy().pi_tools else { return };
+        if self.criteria.agent == Some("pi") && !tools.tools.iter().any(|listed| listed == name) {
+            let decision = tools.custom_tools.get(name).copied().unwrap_or(Ask);
+            let sentence = format!("lockdown's customTools says {decision} for the tool {name}");
+            self.say(decision, "tools.custom", source, &sentence);
+        }
+    }
+}

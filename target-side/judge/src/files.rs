@@ -1,0 +1,163 @@
+//! The order in which a path is judged, with self-protection, confinement and path rules.
+
+use std::path::{Path, PathBuf};
+
+use hookgate_config::Decision::{Allow, Ask, Deny};
+use hookgate_config::{Pattern, Preset, Rule, RuleOperation, Source, Sourced};
+use hookgate_protocol::Kind;
+use hookgate_protocol::text::{one_line, show_path};
+use hookgate_shell::Act;
+
+use crate::check::{Check, reason_of};
+use crate::criteria::Confinement;
+use crate::facts::{FileFact, Guard};
+
+fn covers(rule: &Rule, file: &FileFact) -> bool {
+    let operations: &[RuleOperation] = match file.act {
+        // A file's name and size are not its content; a directory's listing is.
+        Act::Look if file.kind != Kind::Directory => return false,
+        Act::Look | Act::Read => &[RuleOperation::Read],
+        Act::Write | Act::Create | Act::Fill => &[RuleOperation::Write],
+        Act::Edit => &[RuleOperation::Edit],
+        Act::Remove => &[RuleOperation::Delete, RuleOperation::Other],
+        Act::Mode => &[RuleOperation::Other],
+    };
+    rule.on.is_empty() || rule.on.iter().any(|operation| operations.contains(operation))
+}
+
+impl FileFact {
+    /// One ordinary file that somebody picked by name goes by the access table alone.
+    pub(crate) fn goes_by_deletion_steps(&self) -> bool {
+        self.act == Act::Remove && (self.kind != Kind::File || self.git.is_some())
+    }
+}
+
+impl<'a> Check<'a> {
+    pub(crate) fn file(&mut self, file: &FileFact) {
+        if self.is_merged() {
+            self.never_lifted(file);
+        }
+        self.path_rules(file);
+        if self.is_exempt(file, &file.resolved) {
+            return;
+        }
+        if file.goes_by_deletion_steps() {
+            self.deletion(file);
+        }
+        self.access_table(file, &file.requested, &file.resolved);
+        if file.act == Act::Read {
+            self.secrets_inside(file);
+        }
+        if file.blank {
+            self.blank_write(file);
+        }
+        if file.act.changes() && !file.goes_by_deletion_steps() {
+            self.git_control(file);
+        }
+    }
+
+    /// What no rule lifts.
+    fn never_lifted(&mut self, file: &FileFact) {
+        if file.act == Act::Remove {
+            self.never_removed(file);
+        }
+        if let Some(guard) = &file.guard {
+            self.guarded(file, guard);
+        }
+        if let Some(confinement) = &self.criteria.host.confinement {
+            self.confined(file, confinement);
+        }
+    }
+
+    fn guarded(&mut self, file: &FileFact, guard: &Guard) {
+        let criteria = self.criteria;
+        let path = if guard.path.starts_with(&file.resolved) { &guard.path } else { &file.resolved };
+        let decision = if criteria.host.enforced { Deny } else { guard.decision };
+        let advice = if decision == Deny { "; leave it, or have a person change it by hand" } else { "" };
+        self.find(decision, "self.protect", &Source::BuiltIn, || {
+            format!("{} is {} and would be {}{advice}", criteria.place(path), guard.what, file.done())
+        });
+    }
+
+    fn confined(&mut self, file: &FileFact, confinement: &Confinement) {
+        let (rule, readable) = match &confinement.read {
+            _ if file.act.changes() => ("confine.write", [].as_slice()),
+            Some(read) => ("confine.read", read.as_slice()),
+            None => return,
+        };
+        let allowed = || confinement.write.iter().chain(readable);
+        if allowed().any(|directory| file.resolved.starts_with(directory)) {
+            return;
+        }
+        let names: Vec<String> = allowed().map(|directory| show_path(directory)).collect();
+        let advice = if names.is_empty() { "it allows none".into() } else { format!("keep to {}", names.join(", ")) };
+        let (place, done) = (self.criteria.place(&file.resolved), file.done());
+        let reason = format!("{place} would be {done} outside the directories that this host allows; {advice}");
+        self.find_for_host(Deny, rule, reason);
+    }
+
+    fn rules_on<'f>(&self, file: &'f FileFact) -> impl Iterator<Item = (&'a Sourced<Rule>, &'a Pattern)> + use<'a, 'f> {
+        let rules = self.policy().rules.iter().filter(|rule| covers(&rule.value, file));
+        rules.filter_map(|rule| Some((rule, rule.value.path.as_ref()?)))
+    }
+
+    /// Only the resolved path earns an exemption, or a link would carry it to any file.
+    fn is_exempt(&self, file: &FileFact, resolved: &Path) -> bool {
+        self.rules_on(file)
+            .any(|(rule, pattern)| rule.value.decision == Allow && pattern.matches(resolved, &self.in_force.anchors))
+    }
+
+    fn path_rules(&mut self, file: &FileFact) {
+        let criteria = self.criteria;
+        for (Sourced { value: rule, source }, pattern) in self.rules_on(file) {
+            if let Some(path) = self.matching_path(rule, pattern, file) {
+                self.find(rule.decision, &rule.id, source, || {
+                    format!("{} would be {}: {}", criteria.place(&path), file.done(), one_line(&reason_of(rule)))
+                });
+            }
+        }
+    }
+
+    /// A rule that objects also counts for the name that was asked for, and for anything inside.
+    fn matching_path(&self, rule: &Rule, pattern: &Pattern, file: &FileFact) -> Option<PathBuf> {
+        let matches = |path: &Path| pattern.matches(path, &self.in_force.anchors);
+        if matches(&file.resolved) || rule.decision > Allow && matches(&file.requested) {
+            return Some(file.resolved.clone());
+        }
+        let mut inside = file.inside.iter().take_while(|_| rule.decision > Allow);
+        let inner = inside.find(|inner| matches(&file.resolved.join(inner)) || matches(&file.requested.join(inner)))?;
+        Some(file.resolved.join(inner))
+    }
+
+    /// A copy hands over every secret inside.
+    fn secrets_inside(&mut self, file: &FileFact) {
+        for path in file.inside.iter().map(|inner| file.resolved.join(inner)) {
+            if self.protection(&path, &path).is_some() && !self.is_exempt(file, &path) {
+                self.access_table(file, &path, &path);
+            }
+        }
+    }
+
+    fn blank_write(&mut self, file: &FileFact) {
+        if self.policy().preset.value == Preset::Lockdown {
+            let place = self.criteria.place(&file.resolved);
+            self.find(Deny, "files.empty-write", &Source::Preset(Preset::Lockdown), || {
+                format!("{place} would be left empty or blank, which lockdown refuses; delete the file instead")
+            });
+        }
+    }
+
+    fn git_control(&mut self, file: &FileFact) {
+        let criteria = self.criteria;
+        if !criteria.is_git_control(&file.resolved) && !file.resolved.iter().any(|name| name == ".git") {
+            return;
+        }
+        let reason =
+            format!("{} is one of Git's control files and would be {}", criteria.place(&file.resolved), file.done());
+        if criteria.host.enforced && self.is_merged() {
+            // Git's configuration and hooks make an allowed `git` run anything.
+            self.find_for_host(Ask, "files.git-control", reason.clone());
+        }
+        self.find(Ask, "files.git-control", &Source::BuiltIn, || reason);
+    }
+}

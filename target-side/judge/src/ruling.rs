@@ -1,0 +1,162 @@
+//! Findings, and the one verdict that they add up to.
+
+use std::path::Path;
+
+use hookgate_config::Decision;
+use hookgate_protocol::text::show_path;
+use hookgate_protocol::{ALSO, Code, Failure, Verdict};
+
+use crate::criteria::{Criteria, HostRules};
+
+/// A glob can yield thousands of findings that all say the same.
+const MOST_OF_A_KIND: usize = 6;
+
+/// What one rule or hook says about one part of an event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// Its answer.
+    pub decision: Decision,
+    /// The rule's name.
+    pub rule: String,
+    /// Where the rule comes from.
+    pub source: String,
+    /// For a person.
+    pub reason: String,
+    /// The host's operator stands behind it.
+    pub from_host: bool,
+}
+
+impl Finding {
+    /// The rule for a trusted file that has changed.
+    pub const CHANGED_FILE: &str = "trust.changed";
+
+    /// One that is not the host's.
+    pub fn new(decision: Decision, rule: &str, source: impl Into<String>, reason: String) -> Self {
+        Self { decision, rule: rule.into(), source: source.into(), reason, from_host: false }
+    }
+
+    /// Stands in for whatever a trusted file that has changed would have said.
+    pub fn changed_file(criteria: Criteria, file: &Path) -> Self {
+        let reason = format!(
+            "{} changed after it was trusted, or is gone; a person should review it and run `hookgate trust`",
+            criteria.place(file)
+        );
+        Self::new(Decision::Ask, Self::CHANGED_FILE, show_path(file), reason)
+    }
+}
+
+/// The findings on one event. The strictest decides. By itself it clears nothing: see [`crate::Judged`].
+#[must_use]
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    findings: Vec<Finding>,
+    reported: Option<Finding>,
+    notes: Vec<String>,
+    report_only: bool,
+    host_questions_deny: bool,
+}
+
+impl Ruling {
+    /// One with no finding yet.
+    pub fn new(host: &HostRules) -> Self {
+        Self {
+            findings: Vec::new(),
+            reported: None,
+            notes: Vec::new(),
+            report_only: host.report_only,
+            host_questions_deny: host.enforced && !host.client_approvals,
+        }
+    }
+
+    /// One allowing finding is enough to name the rule, and one that somebody stated names it best.
+    pub(crate) fn has_room_for(&self, decision: Decision, from_host: bool, stated: bool) -> bool {
+        let most = match decision {
+            Decision::Allow if stated => 2,
+            Decision::Allow => 1,
+            Decision::Ask | Decision::Deny => MOST_OF_A_KIND,
+        };
+        self.findings.iter().filter(|known| known.decision == decision && known.from_host == from_host).count() < most
+    }
+
+    /// Adds a finding, unless it is there already.
+    pub fn add(&mut self, mut finding: Finding) {
+        if finding.from_host && finding.decision == Decision::Ask && self.host_questions_deny {
+            finding.decision = Decision::Deny;
+            finding.reason += "; this host takes no approvals from clients, so ask its operator";
+        }
+        if finding.from_host && self.report_only {
+            if self.reported.as_ref().is_none_or(|known| known.decision < finding.decision) {
+                self.reported = Some(finding);
+            }
+        } else if !self
+            .findings
+            .iter()
+            .any(|known| (known.decision, &known.reason) == (finding.decision, &finding.reason))
+        {
+            self.findings.push(finding);
+        }
+    }
+
+    /// Adds a remark that decides nothing.
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub(crate) fn absorb(&mut self, other: Self) {
+        other.findings.into_iter().chain(other.reported).for_each(|finding| self.add(finding));
+        other.notes.into_iter().for_each(|note| self.note(note));
+    }
+
+    /// The strictest answer.
+    pub fn decision(&self) -> Decision {
+        self.findings.iter().map(|finding| finding.decision).max().unwrap_or(Decision::Allow)
+    }
+
+    /// The findings that ask or deny.
+    pub fn objections(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.decision > Decision::Allow)
+    }
+
+    /// What a report-only host policy would have stopped.
+    pub fn reported(&self) -> Option<&Finding> {
+        self.reported.as_ref()
+    }
+
+    /// The first of the strictest findings; among allowing ones, the last.
+    fn deciding(&self) -> Option<&Finding> {
+        match self.decision() {
+            Decision::Allow => self.findings.last(),
+            decision => self.findings.iter().find(|finding| finding.decision == decision),
+        }
+    }
+
+    /// The ruling as the protocol reports it, without the resources.
+    pub fn verdict(&self) -> Verdict {
+        let mut verdict = Verdict::built_in(Decision::Allow, "default", "nothing stands against it".into());
+        if let Some(deciding) = self.deciding() {
+            (verdict.decision, verdict.rule) = (deciding.decision, deciding.rule.clone());
+            (verdict.source, verdict.reason) = (deciding.source.clone(), deciding.reason.clone());
+            // One answer covers every question, so the person must see them all.
+            let others = self.objections().filter(|other| other.decision == deciding.decision && *other != deciding);
+            verdict.notes.extend(others.map(|other| format!("{ALSO}{}", other.reason)));
+        }
+        verdict.notes.extend(self.notes.iter().cloned());
+        if let Some(would) = &self.reported {
+            verdict.notes.push(format!("the report-only host policy would {}: {}", would.decision, would.reason));
+        }
+        verdict
+    }
+
+    /// Fails for a denial, and for a question that a person has not `approved`.
+    pub fn permits(&self, approved: bool) -> Result<(), Failure> {
+        match self.decision() {
+            Decision::Deny => Err(Failure::new(Code::Denied, self.verdict().reason)),
+            Decision::Ask if !approved => {
+                Err(Failure::new(Code::NotApproved, format!("not approved: {}", self.verdict().reason)))
+            }
+            Decision::Ask | Decision::Allow => Ok(()),
+        }
+    }
+}
