@@ -7,8 +7,8 @@
 //! Its items serve the other hookgate crates and are not a stable interface.
 
 mod access;
-mod anchors;
 pub mod agent_files;
+mod anchors;
 pub mod commands;
 mod dirs;
 pub mod foreign;

@@ -1,14 +1,15 @@
-//! The helper's command line. It is parsed by hand to keep the executable small.
+//! The helper's command line.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
 use hookgate_config::HOST_POLICY;
-use hookgate_protocol::{MARKER, PROGRAM_VERSION, digest, serve};
+use hookgate_protocol::{PROGRAM_VERSION, digest};
 use tracing::level_filters::LevelFilter;
 
-use crate::{Helper, gate, sys};
+use crate::pipeline::Helper;
+use crate::{gate, stdio, sys};
 
 const USAGE: &str = "\
 hookgate-helper: judges and carries out hookgate's events on this host
@@ -34,23 +35,10 @@ pub fn init_logging(verbosity: u8) {
     let _ = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).with_target(false).try_init();
 }
 
-/// `after_script` skips the start-up script that a controller sends before it knows that a gate is listening.
-pub(crate) fn serve_stdio(helper: &Helper, after_script: bool) -> u8 {
-    let Ok(mut stdout) = serve::raw_stdout() else { return 1 };
-    if writeln!(stdout, "\n{MARKER}ready").is_err() {
-        return 1;
-    }
-    if after_script && io::stdin().lock().take(1 << 20).skip_until(b'\n').is_err() {
-        return 1;
-    }
-    serve::serve(helper, io::stdin(), stdout);
-    0
-}
-
 fn run(arguments: &[&str]) -> u8 {
     let print = |line: &str| u8::from(writeln!(io::stdout(), "{line}").is_err());
     match arguments {
-        ["serve"] => serve_stdio(&Helper::new(Path::new(HOST_POLICY), false, true), false),
+        ["serve"] => stdio::serve(&Helper::new(Path::new(HOST_POLICY), false, true), false),
         ["gate"] => gate::run(Path::new(HOST_POLICY)),
         ["gate", "--host-policy", file] => gate::run(Path::new(file)),
         ["gate", option] if option.starts_with("--host-policy=") => {
@@ -68,6 +56,7 @@ fn run(arguments: &[&str]) -> u8 {
     }
 }
 
+/// All of the `hookgate-helper` program.
 pub fn helper_main() -> ExitCode {
     init_logging(0);
     let run = || {

@@ -1,7 +1,9 @@
-//! The hookgate helper. It judges and carries out events on the host that owns them.
+//! The hookgate helper: everything that touches the host which owns an event.
 //!
-//! An event passes through the modules in this order: `prepare` resolves it, using `facts` and `shell`;
-//! `judge` decides from those facts and the `settings`; `hooks` run; `act` does the work; `audit` records it.
+//! `pipeline` is the way of an event, and calls on the others in turn. `scope` says where the event happens, from
+//! `settings` and `facts`. `prepare` resolves it into work and facts for the judge, `hooks` run, `act` does the work,
+//! and `audit` records it. `gate` is the same pipeline as sshd's forced command.
+//!
 //! Its items serve the other hookgate crates and are not a stable interface.
 
 mod act;
@@ -9,18 +11,18 @@ mod audit;
 mod entry;
 mod facts;
 mod gate;
-mod helper;
 mod hooks;
-mod judge;
+mod pipeline;
 mod prepare;
 mod process;
 mod queries;
+mod scope;
 mod settings;
-mod shell;
+mod stdio;
 pub mod sys;
 mod wide;
 
 pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};
 pub use facts::Stamp;
-pub use helper::Helper;
+pub use pipeline::Helper;

@@ -11,11 +11,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hookgate_judge::Confinement;
 use hookgate_protocol::{CHUNK, Cancel, Channel, TICK, lock, pump};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
-use crate::settings::Bounds;
 use crate::sys;
 
 /// How long a process group has between SIGTERM and SIGKILL.
@@ -97,16 +97,17 @@ fn end_session(leader: Pid) {
 pub(crate) fn start(
     mut command: Command,
     input: Option<Box<dyn Read + Send>>,
-    bounds: Option<&Bounds>,
+    confinement: Option<&Confinement>,
 ) -> io::Result<Running> {
     sys::in_new_session(&mut command);
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
-    let mut child = match bounds {
+    let mut child = match confinement {
         None => command.spawn()?,
         // Landlock binds a thread for good, so a throwaway thread does the spawning.
-        Some(bounds) => thread::scope(|scope| {
-            let confined = || sys::confine_thread(&bounds.write, bounds.read.as_deref()).and_then(|()| command.spawn());
+        Some(confinement) => thread::scope(|scope| {
+            let confined =
+                || sys::confine_thread(&confinement.write, confinement.read.as_deref()).and_then(|()| command.spawn());
             thread::Builder::new()
                 .spawn_scoped(scope, confined)?
                 .join()

@@ -5,29 +5,29 @@ use std::os::fd::AsFd;
 
 use hookgate_protocol::{Effect, Failure, Io, Kind, ManifestEntry, Outcome};
 
-use super::manifest;
 use super::put::StagedFile;
 use super::remove::remove;
 use super::tree::{Exactly, StagedTree, TreeReader, put_in_place};
-use crate::facts::Site;
-use crate::prepare::{Content, Scope, Step};
+use crate::facts::{OpenPath, manifest};
+use crate::prepare::{Content, Step};
+use crate::scope::Scope;
 
 enum Ready<'a> {
     File(StagedFile<'a>),
     Tree(StagedTree<'a>),
-    Remove(&'a Site),
+    Remove(&'a OpenPath),
     Move {
-        from: &'a Site,
-        to: &'a Site,
+        from: &'a OpenPath,
+        to: &'a OpenPath,
         manifest: &'a [ManifestEntry],
     },
     /// A move to another device, whose copy is complete.
-    Copied(StagedTree<'a>, &'a Site),
+    Copied(StagedTree<'a>, &'a OpenPath),
 }
 
 pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcome, Failure> {
     let failed = |step: &Step, error| {
-        let place = step.sites().last().map(|site| scope.place(&site.resolved)).unwrap_or_default();
+        let place = step.targets().last().map(|target| scope.place(&target.resolved)).unwrap_or_default();
         Failure::io(format_args!("cannot write {place}"), error)
     };
     let mut outcome = Outcome::applied();
@@ -36,7 +36,7 @@ pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcom
         ready.push(stage(step, scope, io, &mut outcome).map_err(|error| failed(step, error))?);
     }
     for step in steps {
-        step.sites().try_for_each(Site::verify).map_err(|error| failed(step, error))?;
+        step.targets().try_for_each(OpenPath::verify).map_err(|error| failed(step, error))?;
     }
     io.cancel.check()?;
     for (done, (step, ready)) in steps.iter().zip(ready).enumerate() {
@@ -50,7 +50,7 @@ pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcom
 
 fn stage<'a>(step: &'a Step, scope: &Scope, io: &mut Io, outcome: &mut Outcome) -> io::Result<Ready<'a>> {
     let mut streamed = || io.input.take().ok_or_else(|| Failure::invalid("give the content, or send it as a stream"));
-    let mut copy = |to: &'a Site, manifest: &[ManifestEntry], content: &mut dyn Read, moving: bool| {
+    let mut copy = |to: &'a OpenPath, manifest: &[ManifestEntry], content: &mut dyn Read, moving: bool| {
         let size = manifest.iter().fold(0, |sum: u64, entry| sum.saturating_add(entry.size));
         let content = &mut Exactly { reader: content, left: size };
         outcome.size = Some(size);
@@ -66,20 +66,20 @@ fn stage<'a>(step: &'a Step, scope: &Scope, io: &mut Io, outcome: &mut Outcome) 
         }
     };
     match step {
-        Step::Put { site, content, replacements } => {
+        Step::Put { target, content, replacements } => {
             let mut reader: Box<dyn Read> = match content {
                 Content::Known(bytes) => Box::new(bytes.as_slice()),
                 _ => streamed()?,
             };
-            let file = StagedFile::new(site, &mut reader, 0o666, scope.dirs, &scope.cancel)?;
+            let file = StagedFile::new(target, &mut reader, 0o666, scope.dirs, &scope.cancel)?;
             outcome.size = Some(outcome.size.unwrap_or(0) + file.size);
             outcome.replacements =
                 replacements.map(|count| count + outcome.replacements.unwrap_or(0)).or(outcome.replacements);
             Ok(Ready::File(file))
         }
-        Step::Remove(site) => Ok(Ready::Remove(site)),
+        Step::Remove(target) => Ok(Ready::Remove(target)),
         Step::Transfer { from, to, manifest, moving: true } => {
-            let device = |site: &Site| rustix::fs::fstat(&site.directory).map(|stat| stat.st_dev);
+            let device = |target: &OpenPath| rustix::fs::fstat(&target.directory).map(|stat| stat.st_dev);
             if device(from)? == device(to)? {
                 Ok(Ready::Move { from, to, manifest })
             } else {
@@ -96,7 +96,12 @@ fn stage<'a>(step: &'a Step, scope: &Scope, io: &mut Io, outcome: &mut Outcome) 
     }
 }
 
-fn copy_for_move<'a>(from: &'a Site, to: &'a Site, manifest: &[ManifestEntry], scope: &Scope) -> io::Result<Ready<'a>> {
+fn copy_for_move<'a>(
+    from: &'a OpenPath,
+    to: &'a OpenPath,
+    manifest: &[ManifestEntry],
+    scope: &Scope,
+) -> io::Result<Ready<'a>> {
     let content = &mut TreeReader::new(from, manifest)?;
     let tree = StagedTree::new(to, manifest, content, (true, Some(from)), scope.dirs, &scope.cancel)?;
     if manifest::digest(&manifest::of(from, &scope.cancel)?) != manifest::digest(manifest) {
@@ -106,11 +111,11 @@ fn copy_for_move<'a>(from: &'a Site, to: &'a Site, manifest: &[ManifestEntry], s
 }
 
 fn publish(ready: Ready, scope: &Scope) -> io::Result<()> {
-    let remove = |site: &Site| remove(site, &scope.place(&site.resolved), &scope.cancel);
+    let remove = |target: &OpenPath| remove(target, &scope.place(&target.resolved), &scope.cancel);
     match ready {
         Ready::File(file) => file.publish(scope.dirs),
         Ready::Tree(tree) => tree.publish(scope.dirs),
-        Ready::Remove(site) => Ok(remove(site)?),
+        Ready::Remove(target) => Ok(remove(target)?),
         Ready::Copied(tree, source) => {
             tree.publish(scope.dirs)?;
             Ok(remove(source).map_err(|failure| failure.with_effect(Effect::Unknown))?)

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use hookgate_protocol::{Channel, Effect, Exec, Failure, Io, Outcome, TIMED_OUT};
+use hookgate_shell::Word;
 
-use crate::prepare::Scope;
 use crate::process::{self, End};
+use crate::scope::Scope;
 
 /// Output that is not streamed keeps this much of its start and of its end.
 const KEPT: usize = 512 << 10;
@@ -34,7 +35,7 @@ impl Kept {
 }
 
 pub(super) fn run(exec: &Exec, cwd: &Path, scope: &Scope, stream: bool, io: &mut Io) -> Result<Outcome, Failure> {
-    let mut command = process::shell(&crate::shell::to_os(&exec.command));
+    let mut command = process::shell(&Word::from_wire(&exec.command).to_os());
     command.current_dir(cwd).env("PWD", cwd).env_remove("SSH_ORIGINAL_COMMAND");
     let input = if stream { io.input.take() } else { None };
     let running = process::start(command, input, scope.host.confinement())

@@ -3,9 +3,10 @@
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use hookgate_protocol::{CONTENT_LIMIT, Channel, Code, Entry, Failure, Io, Kind, Outcome, Page, ReadRange, pump};
-use rustix::fs::{AtFlags, Dir, OFlags};
+use rustix::fs::{AtFlags, OFlags};
 
-use crate::facts::{Site, Stamp, kind_of};
+use crate::facts::walk::names_in;
+use crate::facts::{OpenPath, Stamp, kind_of};
 
 const DEFAULT_ENTRIES: usize = 10_000;
 
@@ -36,14 +37,14 @@ impl<R: BufRead> Read for Lines<R> {
 }
 
 /// The byte offset applies first, then the line offset; the output ends at whichever count runs out first.
-pub(super) fn read(site: &Site, range: &ReadRange, stream: bool, io: &mut Io) -> io::Result<Outcome> {
-    if site.kind() != Kind::File {
+pub(super) fn read(target: &OpenPath, range: &ReadRange, stream: bool, io: &mut Io) -> io::Result<Outcome> {
+    if target.kind() != Kind::File {
         return Err(io::Error::other(format!(
             "it is a {}; read takes a regular file, and list a directory",
-            site.kind().name()
+            target.kind().name()
         )));
     }
-    let size = site.stamp().map_or(0, |stamp| stamp.size);
+    let size = target.stamp().map_or(0, |stamp| stamp.size);
     let too_large = || {
         Failure::new(Code::Limit, "the content is over the 32 MiB limit for one message; read a range, or stream it")
     };
@@ -53,7 +54,7 @@ pub(super) fn read(site: &Site, range: &ReadRange, stream: bool, io: &mut Io) ->
     {
         return Err(too_large().into());
     }
-    let mut file = site.open(OFlags::RDONLY)?;
+    let mut file = target.open(OFlags::RDONLY)?;
     if let Some(byte) = range.byte {
         file.seek(SeekFrom::Start(byte))?;
     }
@@ -88,21 +89,11 @@ pub(super) fn read(site: &Site, range: &ReadRange, stream: bool, io: &mut Io) ->
     })
 }
 
-/// The names in an open directory, without `.` and `..`.
-pub(super) fn names_in(directory: impl std::os::fd::AsFd) -> io::Result<Vec<Vec<u8>>> {
-    let mut names = Vec::new();
-    for entry in Dir::read_from(directory)? {
-        names.push(entry?.file_name().to_bytes().to_vec());
+pub(super) fn list(target: &OpenPath, page: Page) -> io::Result<Outcome> {
+    if target.kind() != Kind::Directory {
+        return Err(io::Error::other(format!("it is a {}; list takes a directory", target.kind().name())));
     }
-    names.retain(|name| name != b"." && name != b"..");
-    Ok(names)
-}
-
-pub(super) fn list(site: &Site, page: Page) -> io::Result<Outcome> {
-    if site.kind() != Kind::Directory {
-        return Err(io::Error::other(format!("it is a {}; list takes a directory", site.kind().name())));
-    }
-    let directory = site.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
+    let directory = target.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
     let mut names = names_in(&directory)?;
     names.sort();
     let limit = page.limit.unwrap_or(DEFAULT_ENTRIES);

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use hookgate_config::Dirs;
 use hookgate_protocol::{CONTENT_LIMIT, Cancel, Effect, Failure, pump};
 use rustix::buffer::spare_capacity;
-use rustix::fs::{Mode, OFlags, Stat, XattrFlags};
+use rustix::fs::{Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
 use super::staging::Stage;
-use crate::facts::Site;
+use crate::facts::{OpenPath, permissions};
 use crate::sys;
 
 /// Linux allows no more, for one value or for the list of names.
@@ -22,18 +22,13 @@ const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(1);
 const PRIVATE: Mode = Mode::RUSR.union(Mode::WUSR);
 
 pub(super) struct StagedFile<'a> {
-    site: &'a Site,
+    target: &'a OpenPath,
     file: File,
     /// `None` while the file has no name at all.
     stage: Option<Stage>,
     /// The old file, when a rename would lose its other names, its owner or its attributes.
     in_place: Option<File>,
     pub(super) size: u64,
-}
-
-#[allow(clippy::unnecessary_cast, reason = "the mode's type differs between platforms")]
-pub(super) fn permissions(stat: &Stat) -> u32 {
-    stat.st_mode as u32 & 0o7777
 }
 
 pub(super) fn mode(bits: u32) -> Mode {
@@ -67,19 +62,19 @@ pub(super) fn inherit(new: &File, old: &File) -> io::Result<()> {
     Ok(rustix::fs::fchmod(new, mode(permissions(&stat)))?)
 }
 
-fn create(site: &Site, mode: Mode, dirs: &Dirs) -> io::Result<(File, Option<Stage>)> {
-    if let Some(file) = sys::anonymous_file(site.directory.as_fd(), mode) {
+fn create(target: &OpenPath, mode: Mode, dirs: &Dirs) -> io::Result<(File, Option<Stage>)> {
+    if let Some(file) = sys::anonymous_file(target.directory.as_fd(), mode) {
         return Ok((file, None));
     }
-    let stage = Stage::beside(site, dirs)?;
+    let stage = Stage::beside(target, dirs)?;
     let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     Ok((rustix::fs::openat(&stage.directory, &stage.name, flags, mode)?.into(), Some(stage)))
 }
 
 /// Keeps another hookgate from replacing the file between the last check and the rename.
 /// Any program may hold such a lock for reasons of its own, so the wait is short.
-fn lock_directory(site: &Site) -> Option<File> {
-    let directory = File::from(sys::open_beneath(site.directory.as_fd(), Path::new(""), OFlags::RDONLY).ok()?);
+fn lock_directory(target: &OpenPath) -> Option<File> {
+    let directory = File::from(sys::open_beneath(target.directory.as_fd(), Path::new(""), OFlags::RDONLY).ok()?);
     let began = Instant::now();
     while matches!(directory.try_lock(), Err(TryLockError::WouldBlock)) && began.elapsed() < LONGEST_LOCK_WAIT {
         std::thread::sleep(Duration::from_millis(1));
@@ -90,27 +85,28 @@ fn lock_directory(site: &Site) -> Option<File> {
 impl<'a> StagedFile<'a> {
     /// `new_mode` applies, less the umask, only if the file does not exist yet.
     pub(super) fn new(
-        site: &'a Site,
+        target: &'a OpenPath,
         content: &mut dyn Read,
         new_mode: u32,
         dirs: &Dirs,
         cancel: &Cancel,
     ) -> io::Result<Self> {
         // Opening it for writing also refuses a read-only file, which a rename would quietly replace.
-        let open_old = || match site.open(OFlags::WRONLY) {
-            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => site.open(OFlags::RDONLY),
+        let open_old = || match target.open(OFlags::WRONLY) {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => target.open(OFlags::RDONLY),
             opened => opened,
         };
-        let old = site.stat.is_some().then(open_old).transpose()?;
-        let mut can_rename = site.stat.is_none_or(|stat| stat.st_nlink == 1);
-        let (mut file, stage) = match create(site, if old.is_some() { PRIVATE } else { mode(new_mode & 0o777) }, dirs) {
+        let old = target.stat.is_some().then(open_old).transpose()?;
+        let mut can_rename = target.stat.is_none_or(|stat| stat.st_nlink == 1);
+        let (mut file, stage) = match create(target, if old.is_some() { PRIVATE } else { mode(new_mode & 0o777) }, dirs)
+        {
             Err(error)
                 if old.is_some()
                     && matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) =>
             {
                 can_rename = false;
                 let elsewhere = std::env::temp_dir().join("hookgate");
-                create(&Site::resolve(&elsewhere, crate::facts::Follow::ParentsOnly)?, PRIVATE, dirs)?
+                create(&OpenPath::resolve(&elsewhere, hookgate_shell::Follow::ParentsOnly)?, PRIVATE, dirs)?
             }
             created => created?,
         };
@@ -119,38 +115,39 @@ impl<'a> StagedFile<'a> {
         let same_device =
             |old: &File| Some(rustix::fs::fstat(old).ok()?.st_dev == rustix::fs::fstat(&file).ok()?.st_dev);
         let in_place = old.filter(|old| !(can_rename && same_device(old) == Some(true) && inherit(&file, old).is_ok()));
-        if site.stat.is_some() && in_place.is_none() && size <= CONTENT_LIMIT {
+        if target.stat.is_some() && in_place.is_none() && size <= CONTENT_LIMIT {
             file.sync_data()?;
         }
-        Ok(Self { site, file, stage, in_place, size })
+        Ok(Self { target, file, stage, in_place, size })
     }
 
     pub(super) fn publish(mut self, dirs: &Dirs) -> io::Result<()> {
-        let site = self.site;
-        let _exclusive = site.stat.and_then(|_| lock_directory(site));
-        site.verify()?;
+        let target = self.target;
+        let _exclusive = target.stat.and_then(|_| lock_directory(target));
+        target.verify()?;
         if let Some(old) = self.in_place.take() {
             return self.overwrite(old);
         }
-        let parent = site.make_parents()?;
-        let taken =
-            |error: io::Error| if error.kind() == io::ErrorKind::AlreadyExists { site.changed().into() } else { error };
+        let parent = target.make_parents()?;
+        let taken = |error: io::Error| {
+            if error.kind() == io::ErrorKind::AlreadyExists { target.changed().into() } else { error }
+        };
         let stage = match self.stage.take() {
             Some(stage) => stage,
-            None if site.stat.is_none() => {
-                return sys::name_anonymous(&self.file, parent.as_fd(), &site.name).map_err(taken);
+            None if target.stat.is_none() => {
+                return sys::name_anonymous(&self.file, parent.as_fd(), &target.name).map_err(taken);
             }
             None => {
-                let stage = Stage::beside(site, dirs)?;
+                let stage = Stage::beside(target, dirs)?;
                 sys::name_anonymous(&self.file, stage.directory.as_fd(), &stage.name)?;
                 stage
             }
         };
-        if site.stat.is_none() {
-            return sys::rename_new(stage.directory.as_fd(), &stage.name, parent.as_fd(), &site.name).map_err(taken);
+        if target.stat.is_none() {
+            return sys::rename_new(stage.directory.as_fd(), &stage.name, parent.as_fd(), &target.name).map_err(taken);
         }
-        match rustix::fs::renameat(&stage.directory, &stage.name, &parent, &site.name) {
-            Err(Errno::BUSY) => self.overwrite(site.open(OFlags::WRONLY)?),
+        match rustix::fs::renameat(&stage.directory, &stage.name, &parent, &target.name) {
+            Err(Errno::BUSY) => self.overwrite(target.open(OFlags::WRONLY)?),
             renamed => Ok(renamed?),
         }
     }

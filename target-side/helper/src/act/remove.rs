@@ -8,8 +8,8 @@ use hookgate_protocol::{Cancel, Effect, Failure, Kind};
 use rustix::fs::{Access, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::look::names_in;
-use crate::facts::{Site, Stamp};
+use crate::facts::walk::names_in;
+use crate::facts::{OpenPath, Stamp};
 use crate::sys;
 
 const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
@@ -74,22 +74,22 @@ impl Removal<'_> {
 }
 
 /// The effect of a failure is unknown once anything has gone.
-pub(super) fn remove(site: &Site, place: &str, cancel: &Cancel) -> Result<(), Failure> {
+pub(super) fn remove(target: &OpenPath, place: &str, cancel: &Cancel) -> Result<(), Failure> {
     let mut removal = Removal { cancel, insist: false, begun: false };
     let mut remove = || {
-        site.verify()?;
+        target.verify()?;
         let mut flags = AtFlags::empty();
-        if site.kind() == Kind::Directory {
+        if target.kind() == Kind::Directory {
             // Emptying a directory that then cannot go would be the worst of both.
             if let Err(error @ (Errno::ACCESS | Errno::ROFS)) =
-                rustix::fs::accessat(&site.directory, ".", Access::WRITE_OK, AtFlags::empty())
+                rustix::fs::accessat(&target.directory, ".", Access::WRITE_OK, AtFlags::empty())
             {
                 return Err(error.into());
             }
-            removal.empty(site.open(DIRECTORY)?.into())?;
+            removal.empty(target.open(DIRECTORY)?.into())?;
             flags = AtFlags::REMOVEDIR;
         }
-        io::Result::Ok(removal.unlink(site.directory.as_fd(), site.name.as_encoded_bytes(), flags)?)
+        io::Result::Ok(removal.unlink(target.directory.as_fd(), target.name.as_encoded_bytes(), flags)?)
     };
     remove().map_err(|error| match removal.begun {
         true => Failure::io(format_args!("{place} was only partly removed"), error).with_effect(Effect::Unknown),

@@ -11,15 +11,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use hookgate_config::Decision;
+use hookgate_judge::Ruling;
 use hookgate_protocol::text::shorten;
 use hookgate_protocol::{Cancel, Entry, Failure, Kind, Match, Outcome, Page, Search, lock};
+use hookgate_shell::{Act, Resolved};
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{WalkBuilder, WalkState};
 use rustix::fs::OFlags;
 
-use crate::facts::{Act, Site, walk::kind_of_type};
-use crate::judge::{Ruling, objections_to};
-use crate::prepare::Scope;
+use crate::facts::{OpenPath, walk::kind_of_type};
+use crate::scope::Scope;
 use crate::{hooks, sys};
 
 const DEFAULT_RESULTS: usize = 1000;
@@ -73,15 +74,16 @@ fn candidates(
 }
 
 /// An approval of the root covers the files that raise the same question, and no other.
-fn may(act: Act, root: &Site, relative: &Path, kind: Kind, scope: &Scope, ruling: &Ruling) -> bool {
+fn may(act: Act, root: &OpenPath, relative: &Path, kind: Kind, scope: &Scope, ruling: &Ruling) -> bool {
     let (requested, resolved) = (root.requested.join(relative), root.resolved.join(relative));
-    let own = objections_to(scope.file_at(act, &requested, &resolved, kind, None), scope.grounds());
+    let file = Resolved { requested: requested.clone(), ..Resolved::assumed(&resolved, kind) };
+    let own = scope.criteria().objections_to(scope.file(act, &file));
     let was_approved = |rule: &str| ruling.objections().any(|approved| approved.rule == rule);
     own.objections().all(|finding| finding.decision == Decision::Ask && was_approved(&finding.rule))
         && (act != Act::Read || hooks::allow_reading(scope, &requested, &resolved))
 }
 
-pub(super) fn find(root: &Site, glob: &str, page: Page, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
+pub(super) fn find(root: &OpenPath, glob: &str, page: Page, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
     if root.kind() != Kind::Directory {
         return Err(io::Error::other(format!("it is a {}; find takes a directory", root.kind().name())));
     }
@@ -110,7 +112,7 @@ pub(super) fn find(root: &Site, glob: &str, page: Page, scope: &Scope, ruling: &
     Ok(Outcome { entries: Some(entries), truncated: Some(truncated), skipped: Some(skipped), ..Outcome::applied() })
 }
 
-pub(super) fn grep(root: &Site, search: &Search, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
+pub(super) fn grep(root: &OpenPath, search: &Search, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
     let matcher = (RegexMatcherBuilder::new().case_insensitive(search.ignore_case).fixed_strings(search.literal))
         .multi_line(true)
         .crlf(true)

@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 
 use hookgate_config::Dirs;
 use hookgate_protocol::digest::random_token;
+use hookgate_shell::Follow;
 
 use super::remove::discard;
-use crate::facts::{Follow, Site};
+use crate::facts::OpenPath;
 
 const PREFIX: &str = ".hookgate-stage-";
 
@@ -30,9 +31,9 @@ fn notes(dirs: &Dirs) -> PathBuf {
 
 impl Stage {
     /// In the deepest directory that exists, so that nothing is made until the content is complete.
-    pub(super) fn beside(site: &Site, dirs: &Dirs) -> io::Result<Self> {
+    pub(super) fn beside(target: &OpenPath, dirs: &Dirs) -> io::Result<Self> {
         let name = OsString::from(format!("{PREFIX}{}", random_token()?));
-        let staged = site.resolved.ancestors().nth(site.missing.len() + 1).unwrap_or(&site.resolved).join(&name);
+        let staged = target.resolved.ancestors().nth(target.missing.len() + 1).unwrap_or(&target.resolved).join(&name);
         let write_note = || {
             let path = notes(dirs).join(&name);
             DirBuilder::new().recursive(true).mode(0o700).create(notes(dirs))?;
@@ -41,7 +42,7 @@ impl Stage {
             file.write_all(staged.as_os_str().as_bytes()).map(|()| (path, file))
         };
         // A read-only home must not stop a write elsewhere.
-        Ok(Self { directory: site.directory.try_clone()?, note: write_note().ok(), name })
+        Ok(Self { directory: target.directory.try_clone()?, note: write_note().ok(), name })
     }
 
     /// Leaves what bears the name where it is.
@@ -72,12 +73,12 @@ pub(crate) fn sweep(dirs: &Dirs) {
         else {
             continue;
         };
-        if let Ok(site) = Site::resolve(Path::new(OsStr::from_bytes(&staged)), Follow::ParentsOnly)
-            && site.stat.is_some()
-            && site.name == note.file_name()
-            && site.name.as_bytes().starts_with(PREFIX.as_bytes())
+        if let Ok(target) = OpenPath::resolve(Path::new(OsStr::from_bytes(&staged)), Follow::ParentsOnly)
+            && target.stat.is_some()
+            && target.name == note.file_name()
+            && target.name.as_bytes().starts_with(PREFIX.as_bytes())
         {
-            let _ = discard(site.directory.as_fd(), &site.name);
+            let _ = discard(target.directory.as_fd(), &target.name);
         }
         let _ = fs::remove_file(note.path());
     }

@@ -11,10 +11,10 @@ use hookgate_protocol::{Cancel, Channel, Code, Failure, Io, Kind, ManifestEntry,
 use rustix::fs::{Mode, OFlags, Timespec, Timestamps};
 use sha2::{Digest, Sha256};
 
-use super::manifest::path_of;
-use super::put::{inherit, mode, permissions};
+use super::put::{inherit, mode};
 use super::staging::Stage;
-use crate::facts::{Site, Stamp};
+use crate::facts::manifest::path_of;
+use crate::facts::{OpenPath, Stamp, permissions};
 use crate::sys;
 
 /// More objects are flushed all at once, which is far quicker than one by one.
@@ -35,12 +35,12 @@ fn open_in(root: &File, entry: &ManifestEntry) -> io::Result<File> {
 }
 
 impl<'a> TreeReader<'a> {
-    pub(super) fn new(site: &Site, manifest: &'a [ManifestEntry]) -> io::Result<Self> {
+    pub(super) fn new(target: &OpenPath, manifest: &'a [ManifestEntry]) -> io::Result<Self> {
         if let Some(special) = manifest.iter().find(|entry| entry.kind == Kind::Special) {
-            let path = show_path(&site.resolved.join(path_of(special)));
+            let path = show_path(&target.resolved.join(path_of(special)));
             return Err(io::Error::other(format!("{path} is a device, socket or FIFO, which cannot be copied")));
         }
-        let root = (site.kind() != Kind::Symlink).then(|| site.open(OFlags::RDONLY)).transpose()?;
+        let root = (target.kind() != Kind::Symlink).then(|| target.open(OFlags::RDONLY)).transpose()?;
         Ok(Self { root, files: Box::new(manifest.iter().filter(|entry| entry.kind == Kind::File)), current: None })
     }
 }
@@ -69,9 +69,9 @@ impl Read for TreeReader<'_> {
     }
 }
 
-pub(super) fn export(site: &Site, manifest: &[ManifestEntry], moving: bool, io: &mut Io) -> io::Result<Outcome> {
+pub(super) fn export(target: &OpenPath, manifest: &[ManifestEntry], moving: bool, io: &mut Io) -> io::Result<Outcome> {
     let mut hasher = moving.then(Sha256::new);
-    let size = pump(&mut TreeReader::new(site, manifest)?, &io.cancel, &mut |bytes| {
+    let size = pump(&mut TreeReader::new(target, manifest)?, &io.cancel, &mut |bytes| {
         hasher.iter_mut().for_each(|hasher| hasher.update(bytes));
         (io.output)(Channel::Stdout, bytes)
     })?;
@@ -97,7 +97,7 @@ impl Read for Exactly<'_> {
 
 /// A complete copy under a staging name.
 pub(super) struct StagedTree<'a> {
-    site: &'a Site,
+    target: &'a OpenPath,
     stage: Stage,
     /// Of the bytes as read back from the disk, for a move.
     pub(super) sha256: Option<String>,
@@ -106,16 +106,18 @@ pub(super) struct StagedTree<'a> {
 impl<'a> StagedTree<'a> {
     /// A move keeps exact modes and times, and is flushed and read back. `original` also passes on owners and attributes.
     pub(super) fn new(
-        site: &'a Site,
+        target: &'a OpenPath,
         manifest: &[ManifestEntry],
         content: &mut dyn Read,
-        (moving, original): (bool, Option<&Site>),
+        (moving, original): (bool, Option<&OpenPath>),
         dirs: &Dirs,
         cancel: &Cancel,
     ) -> io::Result<Self> {
-        let stage = Stage::beside(site, dirs)?;
-        let original =
-            original.filter(|site| site.kind() != Kind::Symlink).map(|site| site.open(OFlags::RDONLY)).transpose()?;
+        let stage = Stage::beside(target, dirs)?;
+        let original = original
+            .filter(|target| target.kind() != Kind::Symlink)
+            .map(|target| target.open(OFlags::RDONLY))
+            .transpose()?;
         let staged_path = |entry| Path::new(&stage.name).join(path_of(entry)).components().collect::<PathBuf>();
         let finish = |file: &File, entry: &ManifestEntry| {
             // Set-id bits from another host would lend this account's rights to whoever wrote the file.
@@ -162,7 +164,7 @@ impl<'a> StagedTree<'a> {
                 &sys::open_beneath(stage.directory.as_fd(), stage.name.as_ref(), OFlags::RDONLY)?.into(),
             )?;
         }
-        Ok(Self { site, stage, sha256: hasher.map(|hasher| hex::encode(hasher.finalize())) })
+        Ok(Self { target, stage, sha256: hasher.map(|hasher| hex::encode(hasher.finalize())) })
     }
 
     pub(super) fn publish(self, dirs: &Dirs) -> io::Result<()> {
@@ -172,7 +174,7 @@ impl<'a> StagedTree<'a> {
         let bits = root.as_ref().map(rustix::fs::fstat).transpose()?.map_or(0, |stat| permissions(&stat));
         let set_mode = |bits| root.iter().try_for_each(|root| rustix::fs::fchmod(root, mode(bits)));
         set_mode(bits | 0o200)?;
-        put_in_place(directory, &self.stage.name, self.site, dirs)?;
+        put_in_place(directory, &self.stage.name, self.target, dirs)?;
         let _ = set_mode(bits);
         if self.sha256.is_some() {
             // The new name must outlast a crash before a move removes the old one.
@@ -207,7 +209,12 @@ fn make(
 }
 
 /// Renames an object to `to`. What stood there goes only once the new object is in its place.
-pub(super) fn put_in_place(directory: BorrowedFd, name: &std::ffi::OsStr, to: &Site, dirs: &Dirs) -> io::Result<()> {
+pub(super) fn put_in_place(
+    directory: BorrowedFd,
+    name: &std::ffi::OsStr,
+    to: &OpenPath,
+    dirs: &Dirs,
+) -> io::Result<()> {
     to.verify()?;
     let parent = to.make_parents()?;
     if to.stat.is_none() {

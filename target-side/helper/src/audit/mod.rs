@@ -47,7 +47,7 @@ pub(crate) struct Subject {
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
-pub(crate) enum Happening {
+pub(crate) enum Entry {
     Verdict {
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
@@ -72,7 +72,7 @@ struct Record<'a> {
     version: u32,
     time: String,
     #[serde(flatten)]
-    happening: Happening,
+    entry: Entry,
     account: &'a str,
     client: Option<&'a str>,
     #[serde(flatten)]
@@ -113,12 +113,12 @@ impl Audit {
     }
 
     /// A record is one appending write, which neither concurrent writers nor a kill can split.
-    pub(crate) fn record(&self, subject: &Subject, happening: Happening, syslog: bool) -> io::Result<()> {
+    pub(crate) fn record(&self, subject: &Subject, entry: Entry, syslog: bool) -> io::Result<()> {
         let time = spell_time(jiff::Timestamp::now());
         let mut line = serde_json::to_vec(&Record {
             version: 1,
             time,
-            happening,
+            entry,
             account: &self.account,
             client: self.client.as_deref(),
             subject,

@@ -7,10 +7,10 @@ use std::path::Path;
 
 use hookgate_config::Decision;
 use hookgate_protocol::{CHUNK, Channel, Io, LogFilter};
+use hookgate_shell::wildcard_match;
 use serde::Deserialize;
 
 use super::{KEPT_FILES, rotated};
-use crate::shell::wildcard_match;
 
 /// How every record starts. Inside a string its quotes would be escaped, so it marks nothing else.
 const RECORD_START: &[u8] = br#"{"version":"#;

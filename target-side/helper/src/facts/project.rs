@@ -3,14 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::resolve_or_normalize;
+use hookgate_judge::Project;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Project {
-    pub(crate) root: PathBuf,
-    /// `.git`, the Git directory and the common directory. Empty without a worktree.
-    pub(crate) control: Vec<PathBuf>,
-}
+use super::resolve_or_normalize;
 
 fn is_home_or_above(path: &Path, home: &Path) -> bool {
     let holds_homes = |path: &Path| path == Path::new("/home") || path == Path::new("/Users");
@@ -23,30 +18,19 @@ fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     Some(resolve_or_normalize(&file.parent()?.join(text.strip_prefix(prefix)?.trim())))
 }
 
-impl Project {
-    /// The worktree that contains `directory`, else that directory. `directory` is resolved.
-    pub(crate) fn containing(directory: &Path, home: &Path) -> Option<Self> {
-        let mut candidates = directory.ancestors().take_while(|path| !is_home_or_above(path, home)).peekable();
-        candidates.peek()?;
-        candidates.find_map(Self::worktree_at).or_else(|| Some(Self { root: directory.into(), control: Vec::new() }))
-    }
+/// The worktree that contains `directory`, else that directory. `directory` is resolved.
+pub(crate) fn project_containing(directory: &Path, home: &Path) -> Option<Project> {
+    let mut candidates = directory.ancestors().take_while(|path| !is_home_or_above(path, home)).peekable();
+    candidates.peek()?;
+    candidates.find_map(worktree_at).or_else(|| Some(Project { root: directory.into(), control: Vec::new() }))
+}
 
-    pub(crate) fn worktree_at(root: &Path) -> Option<Self> {
-        let marker = root.join(".git");
-        let git_dir = match fs::symlink_metadata(&marker).ok()?.file_type() {
-            kind if kind.is_dir() => marker.clone(),
-            _ => pointer(&marker, "gitdir:").unwrap_or_else(|| resolve_or_normalize(&marker)),
-        };
-        let common = pointer(&git_dir.join("commondir"), "");
-        Some(Self { root: root.into(), control: [marker, git_dir].into_iter().chain(common).collect() })
-    }
-
-    pub(crate) fn git_dir(&self) -> Option<&Path> {
-        self.control.get(1).map(PathBuf::as_path)
-    }
-
-    /// A linked worktree keeps its history in another directory.
-    pub(crate) fn common_dir(&self) -> Option<&Path> {
-        self.control.last().map(PathBuf::as_path)
-    }
+pub(crate) fn worktree_at(root: &Path) -> Option<Project> {
+    let marker = root.join(".git");
+    let git_dir = match fs::symlink_metadata(&marker).ok()?.file_type() {
+        kind if kind.is_dir() => marker.clone(),
+        _ => pointer(&marker, "gitdir:").unwrap_or_else(|| resolve_or_normalize(&marker)),
+    };
+    let common = pointer(&git_dir.join("commondir"), "");
+    Some(Project { root: root.into(), control: [marker, git_dir].into_iter().chain(common).collect() })
 }

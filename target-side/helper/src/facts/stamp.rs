@@ -28,10 +28,12 @@ impl Stamp {
         }
     }
 
+    /// `None` where nothing can be found. A link is followed.
     pub fn of(path: &Path) -> Option<Self> {
         rustix::fs::stat(path).ok().map(|stat| Self::from_stat(&stat))
     }
 
+    /// Whether both are of one file, in whatever state.
     pub fn same_object(&self, other: &Self) -> bool {
         (self.device, self.inode) == (other.device, other.inode)
     }

@@ -5,9 +5,7 @@ use std::{fs, io};
 
 use hookgate_protocol::{Cancel, Kind};
 
-/// How many entries a glob or `find` may visit before the command is questioned.
-pub(crate) const VISIT_LIMIT: usize = 200_000;
-
+/// Where a walk goes after an entry.
 pub(crate) enum Next {
     Descend,
     Skip,
@@ -21,6 +19,16 @@ pub(crate) fn kind_of_type(file_type: fs::FileType) -> Kind {
         () if file_type.is_symlink() => Kind::Symlink,
         () => Kind::Special,
     }
+}
+
+/// The names in an open directory, without `.` and `..`.
+pub(crate) fn names_in(directory: impl std::os::fd::AsFd) -> io::Result<Vec<Vec<u8>>> {
+    let mut names = Vec::new();
+    for entry in rustix::fs::Dir::read_from(directory)? {
+        names.push(entry?.file_name().to_bytes().to_vec());
+    }
+    names.retain(|name| name != b"." && name != b"..");
+    Ok(names)
 }
 
 /// Calls `visit` with each path relative to `root`, parents first. A directory that vanishes meanwhile is passed over.

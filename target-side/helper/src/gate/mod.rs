@@ -12,21 +12,21 @@ use hookgate_protocol::{
     Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, NOT_RUN, Part, START_COMMAND, Service,
     TargetPath, Then, serve,
 };
+use hookgate_shell::Word;
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::{Helper, entry, sys};
+use crate::pipeline::{Helper, PLAIN_SSH};
+use crate::{stdio, sys};
 
-/// The agent that a plain command is judged and logged as.
-pub(crate) const PLAIN_SSH: &str = "ssh";
 const NO_LOGIN: &str = "this host gives no login shell; run one command with `ssh HOST COMMAND`, or use hookgate";
 
 pub(crate) fn run(host_policy: &Path) -> u8 {
     sys::forbid_tracing();
     let helper = Helper::new(host_policy, true, true);
     let command =
-        std::env::var_os("SSH_ORIGINAL_COMMAND").map(|command| crate::shell::from_os(&command)).unwrap_or_default();
+        std::env::var_os("SSH_ORIGINAL_COMMAND").map(|command| Word::from_os(command).to_wire()).unwrap_or_default();
     if command == START_COMMAND {
-        return entry::serve_stdio(&helper, true);
+        return stdio::serve(&helper, true);
     }
     let speaks_sftp = sftp::is_server(&command);
     let result = if command.trim().is_empty() {
@@ -50,12 +50,10 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
     let cancel = Cancel::default();
     cancel_when_client_leaves(cancel.clone());
     let mut stdout = serve::raw_stdout().map_err(|error| Failure::io("cannot use stdout", error))?;
-    let output =
-        Box::new(
-            move |channel, bytes: &[u8]| {
-                if channel == Channel::Stderr { io::stderr().write_all(bytes) } else { stdout.write_all(bytes) }
-            },
-        );
+    let output = Box::new(move |channel, bytes: &[u8]| match channel {
+        Channel::Stderr => io::stderr().write_all(bytes),
+        Channel::Stdout | Channel::Stdin => stdout.write_all(bytes),
+    });
     let mut io = Io { input: Some(Box::new(io::stdin())), output, cancel };
     // As under a login shell, the command starts in the home.
     let context = Context { agent: Some(PLAIN_SSH.into()), cwd: Some(TargetPath::in_home("")), ..Context::default() };
@@ -64,9 +62,9 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
         ..Judge::new(Event::Exec(Exec { command, ..Exec::default() }), context.clone(), Then::Commit)
     };
     let mut judgement = helper.judge(request, &mut io)?;
-    if let Some(FollowUp::RemoteParts(reaches)) = judgement.follow_up.take() {
-        for reach in reaches {
-            let estimate = Event::Part(Part::Estimate { command: reach.as_command(), host: reach.host });
+    if let Some(FollowUp::RemoteParts(remote_parts)) = judgement.follow_up.take() {
+        for part in remote_parts {
+            let estimate = Event::Part(Part::Estimate { command: part.as_command(), host: part.host });
             judgement.verdict.absorb(helper.judge(Judge::new(estimate, context.clone(), Then::Stop), &mut io)?.verdict);
         }
     }

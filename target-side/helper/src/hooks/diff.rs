@@ -21,7 +21,7 @@ fn as_text(bytes: &[u8]) -> Option<String> {
 pub(crate) fn diff(changes: &[FileChange]) -> Option<String> {
     let mut text = String::new();
     for change in changes.iter().filter(|change| !change.is_removal()) {
-        let (before, after, name) = (Content::of(change.site), change.after(), show_path(&change.site.resolved));
+        let (before, after, name) = (Content::of(change.target), change.after(), show_path(&change.target.resolved));
         let Some((old, new)) = before.bytes().zip(after.bytes()) else { continue };
         text += &match (as_text(old), as_text(new)) {
             (Some(old), Some(new)) => {

@@ -5,22 +5,24 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hookgate_config::HookEvent;
 use hookgate_protocol::Kind;
+use hookgate_shell::{Follow, normalize};
 use serde_json::{Value, json};
 
-use super::Occasion;
-use crate::act::manifest::root_kind;
-use crate::facts::{Follow, Site, normalize};
-use crate::prepare::{Content, Scope, Step, Work};
+use super::Trigger;
+use crate::facts::OpenPath;
+use crate::facts::manifest::root_kind;
+use crate::prepare::{Content, Export, Step, Work};
+use crate::scope::Scope;
 
 /// One regular file of a plan.
 pub(crate) struct FileChange<'a> {
-    pub(crate) site: &'a Site,
+    pub(crate) target: &'a OpenPath,
     after: After<'a>,
 }
 
 enum After<'a> {
     Given(&'a Content),
-    CopyOf(&'a Site),
+    CopyOf(&'a OpenPath),
     Gone,
 }
 
@@ -44,28 +46,28 @@ impl FileChange<'_> {
     /// `None` for the source of a move. `with_before` keeps the old content for `after-edit`.
     pub(crate) fn written(&self, with_before: bool) -> Option<Written> {
         (!self.is_removal())
-            .then(|| Written::at(self.site, if with_before { Content::of(self.site) } else { Content::Unknown }))
+            .then(|| Written::at(self.target, if with_before { Content::of(self.target) } else { Content::Unknown }))
     }
 }
 
 pub(crate) fn file_changes(work: &Work) -> Vec<FileChange<'_>> {
     let steps = match work {
         Work::Change(steps) => steps,
-        Work::Export { site, moving: true, .. } if site.kind() == Kind::File => {
-            return vec![FileChange { site, after: After::Gone }];
+        Work::Export { target, part: Export::Move, .. } if target.kind() == Kind::File => {
+            return vec![FileChange { target, after: After::Gone }];
         }
         _ => return Vec::new(),
     };
     let mut changes = Vec::new();
     for step in steps {
         match step {
-            Step::Put { site, content, .. } => changes.push(FileChange { site, after: After::Given(content) }),
+            Step::Put { target, content, .. } => changes.push(FileChange { target, after: After::Given(content) }),
             Step::Transfer { from, to, moving, .. } if from.kind() == Kind::File => {
-                changes.extend(moving.then_some(FileChange { site: from, after: After::Gone }));
-                changes.push(FileChange { site: to, after: After::CopyOf(from) });
+                changes.extend(moving.then_some(FileChange { target: from, after: After::Gone }));
+                changes.push(FileChange { target: to, after: After::CopyOf(from) });
             }
             Step::Import { to, manifest, content, .. } if root_kind(manifest) == Kind::File => {
-                changes.push(FileChange { site: to, after: After::Given(content) });
+                changes.push(FileChange { target: to, after: After::Given(content) });
             }
             _ => {}
         }
@@ -74,19 +76,19 @@ pub(crate) fn file_changes(work: &Work) -> Vec<FileChange<'_>> {
 }
 
 /// The whole objects that `before-delete` hears of: an ordinary file's move is an edit instead.
-fn removals(work: &Work) -> Vec<&Site> {
-    let mut sites = Vec::new();
+fn removals(work: &Work) -> Vec<&OpenPath> {
+    let mut targets = Vec::new();
     match work {
-        Work::Export { site, moving: true, .. } if site.kind() != Kind::File => sites.push(site),
+        Work::Export { target, part: Export::Move, .. } if target.kind() != Kind::File => targets.push(target),
         Work::Change(steps) => {
             for step in steps {
                 match step {
-                    Step::Remove(site) => sites.push(site),
+                    Step::Remove(target) => targets.push(target),
                     Step::Transfer { from, to, moving: true, .. } if from.kind() != Kind::File => {
-                        sites.extend([from, to])
+                        targets.extend([from, to])
                     }
                     Step::Import { to, manifest, moving: true, .. } if root_kind(manifest) != Kind::File => {
-                        sites.push(to)
+                        targets.push(to)
                     }
                     _ => {}
                 }
@@ -94,8 +96,8 @@ fn removals(work: &Work) -> Vec<&Site> {
         }
         _ => {}
     }
-    sites.retain(|site| site.kind() != Kind::Missing);
-    sites
+    targets.retain(|target| target.kind() != Kind::Missing);
+    targets
 }
 
 fn located(requested: &Path, resolved: &Path, scope: &Scope) -> serde_json::Map<String, Value> {
@@ -125,39 +127,39 @@ fn documents(fields: &mut serde_json::Map<String, Value>, before: &Content, afte
     Some(())
 }
 
-pub(super) fn reading<'a>(requested: &'a Path, resolved: &'a Path, scope: &'a Scope) -> Occasion<'a> {
+pub(super) fn reading<'a>(requested: &'a Path, resolved: &'a Path, scope: &'a Scope) -> Trigger<'a> {
     let event = HookEvent::BeforeRead;
     let payload = Box::new(move || Some(payload(event, located(requested, resolved, scope), scope)));
-    Occasion { event, paths: vec![[resolved, requested]], call: None, payload }
+    Trigger { event, paths: vec![[resolved, requested]], call: None, payload }
 }
 
-pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a Scope) -> Vec<Occasion<'a>> {
-    let mut occasions = Vec::new();
-    if let Work::Read(site, _) | Work::Grep(site, _) = work
-        && site.kind() != Kind::Directory
+pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a Scope) -> Vec<Trigger<'a>> {
+    let mut triggers = Vec::new();
+    if let Work::Read(target, _) | Work::Grep(target, _) = work
+        && target.kind() != Kind::Directory
     {
-        occasions.push(reading(&site.requested, &site.resolved, scope));
+        triggers.push(reading(&target.requested, &target.resolved, scope));
     }
-    for site in removals(work) {
+    for target in removals(work) {
         let event = HookEvent::BeforeDelete;
         let payload = Box::new(move || {
-            let mut fields = located(&site.requested, &site.resolved, scope);
+            let mut fields = located(&target.requested, &target.resolved, scope);
             fields.extend([
-                ("kind".into(), json!(site.kind())),
-                ("recursive".into(), json!(site.kind() == Kind::Directory)),
+                ("kind".into(), json!(target.kind())),
+                ("recursive".into(), json!(target.kind() == Kind::Directory)),
             ]);
             Some(payload(event, fields, scope))
         });
-        occasions.push(Occasion { event, paths: vec![[&site.resolved, &site.requested]], call: None, payload });
+        triggers.push(Trigger { event, paths: vec![[&target.resolved, &target.requested]], call: None, payload });
     }
     if !changes.is_empty() {
         let event = HookEvent::BeforeEdit;
         let payload = Box::new(move || {
             let resources = changes.iter().map(|change| {
-                let mut fields = located(&change.site.requested, &change.site.resolved, scope);
+                let mut fields = located(&change.target.requested, &change.target.resolved, scope);
                 let after = change.after();
                 after.bytes()?;
-                documents(&mut fields, &Content::of(change.site), &after).map(|()| Value::from(fields))
+                documents(&mut fields, &Content::of(change.target), &after).map(|()| Value::from(fields))
             });
             Some(payload(
                 event,
@@ -165,10 +167,10 @@ pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a S
                 scope,
             ))
         });
-        let paths = changes.iter().map(|change| [change.site.resolved.as_path(), &change.site.requested]).collect();
-        occasions.push(Occasion { event, paths, call: None, payload });
+        let paths = changes.iter().map(|change| [change.target.resolved.as_path(), &change.target.requested]).collect();
+        triggers.push(Trigger { event, paths, call: None, payload });
     }
-    occasions
+    triggers
 }
 
 pub(crate) struct Written {
@@ -178,21 +180,21 @@ pub(crate) struct Written {
 }
 
 impl Written {
-    pub(crate) fn at(site: &Site, before: Content) -> Self {
+    pub(crate) fn at(target: &OpenPath, before: Content) -> Self {
         // The old content is a courtesy here, and its absence must not silence the hook.
         let before = if matches!(before, Content::Unknown) { Content::Known(Vec::new()) } else { before };
-        Self { requested: site.requested.clone(), resolved: site.resolved.clone(), before }
+        Self { requested: target.requested.clone(), resolved: target.resolved.clone(), before }
     }
 
-    pub(super) fn occasion<'a>(&'a self, scope: &'a Scope) -> Occasion<'a> {
+    pub(super) fn trigger<'a>(&'a self, scope: &'a Scope) -> Trigger<'a> {
         let event = HookEvent::AfterEdit;
         let payload = Box::new(move || {
-            let saved = Site::resolve(&self.resolved, Follow::ParentsOnly)
+            let saved = OpenPath::resolve(&self.resolved, Follow::ParentsOnly)
                 .ok()
-                .filter(|site| site.resolved == self.resolved)?;
+                .filter(|target| target.resolved == self.resolved)?;
             let mut fields = located(&self.requested, &self.resolved, scope);
             documents(&mut fields, &self.before, &Content::of(&saved)).map(|()| payload(event, fields, scope))
         });
-        Occasion { event, paths: vec![[&self.resolved, &self.requested]], call: None, payload }
+        Trigger { event, paths: vec![[&self.resolved, &self.requested]], call: None, payload }
     }
 }

@@ -8,12 +8,13 @@ mod tool_events;
 use std::path::Path;
 
 use hookgate_config::{Decision, HookEvent, Pattern};
+use hookgate_judge::{Finding, Ruling};
 use hookgate_protocol::text::{one_line, show_path};
 use hookgate_protocol::{Failure, Feedback, Kind, Outcome};
 use serde_json::Value;
 
-use crate::judge::{Finding, Ruling};
-use crate::prepare::{Scope, Work};
+use crate::prepare::Work;
+use crate::scope::Scope;
 use crate::settings::{Format, ScriptHook, Trust};
 pub(crate) use diff::diff;
 pub(crate) use file_events::{FileChange, Written, file_changes};
@@ -21,7 +22,7 @@ use run::Answer;
 pub(crate) use tool_events::ToolCall;
 
 /// One firing of an event.
-struct Occasion<'a> {
+struct Trigger<'a> {
     event: HookEvent,
     /// The files concerned, each as resolved and as requested.
     paths: Vec<[&'a Path; 2]>,
@@ -30,7 +31,7 @@ struct Occasion<'a> {
     payload: Box<dyn Fn() -> Option<Value> + 'a>,
 }
 
-impl Occasion<'_> {
+impl Trigger<'_> {
     fn hooks<'s>(&self, scope: &'s Scope) -> impl Iterator<Item = &'s ScriptHook> {
         scope.settings.hooks.iter().filter(move |hook| hook.event == self.event && self.fires(hook, scope))
     }
@@ -77,11 +78,8 @@ fn untrusted_note(hook: &ScriptHook) -> String {
 }
 
 /// For hooks that have no say in the verdict, and so cannot ask.
-fn note_untrusted(occasion: &Occasion, scope: &Scope, ruling: &mut Ruling) {
-    occasion
-        .hooks(scope)
-        .filter(|hook| hook.trust != Trust::Trusted)
-        .for_each(|hook| ruling.note(untrusted_note(hook)));
+fn note_untrusted(trigger: &Trigger, scope: &Scope, ruling: &mut Ruling) {
+    trigger.hooks(scope).filter(|hook| hook.trust != Trust::Trusted).for_each(|hook| ruling.note(untrusted_note(hook)));
 }
 
 /// Stands in for a before-hook that may not run.
@@ -89,17 +87,17 @@ fn distrust(hook: &ScriptHook, scope: &Scope, ruling: &mut Ruling) {
     if hook.trust == Trust::Untrusted {
         return ruling.note(untrusted_note(hook));
     }
-    ruling.add(Finding::changed_file(scope.grounds(), hook.changed_script.as_ref().unwrap_or(&hook.source)));
+    ruling.add(Finding::changed_file(scope.criteria(), hook.changed_script.as_ref().unwrap_or(&hook.source)));
 }
 
 pub(crate) fn want_content(scope: &Scope) -> bool {
     scope.settings.hooks.iter().any(|hook| matches!(hook.event, HookEvent::BeforeEdit | HookEvent::BeforeTool))
 }
 
-/// Runs the chain for one occasion.
-fn ask_hooks(occasion: &Occasion, scope: &Scope, ruling: &mut Ruling) {
+/// Runs the chain for one trigger.
+fn ask_hooks(trigger: &Trigger, scope: &Scope, ruling: &mut Ruling) {
     let mut payload = None;
-    for hook in occasion.hooks(scope) {
+    for hook in trigger.hooks(scope) {
         if ruling.decision() == Decision::Deny {
             break;
         }
@@ -107,8 +105,8 @@ fn ask_hooks(occasion: &Occasion, scope: &Scope, ruling: &mut Ruling) {
             distrust(hook, scope, ruling);
             continue;
         }
-        let answer = match payload.get_or_insert_with(&occasion.payload) {
-            Some(payload) => run::before(hook, occasion, payload, scope),
+        let answer = match payload.get_or_insert_with(&trigger.payload) {
+            Some(payload) => run::before(hook, trigger, payload, scope),
             None => Answer::Objects(
                 Decision::Ask,
                 "it cannot be shown the content, which is over 32 MiB or not known in advance".into(),
@@ -118,12 +116,11 @@ fn ask_hooks(occasion: &Occasion, scope: &Scope, ruling: &mut Ruling) {
             Answer::Allows => {}
             Answer::Note(note) => ruling.note(note),
             Answer::Objects(decision, why) => {
-                let subject = match (occasion.path_for(hook, scope), scope.host_name) {
-                    (Some(path), _) => format!("{}: ", scope.place(path)),
-                    (None, Some(host)) => format!("on {}, ", one_line(host)),
-                    (None, None) => String::new(),
+                let said = format!("hook {}: {}", one_line(&hook.id), one_line(&why));
+                let reason = match trigger.path_for(hook, scope) {
+                    Some(path) => format!("{}: {said}", scope.place(path)),
+                    None => scope.criteria().on_host(&said),
                 };
-                let reason = format!("{subject}hook {}: {}", one_line(&hook.id), one_line(&why));
                 let finding = Finding::new(decision, &format!("hook.{}", hook.id), show_path(&hook.source), reason);
                 ruling.add(Finding { from_host: hook.from_host, ..finding });
             }
@@ -134,32 +131,34 @@ fn ask_hooks(occasion: &Occasion, scope: &Scope, ruling: &mut Ruling) {
 /// Runs every before-hook of an event, up to the first denial.
 pub(crate) fn before(work: &Work, call: &ToolCall, scope: &Scope, ruling: &mut Ruling) {
     let changes = file_changes(work);
-    let mut occasions = vec![call.occasion(HookEvent::BeforeTool, None, scope)];
+    let mut triggers = vec![call.trigger(HookEvent::BeforeTool, None, scope)];
     if matches!(work, Work::Exec(..)) {
-        occasions.push(call.occasion(HookEvent::BeforeExec, None, scope));
+        triggers.push(call.trigger(HookEvent::BeforeExec, None, scope));
     }
-    occasions.extend(file_events::before(work, &changes, scope));
-    occasions.iter().for_each(|occasion| ask_hooks(occasion, scope, ruling));
+    triggers.extend(file_events::before(work, &changes, scope));
+    triggers.iter().for_each(|trigger| ask_hooks(trigger, scope, ruling));
     if matches!(work, Work::Grep(root, _) if root.kind() == Kind::Directory) {
         let for_each_file = scope.settings.hooks.iter().filter(|hook| hook.event == HookEvent::BeforeRead);
         for_each_file.filter(|hook| hook.trust != Trust::Trusted).for_each(|hook| distrust(hook, scope, ruling));
     }
     if ruling.decision() < Decision::Deny {
-        note_untrusted(&call.occasion(HookEvent::AfterTool, None, scope), scope, ruling);
+        note_untrusted(&call.trigger(HookEvent::AfterTool, None, scope), scope, ruling);
         for written in changes.iter().filter_map(|change| change.written(false)) {
-            note_untrusted(&written.occasion(scope), scope, ruling);
+            note_untrusted(&written.trigger(scope), scope, ruling);
         }
     }
 }
 
 /// The payloads of the file hooks, for a client's own. One that lacks its content is `None`.
 pub(crate) fn payloads_before(work: &Work, scope: &Scope) -> Vec<Option<Value>> {
-    file_events::before(work, &file_changes(work), scope).iter().map(|occasion| (occasion.payload)()).collect()
+    file_events::before(work, &file_changes(work), scope).iter().map(|trigger| (trigger.payload)()).collect()
 }
 
 /// A diff or a payload must not hand a client what it could not get by reading.
 pub(crate) fn may_show_contents(work: &Work, scope: &Scope) -> bool {
-    file_changes(work).iter().all(|change| change.site.stat.is_none() || scope.reading(change.site) != Decision::Deny)
+    file_changes(work)
+        .iter()
+        .all(|change| change.target.stat.is_none() || scope.reading(change.target) != Decision::Deny)
 }
 
 /// For each file that a search opens.
@@ -167,17 +166,17 @@ pub(crate) fn allow_reading(scope: &Scope, requested: &Path, resolved: &Path) ->
     if scope.settings.hooks.iter().all(|hook| hook.event != HookEvent::BeforeRead) {
         return true;
     }
-    let mut ruling = Ruling::new(&scope.host);
+    let mut ruling = Ruling::new(&scope.host.rules);
     ask_hooks(&file_events::reading(requested, resolved, scope), scope, &mut ruling);
     // A changed hook was put to a person before the search began.
     ruling.objections().all(|finding| finding.rule == Finding::CHANGED_FILE)
 }
 
-fn gather_feedback(occasion: &Occasion, scope: &Scope, feedback: &mut Vec<Feedback>) {
+fn gather_feedback(trigger: &Trigger, scope: &Scope, feedback: &mut Vec<Feedback>) {
     let mut payload = None;
-    for hook in occasion.hooks(scope).filter(|hook| hook.trust == Trust::Trusted) {
-        feedback.extend(match payload.get_or_insert_with(&occasion.payload) {
-            Some(payload) => run::after(hook, occasion, payload, scope),
+    for hook in trigger.hooks(scope).filter(|hook| hook.trust == Trust::Trusted) {
+        feedback.extend(match payload.get_or_insert_with(&trigger.payload) {
+            Some(payload) => run::after(hook, trigger, payload, scope),
             None => Some(Feedback {
                 hook: hook.id.clone(),
                 feedback: "did not run: the saved file is over 32 MiB or cannot be read".into(),
@@ -190,21 +189,17 @@ fn gather_feedback(occasion: &Occasion, scope: &Scope, feedback: &mut Vec<Feedba
 /// Runs `after-tool` (formatters), rereads what was written, and runs `after-edit`. Nothing here undoes the work.
 pub(crate) fn after(call: &ToolCall, written: &[Written], inspect: bool, scope: &Scope, outcome: &mut Outcome) {
     let result = serde_json::json!({"effect": outcome.effect, "status": outcome.status});
-    gather_feedback(
-        &call.occasion(HookEvent::AfterTool, Some(("result", result)), scope),
-        scope,
-        &mut outcome.feedback,
-    );
-    for occasion in written.iter().map(|written| written.occasion(scope)) {
-        gather_feedback(&occasion, scope, &mut outcome.feedback);
-        outcome.hook_events.extend(inspect.then(&occasion.payload).flatten());
+    gather_feedback(&call.trigger(HookEvent::AfterTool, Some(("result", result)), scope), scope, &mut outcome.feedback);
+    for trigger in written.iter().map(|written| written.trigger(scope)) {
+        gather_feedback(&trigger, scope, &mut outcome.feedback);
+        outcome.hook_events.extend(inspect.then(&trigger.payload).flatten());
     }
 }
 
 pub(crate) fn on_error(call: &ToolCall, failure: &Failure, scope: &Scope) -> Vec<Feedback> {
     let mut feedback = Vec::new();
     gather_feedback(
-        &call.occasion(HookEvent::OnError, Some(("error", failure.message.as_str().into())), scope),
+        &call.trigger(HookEvent::OnError, Some(("error", failure.message.as_str().into())), scope),
         scope,
         &mut feedback,
     );
@@ -220,8 +215,8 @@ pub(crate) fn with_remarks(call: &ToolCall, mut failure: Failure, scope: &Scope)
 }
 
 pub(crate) fn session_start(call: &ToolCall, scope: &Scope, ruling: &mut Ruling) -> Vec<Feedback> {
-    let (occasion, mut feedback) = (call.occasion(HookEvent::SessionStart, None, scope), Vec::new());
-    note_untrusted(&occasion, scope, ruling);
-    gather_feedback(&occasion, scope, &mut feedback);
+    let (trigger, mut feedback) = (call.trigger(HookEvent::SessionStart, None, scope), Vec::new());
+    note_untrusted(&trigger, scope, ruling);
+    gather_feedback(&trigger, scope, &mut feedback);
     feedback
 }

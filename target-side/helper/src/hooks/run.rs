@@ -9,9 +9,9 @@ use hookgate_protocol::text::{lines, one_line, shorten};
 use hookgate_protocol::{Channel, Feedback};
 use serde_json::Value;
 
-use super::Occasion;
-use crate::prepare::Scope;
+use super::Trigger;
 use crate::process::{self, End};
+use crate::scope::Scope;
 use crate::settings::{Format, ScriptHook};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,8 +42,8 @@ fn text_at(value: &Value, pointer: &str) -> String {
 }
 
 /// The command and its stdin.
-fn launch(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope) -> (Command, String) {
-    let (mut command, payload) = match (&hook.format, occasion.call) {
+fn launch(hook: &ScriptHook, trigger: &Trigger, native: &Value, scope: &Scope) -> (Command, String) {
+    let (mut command, payload) = match (&hook.format, trigger.call) {
         (Format::Clawdbot, Some(call)) => {
             // Through a shell, so that a script with no `#!` line runs too.
             let mut command = process::shell(r#"exec "$0""#.as_ref());
@@ -69,20 +69,20 @@ fn launch(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope)
         .current_dir(&hook.directory)
         .env("HOOKGATE_EVENT", hook.event.name())
         .env("HOOKGATE_HOOK_ID", &hook.id)
-        .env("HOOKGATE_PATH", occasion.path_for(hook, scope).unwrap_or("".as_ref()))
+        .env("HOOKGATE_PATH", trigger.path_for(hook, scope).unwrap_or("".as_ref()))
         .env(DEPTH_VARIABLE, (depth() + 1).to_string())
         .env("HOOKGATE_PROJECT", scope.settings.anchors.project.clone().unwrap_or_default());
     (command, payload + "\n")
 }
 
 /// The hook's stdout, or how it broke.
-fn output(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope) -> Result<String, String> {
+fn output(hook: &ScriptHook, trigger: &Trigger, native: &Value, scope: &Scope) -> Result<String, String> {
     if depth() == DEEPEST {
         return Err("calls hookgate, which calls it again".into());
     }
-    let (command, payload) = launch(hook, occasion, native, scope);
-    let bounds = scope.host.confinement().filter(|_| !hook.from_host);
-    let running = process::start(command, Some(Box::new(io::Cursor::new(payload))), bounds)
+    let (command, payload) = launch(hook, trigger, native, scope);
+    let confinement = scope.host.confinement().filter(|_| !hook.from_host);
+    let running = process::start(command, Some(Box::new(io::Cursor::new(payload))), confinement)
         .map_err(|error| format!("could not start ({error})"))?;
     let (mut stdout, mut stderr, mut total) = (Vec::new(), Vec::new(), 0);
     let timeout = hook.timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -122,8 +122,8 @@ fn parse(stdout: &str) -> Result<Value, String> {
         .ok_or_else(|| format!("printed something other than a JSON object ({})", shorten(stdout, 80)))
 }
 
-pub(super) fn before(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope) -> Answer {
-    let decided = output(hook, occasion, native, scope).and_then(|stdout| parse(&stdout)).and_then(|answer| {
+pub(super) fn before(hook: &ScriptHook, trigger: &Trigger, native: &Value, scope: &Scope) -> Answer {
+    let decided = output(hook, trigger, native, scope).and_then(|stdout| parse(&stdout)).and_then(|answer| {
         let blocks = |pointer| answer.pointer(pointer) == Some(&Value::Bool(true));
         let decision = match (&hook.format, text_at(&answer, "/decision").as_str()) {
             (Format::Bharat { .. }, word) if blocks("/block") || blocks("/decision/block") || word == "block" => {
@@ -156,8 +156,8 @@ pub(super) fn before(hook: &ScriptHook, occasion: &Occasion, native: &Value, sco
     })
 }
 
-pub(super) fn after(hook: &ScriptHook, occasion: &Occasion, native: &Value, scope: &Scope) -> Option<Feedback> {
-    let (feedback, tone) = match output(hook, occasion, native, scope) {
+pub(super) fn after(hook: &ScriptHook, trigger: &Trigger, native: &Value, scope: &Scope) -> Option<Feedback> {
+    let (feedback, tone) = match output(hook, trigger, native, scope) {
         Err(broke) => (format!("the hook {broke}"), "error".into()),
         // A formatter's chatter is no remark.
         Ok(stdout) => parse(&stdout).ok().map(|answer| (text_at(&answer, "/feedback"), text_at(&answer, "/tone")))?,

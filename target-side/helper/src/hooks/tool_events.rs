@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use hookgate_config::{HookEvent, Pattern};
+use hookgate_judge::About;
 use hookgate_protocol::{Event, Part, TargetPath};
+use hookgate_shell::{Act, Word, wildcard_match};
 use serde_json::{Value, json};
 
-use super::Occasion;
-use crate::facts::{About, Act};
-use crate::prepare::{Prepared, Scope, Work};
-use crate::shell::wildcard_match;
+use super::Trigger;
+use crate::prepare::{Prepared, Work};
+use crate::scope::Scope;
 
 pub(crate) struct ToolCall {
     /// hookgate's operation, such as `edit` or `exec`.
@@ -20,7 +21,7 @@ pub(crate) struct ToolCall {
     /// The files of an operation, as resolved and as requested; the written ones first.
     paths: Vec<[PathBuf; 2]>,
     /// The programs that a command would run, each with its arguments.
-    runs: Vec<String>,
+    runs: Vec<Word>,
 }
 
 impl ToolCall {
@@ -43,7 +44,7 @@ impl ToolCall {
             _ => arguments(event, scope),
         };
         let runs = prepared.facts.iter().filter_map(|fact| match &fact.about {
-            About::Run(run) => Some(run.argv.join(" ")),
+            About::Run(run) => Some(Word::joined(&run.argv, " ")),
             _ => None,
         });
         Self { op, name, args, paths: paths_of(prepared), runs: runs.collect() }
@@ -58,12 +59,12 @@ impl ToolCall {
         self.args.get("command").and_then(Value::as_str).unwrap_or_default()
     }
 
-    pub(super) fn occasion<'a>(
+    pub(super) fn trigger<'a>(
         &'a self,
         event: HookEvent,
         extra: Option<(&'static str, Value)>,
         scope: &'a Scope,
-    ) -> Occasion<'a> {
+    ) -> Trigger<'a> {
         let payload = Box::new(move || {
             let mut payload = json!({
                 "event": event.name(), "cwd": scope.spell(&scope.cwd), "agent": scope.context.agent, "session": scope.context.session,
@@ -81,7 +82,7 @@ impl ToolCall {
             Some(payload)
         });
         let paths = self.paths.iter().map(|[resolved, requested]| [resolved.as_path(), requested]).collect();
-        Occasion { event, paths, call: Some(self), payload }
+        Trigger { event, paths, call: Some(self), payload }
     }
 
     pub(super) fn matches(&self, event: HookEvent, pattern: &Pattern) -> bool {
@@ -164,7 +165,7 @@ fn paths_of(prepared: &Prepared) -> Vec<[PathBuf; 2]> {
     match &prepared.work {
         Work::Exec(..) => Vec::new(),
         Work::After { changed, .. } => {
-            changed.iter().map(|site| [site.resolved.clone(), site.requested.clone()]).collect()
+            changed.iter().map(|target| [target.resolved.clone(), target.requested.clone()]).collect()
         }
         _ => {
             let mut files: Vec<_> = prepared.files().collect();

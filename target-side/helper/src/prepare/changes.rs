@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 use std::path::PathBuf;
 
+use hookgate_judge::{Fact, FileFact};
 use hookgate_protocol::{Event, Failure, Kind, ManifestEntry, Part, Replacement, TargetPath};
+use hookgate_shell::{Act, Follow};
 
 use super::steps::read_whole;
-use super::{Content, Scope, Step, edit};
-use crate::act::manifest;
-use crate::facts::{Act, Fact, FileFact, Follow, Site};
+use super::{Content, Step, edit};
+use crate::facts::{OpenPath, manifest};
+use crate::scope::Scope;
 use crate::sys;
 
 /// A batch of more steps could run out of file handles under the usual limit.
@@ -24,43 +26,44 @@ struct Steps {
 
 impl Steps {
     /// The write or edit of this file so far. Several changes to one file become one write.
-    fn earlier_put(&mut self, site: &Site) -> Option<&mut Step> {
-        let step = self.list.get_mut(*self.by_path.get(&site.resolved)?)?;
+    fn earlier_put(&mut self, target: &OpenPath) -> Option<&mut Step> {
+        let step = self.list.get_mut(*self.by_path.get(&target.resolved)?)?;
         matches!(step, Step::Put { .. } | Step::Blocked(..)).then_some(step)
     }
 
-    fn overlaps(&self, site: &Site) -> bool {
-        let path = site.resolved.as_path();
+    fn overlaps(&self, target: &OpenPath) -> bool {
+        let path = target.resolved.as_path();
         let mut following = self.by_path.range::<std::path::Path, _>((Included(path), Unbounded));
         following.next().is_some_and(|(next, _)| next.starts_with(path))
             || path.ancestors().any(|above| self.by_path.contains_key(above))
     }
 
     /// Whether an earlier step writes the same file under another name.
-    fn shares_file(&self, step: &Step, site: &Site) -> bool {
+    fn shares_file(&self, step: &Step, target: &OpenPath) -> bool {
         let is_write = |step: &&Step| matches!(step, Step::Put { .. });
-        let has_other_names = is_write(&step) && site.stat.is_some_and(|stat| stat.st_nlink > 1);
-        has_other_names && self.list.iter().filter(is_write).flat_map(Step::sites).any(|other| site.same_object(other))
+        let has_other_names = is_write(&step) && target.stat.is_some_and(|stat| stat.st_nlink > 1);
+        has_other_names
+            && self.list.iter().filter(is_write).flat_map(Step::targets).any(|other| target.same_object(other))
     }
 
     fn push(&mut self, step: Step, scope: &Scope) -> Result<(), Failure> {
-        if let Step::Put { site, .. } | Step::Blocked(site, _) = &step
-            && let Some(earlier) = self.earlier_put(site)
+        if let Step::Put { target, .. } | Step::Blocked(target, _) = &step
+            && let Some(earlier) = self.earlier_put(target)
         {
             if !matches!(earlier, Step::Blocked(..)) {
                 *earlier = step;
             }
             return Ok(());
         }
-        if let Some(site) =
-            step.sites().find(|site| !scope.advises && (self.overlaps(site) || self.shares_file(&step, site)))
+        if let Some(target) =
+            step.targets().find(|target| !scope.advises && (self.overlaps(target) || self.shares_file(&step, target)))
         {
-            let place = scope.place(&site.resolved);
+            let place = scope.place(&target.resolved);
             return Err(Failure::invalid(format!(
                 "two steps of the batch touch {place}; send them one after the other"
             )));
         }
-        self.by_path.extend(step.sites().map(|site| (site.resolved.clone(), self.list.len())));
+        self.by_path.extend(step.targets().map(|target| (target.resolved.clone(), self.list.len())));
         self.list.push(step);
         Ok(())
     }
@@ -106,35 +109,35 @@ fn step_of(
 ) -> Result<Step, Failure> {
     Ok(match event {
         Event::Write { path, content } => {
-            let site = scope.site(path, Follow::Last)?;
-            let mut fact = scope.file(Act::Write, &site);
+            let target = scope.open(path, Follow::Last)?;
+            let mut fact = scope.file(Act::Write, &target.describe());
             fact.blank = content.as_ref().is_some_and(|content| is_blank(&content.0));
             facts.push(fact.into());
-            Step::Put { site, content: Content::given(content.as_ref()), replacements: None }
+            Step::Put { target, content: Content::given(content.as_ref()), replacements: None }
         }
         Event::Edit { path, edits } => {
-            let site = scope.site(path, Follow::Last)?;
-            facts.push(scope.file(Act::Edit, &site).into());
-            let earlier = match steps.earlier_put(&site) {
+            let target = scope.open(path, Follow::Last)?;
+            facts.push(scope.file(Act::Edit, &target.describe()).into());
+            let earlier = match steps.earlier_put(&target) {
                 Some(Step::Put { content: Content::Known(bytes), replacements, .. }) => {
                     Some((std::mem::take(bytes), replacements.unwrap_or(0)))
                 }
                 _ => None,
             };
-            match edited(scope, &site, earlier, edits) {
-                Ok((bytes, count)) => Step::Put { site, content: Content::Known(bytes), replacements: Some(count) },
+            match edited(scope, &target, earlier, edits) {
+                Ok((bytes, count)) => Step::Put { target, content: Content::Known(bytes), replacements: Some(count) },
                 // An agent's tool may match more loosely than hookgate does.
-                Err(_) if scope.advises => Step::Put { site, content: Content::Unknown, replacements: None },
-                Err(failure) => Step::Blocked(site, failure),
+                Err(_) if scope.advises => Step::Put { target, content: Content::Unknown, replacements: None },
+                Err(failure) => Step::Blocked(target, failure),
             }
         }
         Event::Delete { path } => {
-            let site = scope.site(path, Follow::ParentsOnly)?;
-            facts.push(scope.removal(&site, false)?.into());
-            Step::Remove(site)
+            let target = scope.open(path, Follow::ParentsOnly)?;
+            facts.push(scope.removal(&target.describe(), false)?.into());
+            Step::Remove(target)
         }
         Event::Move { from, to } | Event::Copy { from, to } => {
-            let (from, moving) = (scope.site(from, Follow::ParentsOnly)?, matches!(event, Event::Move { .. }));
+            let (from, moving) = (scope.open(from, Follow::ParentsOnly)?, matches!(event, Event::Move { .. }));
             let manifest = departure(scope, &from, moving, facts)?;
             let content = match from.kind() {
                 Kind::File if scope.settings.refuses_blank_writes() => read_whole(&from).ok(),
@@ -159,18 +162,18 @@ fn is_blank(content: &[u8]) -> bool {
 
 fn edited(
     scope: &Scope,
-    site: &Site,
+    target: &OpenPath,
     earlier: Option<(Vec<u8>, usize)>,
     edits: &[Replacement],
 ) -> Result<(Vec<u8>, usize), Failure> {
-    let place = scope.place(&site.resolved);
+    let place = scope.place(&target.resolved);
     if edits.is_empty() {
         return Err(Failure::invalid("an edit needs at least one replacement"));
     }
     let (mut bytes, mut count) = match earlier {
         Some(earlier) => earlier,
-        None if site.kind() == Kind::Missing => return Err(scope.not_found(site)),
-        None => (read_whole(site).map_err(|error| Failure::io(format_args!("cannot edit {place}"), error))?, 0),
+        None if target.kind() == Kind::Missing => return Err(scope.not_found(target)),
+        None => (read_whole(target).map_err(|error| Failure::io(format_args!("cannot edit {place}"), error))?, 0),
     };
     for replacement in edits {
         let (next, replaced) = edit::apply(&bytes, replacement, scope.advises).map_err(|failure| Failure {
@@ -189,19 +192,19 @@ fn inner_paths(manifest: &[ManifestEntry]) -> Vec<PathBuf> {
 /// The facts about the source of a copy or move, and its manifest. A move reads too, since it can carry a secret away.
 pub(super) fn departure(
     scope: &Scope,
-    site: &Site,
+    target: &OpenPath,
     moving: bool,
     facts: &mut Vec<Fact>,
 ) -> Result<Vec<ManifestEntry>, Failure> {
     if moving {
-        facts.push(scope.removal(site, false)?.into());
-        if scope.is_protected_root(&site.resolved) {
+        facts.push(scope.removal(&target.describe(), false)?.into());
+        if scope.is_protected_root(&target.resolved) {
             return Ok(Vec::new());
         }
     }
-    let manifest = manifest::of(site, &scope.cancel)
-        .map_err(|error| Failure::io(format_args!("cannot read {}", scope.place(&site.resolved)), error))?;
-    let mut read = scope.file(Act::Read, site);
+    let manifest = manifest::of(target, &scope.cancel)
+        .map_err(|error| Failure::io(format_args!("cannot read {}", scope.place(&target.resolved)), error))?;
+    let mut read = scope.file(Act::Read, &target.describe());
     read.inside = inner_paths(&manifest);
     facts.push(read.into());
     Ok(manifest)
@@ -214,16 +217,16 @@ fn arrival(
     content: Option<&[u8]>,
     moving: bool,
     facts: &mut Vec<Fact>,
-) -> Result<Site, Failure> {
+) -> Result<OpenPath, Failure> {
     // A copied file is written as `write` would write it, through a link. Anything else takes the name itself.
     let is_write = !moving && manifest::root_kind(manifest) == Kind::File;
-    let site = scope.site(path, if is_write { Follow::Last } else { Follow::ParentsOnly })?;
-    if moving && site.kind() != Kind::Missing {
-        facts.push(FileFact { replaced: true, ..scope.removal(&site, false)? }.into());
+    let target = scope.open(path, if is_write { Follow::Last } else { Follow::ParentsOnly })?;
+    if moving && target.kind() != Kind::Missing {
+        facts.push(FileFact { replaced: true, ..scope.removal(&target.describe(), false)? }.into());
     }
-    let mut write = scope.arrival(&site, manifest::root_kind(manifest), inner_paths(manifest));
+    let mut write = scope.arrival(&target.describe(), manifest::root_kind(manifest), inner_paths(manifest));
     let is_empty = manifest.first().is_some_and(|root| root.kind == Kind::File && root.size == 0);
-    write.blank = site.kind() == Kind::File && (is_empty || content.is_some_and(is_blank));
+    write.blank = target.kind() == Kind::File && (is_empty || content.is_some_and(is_blank));
     facts.push(write.into());
-    Ok(site)
+    Ok(target)
 }

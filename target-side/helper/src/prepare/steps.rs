@@ -6,34 +6,35 @@ use hookgate_config::Decision;
 use hookgate_protocol::{Bytes, CONTENT_LIMIT, Code, Failure, Kind, ManifestEntry};
 use rustix::fs::OFlags;
 
-use super::Scope;
-use crate::act::manifest;
-use crate::facts::{Site, resolve_or_normalize};
+use crate::facts::{OpenPath, manifest, resolve_or_normalize};
+use crate::scope::Scope;
 
+/// One change to files.
 #[allow(clippy::large_enum_variant, reason = "there is usually one step")]
 pub(crate) enum Step {
     Put {
-        site: Site,
+        target: OpenPath,
         content: Content,
         replacements: Option<usize>,
     },
-    Remove(Site),
+    Remove(OpenPath),
     Transfer {
-        from: Site,
-        to: Site,
+        from: OpenPath,
+        to: OpenPath,
         manifest: Vec<ManifestEntry>,
         moving: bool,
     },
     Import {
-        to: Site,
+        to: OpenPath,
         manifest: Vec<ManifestEntry>,
         moving: bool,
         content: Content,
     },
     /// A step that cannot be carried out. It is judged all the same, so that a denial comes first.
-    Blocked(Site, Failure),
+    Blocked(OpenPath, Failure),
 }
 
+/// What a file holds, or would.
 #[derive(Clone, Debug)]
 pub(crate) enum Content {
     /// There is no such file.
@@ -44,11 +45,11 @@ pub(crate) enum Content {
 }
 
 impl Content {
-    pub(crate) fn of(site: &Site) -> Self {
-        match site.kind() {
+    pub(crate) fn of(target: &OpenPath) -> Self {
+        match target.kind() {
             Kind::Missing => Self::Absent,
             Kind::Symlink => Self::Known(Vec::new()),
-            _ => read_whole(site).map_or(Self::Unknown, Self::Known),
+            _ => read_whole(target).map_or(Self::Unknown, Self::Known),
         }
     }
 
@@ -66,59 +67,61 @@ impl Content {
     }
 }
 
-pub(super) fn read_whole(site: &Site) -> std::io::Result<Vec<u8>> {
+pub(super) fn read_whole(target: &OpenPath) -> std::io::Result<Vec<u8>> {
     let too_large =
         || Failure::new(Code::Limit, "the file is over the 32 MiB limit for an edit; write it anew, or use a command");
-    if site.kind() != Kind::File {
-        return Err(std::io::Error::other(format!("it is a {}", site.kind().name())));
+    if target.kind() != Kind::File {
+        return Err(std::io::Error::other(format!("it is a {}", target.kind().name())));
     }
-    if site.stamp().is_some_and(|stamp| stamp.size > CONTENT_LIMIT) {
+    if target.stamp().is_some_and(|stamp| stamp.size > CONTENT_LIMIT) {
         return Err(too_large().into());
     }
     let mut bytes = Vec::new();
-    site.open(OFlags::RDONLY)?.take(CONTENT_LIMIT + 1).read_to_end(&mut bytes)?;
+    target.open(OFlags::RDONLY)?.take(CONTENT_LIMIT + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > CONTENT_LIMIT { Err(too_large().into()) } else { Ok(bytes) }
 }
 
 const NAMES_DIRECTORY: &str = "is written with a slash at its end, as a directory is; add the file's name to it";
 
-fn names_directory(site: &Site) -> bool {
-    site.requested.as_os_str().as_encoded_bytes().ends_with(b"/")
+fn names_directory(target: &OpenPath) -> bool {
+    target.requested.as_os_str().as_encoded_bytes().ends_with(b"/")
 }
 
 impl Step {
-    pub(crate) fn sites(&self) -> impl Iterator<Item = &Site> {
+    pub(crate) fn targets(&self) -> impl Iterator<Item = &OpenPath> {
         let (first, second) = match self {
             Self::Transfer { from, to, .. } => (from, Some(to)),
-            Self::Put { site, .. } | Self::Remove(site) | Self::Blocked(site, _) | Self::Import { to: site, .. } => {
-                (site, None)
-            }
+            Self::Put { target, .. }
+            | Self::Remove(target)
+            | Self::Blocked(target, _)
+            | Self::Import { to: target, .. } => (target, None),
         };
         [first].into_iter().chain(second)
     }
 
     pub(super) fn obstacle(&self, scope: &Scope, decision: Decision) -> Option<Failure> {
-        let refuse =
-            |site: &Site, why: &str| Some(Failure::new(Code::Failed, format!("{} {why}", scope.place(&site.resolved))));
+        let refuse = |target: &OpenPath, why: &str| {
+            Some(Failure::new(Code::Failed, format!("{} {why}", scope.place(&target.resolved))))
+        };
         match self {
             // Whether a guess matches would give a secret away, so that is told only after the approval.
-            Self::Blocked(site, Failure { code: Code::NoMatch, .. })
-                if decision == Decision::Ask && scope.reading(site) != Decision::Allow =>
+            Self::Blocked(target, Failure { code: Code::NoMatch, .. })
+                if decision == Decision::Ask && scope.reading(target) != Decision::Allow =>
             {
                 None
             }
             Self::Blocked(_, failure) => Some(failure.clone()),
-            Self::Remove(site) | Self::Transfer { from: site, moving: true, .. } if site.is_mount_point() => {
-                refuse(site, "is a mount point; unmount it, or name the things inside it")
+            Self::Remove(target) | Self::Transfer { from: target, moving: true, .. } if target.is_mount_point() => {
+                refuse(target, "is a mount point; unmount it, or name the things inside it")
             }
-            Self::Put { site, .. } if names_directory(site) && site.kind() != Kind::Directory => {
-                refuse(site, NAMES_DIRECTORY)
+            Self::Put { target, .. } if names_directory(target) && target.kind() != Kind::Directory => {
+                refuse(target, NAMES_DIRECTORY)
             }
-            Self::Remove(site) | Self::Transfer { from: site, .. } if site.kind() == Kind::Missing => {
-                Some(scope.not_found(site))
+            Self::Remove(target) | Self::Transfer { from: target, .. } if target.kind() == Kind::Missing => {
+                Some(scope.not_found(target))
             }
-            Self::Put { site, .. } if !matches!(site.kind(), Kind::File | Kind::Missing) => {
-                refuse(site, &format!("is a {}; name a regular file", site.kind().name()))
+            Self::Put { target, .. } if !matches!(target.kind(), Kind::File | Kind::Missing) => {
+                refuse(target, &format!("is a {}; name a regular file", target.kind().name()))
             }
             Self::Transfer { from, to, .. } if from.same_object(to) => {
                 refuse(to, "is the source itself; name another destination")

@@ -4,21 +4,21 @@ use hookgate_protocol::Failure;
 use hookgate_protocol::text::show_path;
 
 use crate::audit::Audit;
-use crate::prepare::Scope;
+use crate::scope::Scope;
 
 /// What keeps events from being served as they should be.
 pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
     let (host, mut found) = (&scope.host, Vec::new());
-    if let Some(Err(error)) = host.enforced.then(|| audit.probe(scope.wants_syslog())) {
+    if let Some(Err(error)) = host.rules.enforced.then(|| audit.probe(scope.wants_syslog())) {
         let failure = Failure::io(format_args!("the audit log {} cannot be written", show_path(audit.path())), error);
         let result =
             if host.requires_log() { "an enforced host refuses changes and commands" } else { "records are lost" };
         found.push(format!("{failure}; until it can, {result}"));
     }
-    if host.confinement().is_some_and(|bounds| !bounds.enforceable) {
+    if host.confinement().is_some_and(|confinement| !confinement.enforceable) {
         found.push("[confine] needs Landlock, in Linux 6.2 or later; without it commands are refused".into());
     }
-    if host.enforced && !scope.dirs.home.is_dir() {
+    if host.rules.enforced && !scope.dirs.home.is_dir() {
         found.push(format!("the account's home {} does not exist; create it", show_path(&scope.dirs.home)));
     }
     found
@@ -33,7 +33,7 @@ pub(super) fn warnings(scope: &Scope) -> Vec<String> {
     if let Some(path) = host.project.as_ref().filter(|_| scope.project.is_none()) {
         found.push(format!("{} is a home or above one, so it is no project; name a directory in it", show_path(path)));
     }
-    for bound in host.bounds.iter().flat_map(|bounds| &bounds.write) {
+    for bound in host.rules.confinement.iter().flat_map(|confinement| &confinement.write) {
         let shown = show_path(bound);
         if !bound.exists() {
             found.push(format!("[confine] names {shown}, which does not exist; correct it"));

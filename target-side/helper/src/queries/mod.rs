@@ -10,7 +10,7 @@ use hookgate_protocol::{Failure, Io, Topic};
 use serde_json::{Value, json};
 
 use crate::audit::{self, Audit};
-use crate::prepare::Scope;
+use crate::scope::Scope;
 
 pub(crate) fn answer(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> Result<Value, Failure> {
     match topic {
@@ -28,5 +28,5 @@ pub(crate) fn answer(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -
 }
 
 fn errors<'a>(scope: &'a Scope) -> impl Iterator<Item = &'a SettingsError> {
-    scope.host.error.iter().chain(scope.settings.broken.iter().map(|(_, error)| error))
+    scope.host.rules.error.iter().chain(scope.settings.broken.iter().map(|broken| &broken.error))
 }

@@ -1,25 +1,24 @@
 //! The policy in force, each value with its origin.
 
 use hookgate_config::{Slot, Source, Sourced};
+use hookgate_judge::{PolicyInForce, PolicyKind};
 use hookgate_protocol::text::show_path;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{checkup, errors};
 use crate::audit::Audit;
-use crate::prepare::Scope;
-use crate::settings::{InForce, Standing};
+use crate::scope::Scope;
 
 fn sourced<T: Serialize>(item: &Sourced<T>) -> Value {
     json!({"value": item.value, "source": item.source.to_string()})
 }
 
 /// A floor shows only what it states.
-fn describe(in_force: &InForce) -> Value {
+fn describe(in_force: &PolicyInForce) -> Value {
     let policy = &in_force.policy;
-    let shown = |source: &Source| {
-        in_force.standing == Standing::Merged || source.is_stated() || policy.preset.source.is_stated()
-    };
+    let shown =
+        |source: &Source| in_force.kind == PolicyKind::Merged || source.is_stated() || policy.preset.source.is_stated();
     let mut settings = serde_json::Map::new();
     let mut put = |key: String, source: &Source, value: Value| settings.extend(shown(source).then_some((key, value)));
     put("preset".into(), &policy.preset.source, sourced(&policy.preset));
@@ -42,7 +41,7 @@ fn describe(in_force: &InForce) -> Value {
 pub(super) fn show(scope: &Scope, audit: &Audit) -> Value {
     let (host, settings) = (&scope.host, &scope.settings);
     let floors =
-        settings.policies.iter().filter(|in_force| matches!(in_force.standing, Standing::Floor | Standing::Host));
+        settings.policies.iter().filter(|in_force| matches!(in_force.kind, PolicyKind::Floor | PolicyKind::Host));
     let hooks = settings.hooks.iter().map(
         |hook| json!({"id": hook.id, "event": hook.event, "source": show_path(&hook.source), "trust": hook.trust}),
     );
@@ -53,8 +52,8 @@ pub(super) fn show(scope: &Scope, audit: &Audit) -> Value {
         "hooks": hooks.collect::<Value>(),
         "host": {
             "program": hookgate_protocol::PROGRAM_VERSION,
-            "enforced": host.enforced,
-            "confined": host.confinement().is_some_and(|bounds| bounds.enforceable),
+            "enforced": host.rules.enforced,
+            "confined": host.confinement().is_some_and(|confinement| confinement.enforceable),
             "confine": host.file.confine,
             "reportOnly": host.file.report_only,
             "clientApprovals": host.file.client_approvals,

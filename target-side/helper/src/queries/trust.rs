@@ -8,11 +8,11 @@ use hookgate_protocol::{Code, Failure};
 use serde_json::{Value, json};
 
 use super::errors;
-use crate::prepare::Scope;
+use crate::scope::Scope;
 use crate::settings::trust_key;
 
 fn project_root<'a>(scope: &'a Scope) -> Result<&'a Path, Failure> {
-    if scope.host.enforced {
+    if scope.host.rules.enforced {
         return Err(Failure::new(
             Code::Denied,
             "an enforced host takes no trust from a client; its operator can run `hookgate trust` there",

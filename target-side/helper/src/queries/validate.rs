@@ -3,21 +3,23 @@
 use std::path::Path;
 
 use hookgate_config::{Decision, Layer, PolicyFile, Rule, SettingsError, Source, Statement, read_text};
+use hookgate_judge::rule_matches;
 use hookgate_protocol::Failure;
 use hookgate_protocol::text::show_path;
+use hookgate_shell::Follow;
 use serde_json::{Value, json};
 
 use super::errors;
-use crate::facts::{Follow, Site};
-use crate::prepare::Scope;
-use crate::shell;
+use crate::facts::OpenPath;
+use crate::prepare;
+use crate::scope::Scope;
 
 fn example_matches(rule: &Rule, example: &str, scope: &Scope) -> bool {
     let anchors = &scope.settings.anchors;
     match &rule.path {
         Some(pattern) => pattern
             .matches(&anchors.expand(Path::new(example), anchors.project.as_deref().unwrap_or(&anchors.home)), anchors),
-        None => shell::runs(example, scope).iter().any(|run| shell::rule_matches(rule, run)),
+        None => prepare::programs_in(example, scope).iter().any(|run| rule_matches(rule, run)),
     }
 }
 
@@ -25,7 +27,7 @@ fn example_matches(rule: &Rule, example: &str, scope: &Scope) -> bool {
 fn draft(scope: &Scope) -> Result<Result<Statement, SettingsError>, Failure> {
     let path = &scope.cwd;
     // An error quotes its line.
-    let may_quote = Site::resolve(path, Follow::Last).is_ok_and(|site| scope.reading(&site) == Decision::Allow);
+    let may_quote = OpenPath::resolve(path, Follow::Last).is_ok_and(|target| scope.reading(&target) == Decision::Allow);
     if !may_quote || path.extension().is_none_or(|extension| extension != "toml") {
         return Err(Failure::invalid("name a directory, or a .toml file that the policy lets you read"));
     }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use hookgate_config::{Decision, Dirs, PROJECT_POLICY, SHARED_DIRECTORIES, agent_files};
+use hookgate_judge::Guard;
 
 use super::HostPolicy;
-use crate::facts::{Guard, is_within, resolve_or_normalize};
+use crate::facts::{is_within, resolve_or_normalize};
 
 const SETTINGS: &str = "part of the settings that guard agents";
 
@@ -38,7 +39,7 @@ impl Guards {
         own.extend(dirs.runtime.clone());
         own.extend(SHARED_DIRECTORIES.map(|shared| PathBuf::from(format!("{shared}/hookgate-{uid}"))));
         add(Decision::Deny, "among hookgate's trust records, approvals, audit log or cached helpers", own);
-        if host.enforced {
+        if host.rules.enforced {
             add(
                 Decision::Deny,
                 "one of the account's login files",
@@ -46,7 +47,7 @@ impl Guards {
             );
         }
         let mut settings =
-            vec![dirs.config.clone(), dirs.account_policy(), dirs.hosts(), dirs.data.clone(), host.path.clone()];
+            vec![dirs.config.clone(), dirs.account_policy(), dirs.hosts(), dirs.data.clone(), host.rules.path.clone()];
         settings.extend(dirs.movable_agent_files());
         for root in project.into_iter().chain([dirs.home.as_path()]) {
             settings.extend(settings_files().map(|name| root.join(name)));

@@ -6,32 +6,22 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use hookgate_config::{Anchors, HOST_POLICY, Layer, PolicyFile, SettingsError, read_open};
+use hookgate_judge::{Confinement, HostRules};
 use hookgate_protocol::digest::sha256;
 use rustix::fs::OFlags;
 
 use crate::facts::{Stamp, resolve_or_normalize};
 
+/// The host policy as read at one moment.
 pub(crate) struct HostPolicy {
-    pub(crate) path: PathBuf,
-    /// The helper is sshd's forced command, and its client is not trusted.
-    pub(crate) enforced: bool,
+    /// What the judge needs of it, besides its rules.
+    pub(crate) rules: HostRules,
     /// Empty when the file is missing or broken.
     pub(crate) file: PolicyFile,
-    pub(crate) error: Option<SettingsError>,
     pub(crate) digest: Option<String>,
     pub(crate) project: Option<PathBuf>,
-    pub(crate) bounds: Option<Bounds>,
     stamp: Option<Stamp>,
     cacheable: bool,
-}
-
-/// `[confine]`, resolved.
-#[derive(Clone, Debug)]
-pub(crate) struct Bounds {
-    pub(crate) write: Vec<PathBuf>,
-    pub(crate) read: Option<Vec<PathBuf>>,
-    /// The kernel can hold commands to them.
-    pub(crate) enforceable: bool,
 }
 
 fn read_if_owned_by_root(path: &Path) -> Result<Option<String>, SettingsError> {
@@ -65,27 +55,29 @@ impl HostPolicy {
         let file = file.unwrap_or_default();
         let anchors = Anchors { home: home.into(), project: None };
         let resolve = |path: &PathBuf| resolve_or_normalize(&anchors.expand(path, home));
-        let bounds = file.confine.as_ref().map(|confine| Bounds {
+        let confinement = file.confine.as_ref().map(|confine| Confinement {
             write: confine.write.iter().map(resolve).collect(),
             read: confine.read.as_ref().map(|read| read.iter().map(resolve).collect()),
             enforceable: crate::sys::can_confine(),
         });
         let cacheable = error.is_none() && !stamp.is_some_and(|stamp| stamp.is_fresh());
         let project = file.project.as_ref().map(resolve);
-        Self { path: path.into(), enforced, file, error, digest, project, bounds, stamp, cacheable }
+        let (report_only, client_approvals) = (file.report_only, file.client_approvals);
+        let rules = HostRules { path: path.into(), enforced, report_only, client_approvals, confinement, error };
+        Self { rules, file, digest, project, stamp, cacheable }
     }
 
     pub(crate) fn is_current(&self) -> bool {
-        self.cacheable && Stamp::of(&self.path) == self.stamp
+        self.cacheable && Stamp::of(&self.rules.path) == self.stamp
     }
 
     /// Whether a change that cannot be logged is refused.
     pub(crate) fn requires_log(&self) -> bool {
-        self.enforced && !self.file.report_only
+        self.rules.enforced && !self.file.report_only
     }
 
-    /// The bounds that the kernel is to apply to commands and hooks.
-    pub(crate) fn confinement(&self) -> Option<&Bounds> {
-        self.bounds.as_ref().filter(|_| !self.file.report_only)
+    /// The confinement that the kernel is to apply to commands and hooks.
+    pub(crate) fn confinement(&self) -> Option<&Confinement> {
+        self.rules.confinement.as_ref().filter(|_| !self.file.report_only)
     }
 }

@@ -9,15 +9,13 @@ use hookgate_config::{
     AccessTable, Anchors, Dirs, Layer, Policy, PolicyFile, SettingsError, Source, Statement, TrustRecords, TrustedFile,
     read_text,
 };
+use hookgate_judge::{BrokenSettings, Governs, PolicyInForce, PolicyKind};
 use hookgate_protocol::decode_path;
 use hookgate_protocol::digest::{sha256, sha256_of_file};
 
 use super::formats::{FileKind, Parsed, clawdbot_hook, native_hooks};
 use super::script_hook::is_clawdbot_script;
-use super::{
-    Format, Governs, Guards, HostPolicy, InForce, ProjectFile, ScriptHook, Selection, Settings, Standing, Trust,
-    trust_key,
-};
+use super::{Format, Guards, HostPolicy, ProjectFile, ScriptHook, Selection, Settings, Trust, trust_key};
 use crate::facts::Watched;
 
 struct Loader<'a> {
@@ -25,8 +23,8 @@ struct Loader<'a> {
     anchors: Anchors,
     watched: Watched,
     merged: Vec<Statement>,
-    floors: Vec<(Standing, Statement)>,
-    broken: Vec<(Governs, SettingsError)>,
+    floors: Vec<(PolicyKind, Statement)>,
+    broken: Vec<BrokenSettings>,
     hooks: Vec<ScriptHook>,
     scripts: Vec<PathBuf>,
     trusted: BTreeMap<String, TrustedFile>,
@@ -59,7 +57,7 @@ pub(super) fn load(dirs: &Dirs, host: &HostPolicy, selection: &Selection, sessio
     if selection.enrolled_preset.is_some() {
         let mut file = PolicyFile::default();
         file.preset = selection.enrolled_preset;
-        loader.floors.push((Standing::Floor, Statement::new(file, Source::Enrolment, &dirs.home)));
+        loader.floors.push((PolicyKind::Floor, Statement::new(file, Source::Enrolment, &dirs.home)));
     }
     loader.finish(host)
 }
@@ -74,20 +72,20 @@ impl Loader<'_> {
         let text = read_text(path).and_then(|text| text.ok_or_else(dangling));
         let read = text.and_then(|text| Ok(Some((kind.parse(path, &text, layer, &self.anchors)?, text))));
         read.unwrap_or_else(|error| {
-            self.broken
-                .push((if kind == FileKind::PiDeletion { Governs::Deletions } else { Governs::Everything }, error));
+            let governs = if kind == FileKind::PiDeletion { Governs::Deletions } else { Governs::Everything };
+            self.broken.push(BrokenSettings { governs, error });
             None
         })
     }
 
     fn host_layer(&mut self, host: &HostPolicy) {
         // Never where a client can write: these hooks are not confined, and would load what it planted there.
-        let directory = host.path.parent().unwrap_or(Path::new("/"));
-        self.add_hooks(native_hooks(&host.file, &host.path, directory, true), None);
+        let directory = host.rules.path.parent().unwrap_or(Path::new("/"));
+        self.add_hooks(native_hooks(&host.file, &host.rules.path, directory, true), None);
         if host.digest.is_some() {
             let statement =
-                Statement::new(host.file.clone(), Source::File(host.path.as_path().into()), &self.dirs.home);
-            self.floors.push((Standing::Host, statement));
+                Statement::new(host.file.clone(), Source::File(host.rules.path.as_path().into()), &self.dirs.home);
+            self.floors.push((PolicyKind::Host, statement));
         }
     }
 
@@ -115,7 +113,7 @@ impl Loader<'_> {
         if self.watched.watch(&records) {
             match TrustRecords::read(&records) {
                 Ok(mut records) => self.trusted = records.projects.remove(&trust_key(root)).unwrap_or_default(),
-                Err(error) => self.broken.push((Governs::Everything, error)),
+                Err(error) => self.broken.push(BrokenSettings { governs: Governs::Everything, error }),
             }
         }
         self.project_settings(FileKind::PiDeletion, root, ".pi/pi-agent-ide/deletion.json");
@@ -162,14 +160,14 @@ impl Loader<'_> {
             }
             (Trust::Changed, Some(statement)) => {
                 self.floors
-                    .extend([(Standing::Floor, statement.clone()), (Standing::Changed(path.clone()), statement)]);
+                    .extend([(PolicyKind::Floor, statement.clone()), (PolicyKind::Changed(path.clone()), statement)]);
             }
-            (_, statement) => self.floors.extend(statement.map(|statement| (Standing::Floor, statement))),
+            (_, statement) => self.floors.extend(statement.map(|statement| (PolicyKind::Floor, statement))),
         }
         if trust == Trust::Changed {
             let text = self.trusted.get(name).and_then(|old| old.text.as_deref()).unwrap_or_default();
             let old = kind.parse(&path, text, Layer::Project, &self.anchors).unwrap_or_default();
-            self.floors.extend(old.statement.map(|statement| (Standing::Changed(path.clone()), statement)));
+            self.floors.extend(old.statement.map(|statement| (PolicyKind::Changed(path.clone()), statement)));
             self.hooks.extend(old.hooks.into_iter().map(|hook| ScriptHook { trust, ..hook }));
         }
         parsed.hooks.iter_mut().for_each(|hook| hook.trust = trust);
@@ -243,29 +241,29 @@ impl Loader<'_> {
         for hook in self.hooks.iter_mut().filter(|hook| !hook.from_host) {
             hook.timeout = hook.timeout.or(default_timeout.map(Duration::from_secs_f64));
         }
-        let in_force = |statements: &[Statement], anchors: &Anchors, standing: Standing| {
-            let tmpdir = tmpdir.as_deref().filter(|_| !(host.enforced && standing == Standing::Host));
-            InForce { policy: Policy::merge(statements, anchors, tmpdir), anchors: anchors.clone(), standing }
+        let in_force = |statements: &[Statement], anchors: &Anchors, kind: PolicyKind| {
+            let tmpdir = tmpdir.as_deref().filter(|_| !(host.rules.enforced && kind == PolicyKind::Host));
+            PolicyInForce { policy: Policy::merge(statements, anchors, tmpdir), anchors: anchors.clone(), kind }
         };
-        let mut policies = vec![in_force(&self.merged, &self.anchors, Standing::Merged)];
+        let mut policies = vec![in_force(&self.merged, &self.anchors, PolicyKind::Merged)];
         let mut stated = self.merged.clone();
         stated.extend(
             self.floors
                 .iter()
-                .filter(|(standing, _)| !matches!(standing, Standing::Changed(_)))
+                .filter(|(kind, _)| !matches!(kind, PolicyKind::Changed(_)))
                 .map(|(_, floor)| floor.clone()),
         );
-        for (standing, statement) in self.floors {
+        for (kind, statement) in self.floors {
             let statements = [statement];
             // An untrusted client could make any path internal by picking its project, so it is also judged without one.
-            if standing == Standing::Host && host.enforced && host.project.is_none() {
+            if kind == PolicyKind::Host && host.rules.enforced && host.project.is_none() {
                 policies.push(in_force(
                     &statements,
                     &Anchors { project: None, ..self.anchors.clone() },
-                    Standing::Host,
+                    PolicyKind::Host,
                 ));
             }
-            policies.push(in_force(&statements, &self.anchors, standing));
+            policies.push(in_force(&statements, &self.anchors, kind));
         }
         self.trusted.retain(|name, _| self.project_files.iter().all(|file| file.name != *name));
         Settings {

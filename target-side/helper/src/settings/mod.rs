@@ -11,22 +11,24 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use hookgate_config::{AccessTable, Anchors, Dirs, Policy, Preset, SettingsError, Statement};
+use hookgate_config::{AccessTable, Anchors, Dirs, Preset, Statement};
+use hookgate_judge::{BrokenSettings, PolicyInForce};
 use hookgate_protocol::lock;
 
 use crate::facts::Watched;
 pub(crate) use guards::Guards;
-pub(crate) use host::{Bounds, HostPolicy};
+pub(crate) use host::HostPolicy;
 pub(crate) use project_files::{ProjectFile, Trust, trust_key};
 pub(crate) use script_hook::{Format, ScriptHook};
 
 const MOST_CACHED: usize = 32;
 
+/// All that is configured for one project, as read at one moment.
 pub(crate) struct Settings {
     pub(crate) anchors: Anchors,
     /// The merged policy first, then the floors.
-    pub(crate) policies: Vec<InForce>,
-    pub(crate) broken: Vec<(Governs, SettingsError)>,
+    pub(crate) policies: Vec<PolicyInForce>,
+    pub(crate) broken: Vec<BrokenSettings>,
     /// In the order they run.
     pub(crate) hooks: Vec<ScriptHook>,
     pub(crate) project_files: Vec<ProjectFile>,
@@ -46,31 +48,6 @@ impl Settings {
     }
 }
 
-pub(crate) struct InForce {
-    pub(crate) policy: Policy,
-    pub(crate) anchors: Anchors,
-    pub(crate) standing: Standing,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Standing {
-    Merged,
-    /// Can only tighten, and is judged on what it states.
-    Floor,
-    /// The host policy's floor.
-    Host,
-    /// One version of a trusted file that has changed. Whatever it speaks about asks.
-    Changed(PathBuf),
-}
-
-/// What a broken file could have had a say in.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Governs {
-    Everything,
-    /// Temporary roots.
-    Deletions,
-}
-
 /// The parts of a request that select its settings.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Selection {
@@ -83,6 +60,7 @@ pub(crate) struct Selection {
 /// Settings, and the host policy that they were loaded under.
 type Loaded = (Arc<HostPolicy>, Arc<Settings>);
 
+/// Settings kept between events, for as long as none of their files changes.
 #[derive(Default)]
 pub(crate) struct SettingsCache(Mutex<HashMap<Selection, Loaded>>);
 

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hookgate_config::{Anchors, HookEvent, OnError, Pattern};
+use hookgate_shell::normalize;
 
 use super::Trust;
-use crate::facts::normalize;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ScriptHook {

@@ -1,5 +1,6 @@
 //! Git's state, through git2, or through `git` itself for the formats that git2 cannot read.
 
+mod contents;
 mod head;
 mod index;
 mod program;
@@ -13,12 +14,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use git2::{ObjectType, Oid, Repository, RepositoryOpenFlags};
+use hookgate_judge::{GitContents, Project};
 use hookgate_protocol::{Kind, lock};
 
-use super::{Holdings, Project, Stamp, kind_of};
+use super::{Stamp, kind_of};
 use head::Head;
 use index::{FileState, Index, IndexEntry};
-pub(crate) use state::{GitState, unsaved_work};
+pub(crate) use state::GitState;
 
 const MOST_CACHED: usize = 8;
 /// Beyond this many files the verdict is the same and only its wording would gain, so changes are not counted.
@@ -30,7 +32,8 @@ const LARGEST_HASHED: u64 = 4 << 20;
 #[derive(Default)]
 pub(crate) struct Repositories(Mutex<HashMap<PathBuf, Arc<Worktree>>>);
 
-pub(crate) struct Worktree {
+/// One open repository.
+struct Worktree {
     root: PathBuf,
     git_dir: PathBuf,
     config: Option<Stamp>,
@@ -49,7 +52,7 @@ fn message(error: git2::Error) -> String {
 }
 
 impl Repositories {
-    pub(crate) fn get(&self, project: &Project) -> Arc<Worktree> {
+    fn get(&self, project: &Project) -> Arc<Worktree> {
         let git_dir = project.git_dir().unwrap_or(&project.root);
         let config = project.common_dir().and_then(|common| Stamp::of(&common.join("config")));
         let mut cached = lock(&self.0);
@@ -91,13 +94,13 @@ impl Worktree {
     }
 
     /// The tracked paths at or below `relative`, for `git ls-files`.
-    pub(crate) fn tracked_files(&self, relative: &Path) -> Result<Vec<PathBuf>, String> {
+    fn tracked_files(&self, relative: &Path) -> Result<Vec<PathBuf>, String> {
         let index = self.index()?;
         Ok(index.at_or_below(relative).iter().map(|entry| OsStr::from_bytes(index.name(entry)).into()).collect())
     }
 
     /// `has_own_repository` says that a repository between the root and `path` will be asked too.
-    pub(crate) fn holdings(&self, path: &Path, has_own_repository: bool) -> Result<Holdings, String> {
+    fn contents(&self, path: &Path, has_own_repository: bool) -> Result<GitContents, String> {
         let relative = path.strip_prefix(&self.root).map_err(|error| error.to_string())?;
         let index = self.index()?;
         let entries = index.at_or_below(relative);
@@ -106,11 +109,11 @@ impl Worktree {
             let in_submodule = !has_own_repository && relative.ancestors().any(is_gitlink);
             // `git rm --cached` and a damaged index both leave committed files out of the index.
             let tracked = if in_submodule { 1 } else { self.committed(relative)? };
-            return Ok(Holdings { tracked, ..Holdings::default() });
+            return Ok(GitContents { tracked, ..GitContents::default() });
         }
         let tracked = entries.len();
         let changed = if tracked <= MOST_COMPARED { self.count_changed(&index, entries) } else { None };
-        Ok(Holdings { tracked, changed, repository: None })
+        Ok(GitContents { tracked, changed, repository: None })
     }
 
     /// How many files the last commit has at or below `relative`.

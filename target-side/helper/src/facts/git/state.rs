@@ -4,45 +4,31 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::{BranchType, Reference, Repository, Status, StatusOptions};
+use git2::{BranchType, Reference, Repository, Revwalk, Status, StatusOptions};
+use hookgate_shell::{Change, Repository as _};
 
-use super::{message, open, program};
-use crate::facts::Project;
+use super::{Repositories, message, open, program};
+use crate::facts::worktree_at;
 
-pub(crate) struct GitState {
-    pub(crate) root: PathBuf,
+/// A repository, as the analysis of a command asks about it.
+pub(crate) struct GitState<'a> {
+    root: PathBuf,
+    /// `None` when only the `git` program can read it.
     library: Option<Repository>,
+    /// Indexes are kept there between events.
+    cache: &'a Repositories,
 }
 
-#[derive(Debug)]
-pub(crate) struct Change {
-    /// Relative to the root. An untracked or ignored directory is one change.
-    pub(crate) path: PathBuf,
-    pub(crate) is_directory: bool,
-    pub(crate) staged: bool,
-    pub(crate) edited: bool,
-    pub(crate) untracked: bool,
-    pub(crate) ignored: bool,
-}
-
-impl Change {
-    fn at(name: &[u8]) -> Self {
-        let path = Path::new(OsStr::from_bytes(name)).components().collect();
-        Self {
-            path,
-            is_directory: name.ends_with(b"/"),
-            staged: false,
-            edited: false,
-            untracked: false,
-            ignored: false,
-        }
-    }
+/// A change of no kind yet, at a path as Git spells it.
+fn change_at(name: &[u8]) -> Change {
+    let path = Path::new(OsStr::from_bytes(name)).components().collect();
+    Change { path, is_directory: name.ends_with(b"/"), ..Change::default() }
 }
 
 /// What would be lost with the repository at `root`, if anything.
-pub(crate) fn unsaved_work(root: &Path) -> Result<Option<&'static str>, String> {
-    let state = GitState::at(root);
-    let worktree = Project::worktree_at(root);
+pub(super) fn unsaved_work(root: &Path, cache: &Repositories) -> Result<Option<&'static str>, String> {
+    let state = GitState::at(root, cache);
+    let worktree = worktree_at(root);
     if worktree.is_some() && !state.changes(false)?.is_empty() {
         return Ok(Some("uncommitted work"));
     }
@@ -58,98 +44,12 @@ pub(crate) fn unsaved_work(root: &Path) -> Result<Option<&'static str>, String> 
     })
 }
 
-impl GitState {
-    pub(crate) fn at(root: &Path) -> Self {
-        Self { root: root.into(), library: open(root).ok() }
+impl<'a> GitState<'a> {
+    pub(crate) fn at(root: &Path, cache: &'a Repositories) -> Self {
+        Self { root: root.into(), library: open(root).ok(), cache }
     }
 
-    /// A deleted file is left out, since restoring it loses nothing.
-    pub(crate) fn changes(&self, with_ignored: bool) -> Result<Vec<Change>, String> {
-        let mut options = StatusOptions::new();
-        options.include_untracked(true).include_ignored(with_ignored).exclude_submodules(true);
-        let mut changes: Vec<Change> = match self.library.as_ref().map(|library| library.statuses(Some(&mut options))) {
-            Some(Ok(statuses)) => (statuses.iter())
-                .map(|entry| Change {
-                    staged: entry
-                        .status()
-                        .intersects(Status::INDEX_NEW | Status::INDEX_MODIFIED | Status::INDEX_TYPECHANGE),
-                    edited: entry.status().intersects(Status::WT_MODIFIED | Status::WT_TYPECHANGE | Status::CONFLICTED),
-                    untracked: entry.status().is_wt_new(),
-                    ignored: entry.status().is_ignored(),
-                    ..Change::at(entry.path_bytes())
-                })
-                .collect(),
-            _ => program::records(&program::status(&self.root, with_ignored)?)
-                .filter_map(|record| record.split_first_chunk::<3>())
-                .map(|([index, tree, _], name)| Change {
-                    staged: b"AMT".contains(index),
-                    edited: b"MTUA".contains(tree),
-                    untracked: *index == b'?',
-                    ignored: *index == b'!',
-                    ..Change::at(name)
-                })
-                .collect(),
-        };
-        changes.retain(|change| change.staged || change.edited || change.untracked || change.ignored);
-        Ok(changes)
-    }
-
-    /// `None` on a detached HEAD.
-    pub(crate) fn current_branch(&self) -> Result<Option<String>, String> {
-        let Some(library) = &self.library else {
-            return Ok(Some(program::text(&self.root, &["branch", "--show-current"])?).filter(|name| !name.is_empty()));
-        };
-        let head = library.find_reference("HEAD").map_err(message)?;
-        Ok(head.symbolic_target().map_err(message)?.map(|target| target.trim_start_matches("refs/heads/").into()))
-    }
-
-    pub(crate) fn branches(&self) -> Result<Vec<String>, String> {
-        let Some(library) = &self.library else {
-            let names = program::text(&self.root, &["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
-            return Ok(names.lines().map(String::from).collect());
-        };
-        let branches = library.branches(Some(BranchType::Local)).map_err(message)?;
-        Ok(branches
-            .flatten()
-            .filter_map(|(branch, _)| Some(String::from_utf8_lossy(branch.name_bytes().ok()?).into()))
-            .collect())
-    }
-
-    /// Every value of a key, in order.
-    pub(crate) fn config(&self, key: &str) -> Vec<String> {
-        let Some(library) = &self.library else {
-            return program::text(&self.root, &["config", "--get-all", key])
-                .unwrap_or_default()
-                .lines()
-                .map(String::from)
-                .collect();
-        };
-        let mut values = Vec::new();
-        let _ = library.config().and_then(|config| {
-            config.multivar(key, None)?.for_each(|entry| {
-                values.push(if entry.has_value() {
-                    String::from_utf8_lossy(entry.value_bytes()).into()
-                } else {
-                    "true".into()
-                });
-            })
-        });
-        values
-    }
-
-    /// Whether `name` is a revision.
-    pub(crate) fn has_ref(&self, name: &str) -> bool {
-        match &self.library {
-            Some(library) => library.revparse_single(name).is_ok(),
-            None => program::run(&self.root, &["rev-parse", "--verify", "--quiet", "--end-of-options", name]).is_ok(),
-        }
-    }
-
-    /// Whether `branch` has commits that no other branch, remote branch or tag reaches.
-    pub(crate) fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
-        self.alone_reaches(&format!("refs/heads/{branch}"), branch)
-    }
-
+    /// Whether `reference` has commits that nothing else reaches. `branch` is its short name, if it is a branch.
     fn alone_reaches(&self, reference: &str, branch: &str) -> Result<bool, String> {
         if !self.has_ref(reference) {
             return Ok(false);
@@ -162,11 +62,7 @@ impl GitState {
         let unreached = || {
             let mut walk = library.revwalk()?;
             walk.push_ref(reference)?;
-            for other in library.references()?.flatten() {
-                if let (true, Ok(commit)) = (other.name_bytes() != reference.as_bytes(), other.peel_to_commit()) {
-                    walk.hide(commit.id())?;
-                }
-            }
+            hide_others(library, &mut walk, reference.as_bytes())?;
             Ok(walk.next().transpose()?.is_some())
         };
         unreached().map_err(message)
@@ -199,4 +95,110 @@ impl GitState {
         };
         unpushed().map_err(message)
     }
+}
+
+impl hookgate_shell::Repository for GitState<'_> {
+    fn changes(&self, with_ignored: bool) -> Result<Vec<Change>, String> {
+        let mut options = StatusOptions::new();
+        options.include_untracked(true).include_ignored(with_ignored).exclude_submodules(true);
+        let mut changes: Vec<Change> = match self.library.as_ref().map(|library| library.statuses(Some(&mut options))) {
+            Some(Ok(statuses)) => (statuses.iter())
+                .map(|entry| Change {
+                    staged: entry
+                        .status()
+                        .intersects(Status::INDEX_NEW | Status::INDEX_MODIFIED | Status::INDEX_TYPECHANGE),
+                    edited: entry.status().intersects(Status::WT_MODIFIED | Status::WT_TYPECHANGE | Status::CONFLICTED),
+                    untracked: entry.status().is_wt_new(),
+                    ignored: entry.status().is_ignored(),
+                    ..change_at(entry.path_bytes())
+                })
+                .collect(),
+            _ => program::records(&program::status(&self.root, with_ignored)?)
+                .filter_map(|record| record.split_first_chunk::<3>())
+                .map(|([index, tree, _], name)| Change {
+                    staged: b"AMT".contains(index),
+                    edited: b"MTUA".contains(tree),
+                    untracked: *index == b'?',
+                    ignored: *index == b'!',
+                    ..change_at(name)
+                })
+                .collect(),
+        };
+        changes.retain(|change| change.staged || change.edited || change.untracked || change.ignored);
+        Ok(changes)
+    }
+
+    fn current_branch(&self) -> Result<Option<String>, String> {
+        let Some(library) = &self.library else {
+            return Ok(Some(program::text(&self.root, &["branch", "--show-current"])?).filter(|name| !name.is_empty()));
+        };
+        let head = library.find_reference("HEAD").map_err(message)?;
+        Ok(head.symbolic_target().map_err(message)?.map(|target| target.trim_start_matches("refs/heads/").into()))
+    }
+
+    fn branches(&self) -> Result<Vec<String>, String> {
+        let Some(library) = &self.library else {
+            let names = program::text(&self.root, &["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
+            return Ok(names.lines().map(String::from).collect());
+        };
+        let branches = library.branches(Some(BranchType::Local)).map_err(message)?;
+        Ok(branches
+            .flatten()
+            .filter_map(|(branch, _)| Some(String::from_utf8_lossy(branch.name_bytes().ok()?).into()))
+            .collect())
+    }
+
+    fn config(&self, key: &str) -> Vec<String> {
+        let Some(library) = &self.library else {
+            return program::text(&self.root, &["config", "--get-all", key])
+                .unwrap_or_default()
+                .lines()
+                .map(String::from)
+                .collect();
+        };
+        let mut values = Vec::new();
+        let _ = library.config().and_then(|config| {
+            config.multivar(key, None)?.for_each(|entry| {
+                values.push(if entry.has_value() {
+                    String::from_utf8_lossy(entry.value_bytes()).into()
+                } else {
+                    "true".into()
+                });
+            })
+        });
+        values
+    }
+
+    fn has_ref(&self, name: &str) -> bool {
+        match &self.library {
+            Some(library) => library.revparse_single(name).is_ok(),
+            None => program::run(&self.root, &["rev-parse", "--verify", "--quiet", "--end-of-options", name]).is_ok(),
+        }
+    }
+
+    fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
+        self.alone_reaches(&format!("refs/heads/{branch}"), branch)
+    }
+
+    fn tracked_files(&self, below: &Path) -> Result<Vec<PathBuf>, String> {
+        self.cache.get(&worktree_at(&self.root).ok_or("it has no worktree")?).tracked_files(below)
+    }
+
+    fn commits_lost_by_reset(&self, target: &str) -> Result<usize, String> {
+        let library = self.library.as_ref().ok_or("its format cannot be read")?;
+        let lost = || {
+            let (head, mut walk) = (library.head()?, library.revwalk()?);
+            walk.push_head()?;
+            walk.hide(library.revparse_single(target)?.peel_to_commit()?.id())?;
+            hide_others(library, &mut walk, head.name_bytes())?;
+            Ok(walk.count())
+        };
+        lost().map_err(message)
+    }
+}
+
+/// Leaves out of a walk whatever any ref but `own` reaches.
+fn hide_others(library: &Repository, walk: &mut Revwalk, own: &[u8]) -> Result<(), git2::Error> {
+    let others = library.references()?.flatten().filter(|other| other.name_bytes() != own);
+    others.filter_map(|other| other.peel_to_commit().ok()).try_for_each(|commit| walk.hide(commit.id()))
 }

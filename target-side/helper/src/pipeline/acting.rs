@@ -1,0 +1,87 @@
+//! The stages from a plan or a clearance to the outcome.
+
+use hookgate_config::HookEvent;
+use hookgate_judge::Clearance;
+use hookgate_protocol::{Code, Failure, Io, Outcome};
+
+use super::Pipeline;
+use super::plan::Plan;
+use crate::act;
+use crate::hooks::{self, ToolCall, Written};
+use crate::prepare::{Export, Prepared, Work, prepare};
+
+/// What the after-hooks are told, which can be known only before the act.
+pub(super) struct BeforeAct {
+    call: ToolCall,
+    written: Vec<Written>,
+    export: Option<Export>,
+    /// The client gets the payloads too.
+    inspect: bool,
+}
+
+impl Pipeline<'_> {
+    /// Resolves and judges the request again, and insists on the same facts and the same verdict.
+    pub(super) fn recheck(&self, plan: &Plan, approved: bool) -> Result<Clearance<Prepared>, Failure> {
+        plan.ruling.permits(approved)?;
+        let mut prepared = prepare(&self.request.event, &self.scope)?;
+        if let Work::Export { part, .. } = &mut prepared.work
+            && plan.removes_moved
+        {
+            *part = Export::RemoveMoved;
+        }
+        let mut judged = self.scope.criteria().judge(prepared);
+        let (prepared, ruling) = (judged.work(), judged.ruling());
+        if prepared.fingerprint(ruling) != plan.basis.fingerprint
+            || prepared.work.obstacle(&self.scope, ruling.decision()).is_some()
+        {
+            return Err(self.changed(plan));
+        }
+        judged.tighten(plan.ruling.clone());
+        judged.clear(approved)
+    }
+
+    fn changed(&self, plan: &Plan) -> Failure {
+        let what = match plan.basis.subject.paths.as_slice() {
+            [path] => self.scope.place(path.as_ref()),
+            _ => "one of the paths".into(),
+        };
+        let message =
+            format!("{what} or its policy changed after it was judged; nothing was done, so make the request again");
+        Failure::new(Code::Changed, message)
+    }
+
+    pub(super) fn remember_for_hooks(&self, prepared: &Prepared) -> BeforeAct {
+        let (work, scope) = (&prepared.work, &self.scope);
+        let inspect = self.request.inspect && hooks::may_show_contents(work, scope);
+        let wants_old_content = inspect || scope.settings.hooks.iter().any(|hook| hook.event == HookEvent::AfterEdit);
+        BeforeAct {
+            call: self.tool_call(prepared),
+            written: hooks::file_changes(work).iter().filter_map(|change| change.written(wants_old_content)).collect(),
+            export: if let Work::Export { part, .. } = work { Some(*part) } else { None },
+            inspect,
+        }
+    }
+
+    pub(super) fn act(&self, clearance: Clearance<Prepared>, io: &mut Io) -> Result<Outcome, Failure> {
+        if matches!(clearance.work().work, Work::Change(_) | Work::Export { part: Export::RemoveMoved, .. }) {
+            self.helper.swept.call_once(|| act::sweep(self.scope.dirs));
+        }
+        act::perform(clearance, &self.scope, self.request.stream, io)
+    }
+
+    pub(super) fn after_hooks(&self, before: BeforeAct, result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {
+        let (BeforeAct { call, written, export, inspect }, scope) = (before, &self.scope);
+        let mut outcome = result.map_err(|failure| hooks::with_remarks(&call, failure, scope))?;
+        match (outcome.status, export) {
+            (Some(status), _) if status != 0 => {
+                let failure = Failure::new(Code::Failed, format!("exit status {status}"));
+                outcome.feedback = hooks::on_error(&call, &failure, scope);
+            }
+            (_, Some(Export::RemoveMoved)) => hooks::after(&call.without_paths(), &[], false, scope, &mut outcome),
+            // A formatter would change the source in mid-transfer.
+            (_, Some(Export::Copy | Export::Move)) => {}
+            (_, None) => hooks::after(&call, &written, inspect, scope, &mut outcome),
+        }
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,152 @@
+//! The helper as a service: what it keeps between calls, and how a call gets its scope.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Once};
+
+use hookgate_config::{Dirs, HOST_POLICY};
+use hookgate_protocol::text::show_path;
+use hookgate_protocol::{
+    Cancel, Commit, Context, Event, Failure, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION, Plans, Query,
+    Route, Service, TargetPath, Then, Welcome, lock,
+};
+use serde_json::Value;
+
+use super::Pipeline;
+use super::plan::Plan;
+use super::turns::Turns;
+use crate::audit::Audit;
+use crate::facts::git::Repositories;
+use crate::facts::{project_containing, resolve_or_normalize};
+use crate::scope::Scope;
+use crate::settings::{HostPolicy, Selection, SettingsCache};
+use crate::{queries, sys};
+
+/// Judges and carries out events on this host, as this account. It serves any number of calls at once.
+pub struct Helper {
+    dirs: Dirs,
+    host: Mutex<Arc<HostPolicy>>,
+    settings: SettingsCache,
+    repositories: Repositories,
+    plans: Plans<Plan>,
+    pub(super) turns: Turns,
+    pub(super) audit: Audit,
+    /// What a killed helper left half-written is cleared away before the first change.
+    pub(super) swept: Once,
+}
+
+impl Helper {
+    /// For this machine's own events.
+    pub fn in_process() -> Self {
+        Self::new(Path::new(HOST_POLICY), false, false)
+    }
+
+    pub(crate) fn new(host_policy: &Path, enforced: bool, over_ssh: bool) -> Self {
+        let dirs = Dirs::from_env();
+        Self {
+            host: Mutex::new(Arc::new(HostPolicy::load(host_policy, enforced, &dirs.home))),
+            settings: SettingsCache::default(),
+            repositories: Repositories::default(),
+            plans: Plans::default(),
+            turns: Turns::default(),
+            audit: Audit::new(&dirs, over_ssh),
+            swept: Once::new(),
+            dirs,
+        }
+    }
+
+    fn host_policy(&self) -> Arc<HostPolicy> {
+        let mut host = lock(&self.host);
+        if !host.is_current() {
+            *host = Arc::new(HostPolicy::load(&host.rules.path, host.rules.enforced, &self.dirs.home));
+        }
+        host.clone()
+    }
+
+    pub(super) fn scope<'a>(
+        &'a self,
+        context: &'a Context<TargetPath>,
+        route: &'a Route,
+        advises: bool,
+        cancel: &Cancel,
+    ) -> Scope<'a> {
+        let (host, home) = (self.host_policy(), &self.dirs.home);
+        let anchor = |path: &TargetPath| path.anchor(home, home);
+        let enrolled = route.project.as_ref().map(anchor);
+        let chosen = host.project.clone().or_else(|| context.project.as_ref().map(anchor)).or_else(|| enrolled.clone());
+        let other = enrolled.filter(|enrolled| Some(enrolled) != chosen.as_ref());
+        let directory: Option<PathBuf> = chosen.as_deref().map(resolve_or_normalize);
+        let project = directory.as_deref().and_then(|directory| project_containing(directory, home));
+        let enrolled = other.and_then(|other| project_containing(&resolve_or_normalize(&other), home));
+        let selection = Selection {
+            project: project.as_ref().map(|project| project.root.clone()),
+            enrolled_preset: route.preset,
+            with_lockdown: !advises || context.agent.as_deref() == Some("pi"),
+        };
+        Scope {
+            settings: self.settings.get(&self.dirs, &host, selection, context.access.as_ref()),
+            cwd: context.cwd.as_ref().map(anchor).or(directory).unwrap_or_else(|| home.clone()),
+            protected_projects: project.iter().cloned().chain(enrolled).collect(),
+            dirs: &self.dirs,
+            repositories: &self.repositories,
+            host_name: route.host.as_deref(),
+            cancel: cancel.clone(),
+            temporary_roots: Default::default(),
+            context,
+            advises,
+            host,
+            project,
+        }
+    }
+
+    fn pipeline<'a>(&'a self, request: &'a Arc<Judge<TargetPath>>, cancel: &Cancel) -> Pipeline<'a> {
+        let scope = self.scope(&request.context, &request.route, request.then == Then::Advise, cancel);
+        Pipeline { helper: self, request, scope }
+    }
+
+    /// Gives the plan's id.
+    pub(super) fn keep_plan(&self, plan: Plan) -> Result<String, Failure> {
+        let bytes = plan.bytes();
+        self.plans.keep(plan, bytes)
+    }
+
+    /// The plan goes through a pipeline of its own, which reads the settings as they are by now.
+    pub(super) fn commit_plan(&self, plan: Plan, approved: bool, io: &mut Io) -> Result<Outcome, Failure> {
+        let mut outcome = self.pipeline(&plan.request, &io.cancel).commit(&plan, approved, io)?;
+        outcome.plan = plan.second_part().map(|plan| self.keep_plan(plan)).transpose()?;
+        Ok(outcome)
+    }
+}
+
+impl Service for Helper {
+    type Path = TargetPath;
+
+    fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
+        let features = ["files", "exec", "hooks", "audit"].into_iter().chain(sys::can_confine().then_some("confine"));
+        Ok(Welcome {
+            version: hello.agree()?,
+            program: PROGRAM_VERSION.into(),
+            account: self.audit.account.clone(),
+            home: show_path(&self.dirs.home),
+            platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+            features: features.map(String::from).collect(),
+            enforced: lock(&self.host).rules.enforced,
+        })
+    }
+
+    fn judge(&self, mut request: Judge<TargetPath>, io: &mut Io) -> Result<Judgement, Failure> {
+        if let (Event::Exec(exec), Then::Plan | Then::Commit) = (&mut request.event, request.then) {
+            // These would be judged and then not applied, so the command that ran would be another one.
+            (exec.env, exec.stdin) = Default::default();
+        }
+        self.pipeline(&Arc::new(request), &io.cancel).run(io)
+    }
+
+    fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {
+        self.commit_plan(self.plans.take(&request.plan)?, request.approved, io)
+    }
+
+    fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
+        let scope = self.scope(&request.context, &request.route, false, &io.cancel);
+        queries::answer(&request.topic, &scope, &self.audit, io)
+    }
+}

@@ -1,0 +1,76 @@
+//! What the audit log is told about an event.
+
+use hookgate_config::Decision;
+use hookgate_judge::Ruling;
+use hookgate_protocol::digest::random_token;
+use hookgate_protocol::text::{shorten, show_path};
+use hookgate_protocol::{Cancel, Context, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Verdict};
+
+use super::{Helper, PLAIN_SSH};
+use crate::audit::{Entry, Subject, mask};
+use crate::prepare::{MOST_RESOURCES, Prepared};
+use crate::scope::Scope;
+
+impl Helper {
+    /// A failure matters only on an enforced host, where a change that cannot be logged is not made.
+    pub(super) fn log(&self, subject: &Subject, entry: Entry, scope: &Scope) -> Result<(), Failure> {
+        let Err(error) = self.audit.record(subject, entry, scope.wants_syslog()) else { return Ok(()) };
+        let failure =
+            Failure::io(format_args!("the audit log {} cannot be written", scope.place(self.audit.path())), error);
+        tracing::debug!("{failure}");
+        if scope.host.requires_log() { Err(failure) } else { Ok(()) }
+    }
+
+    pub(super) fn log_verdict(
+        &self,
+        event: &Event<TargetPath>,
+        verdict: &Verdict,
+        prepared: &Prepared,
+        ruling: &Ruling,
+        scope: &Scope,
+    ) -> (Subject, Result<(), Failure>) {
+        let short = |text: &Option<String>| text.as_deref().map(|text| shorten(text, 100).into_owned());
+        let mut paths: Vec<String> = prepared.main_files().map(|file| show_path(&file.resolved)).collect();
+        paths.dedup();
+        let subject = Subject {
+            id: random_token().unwrap_or_default().chars().take(12).collect(),
+            agent: short(&scope.context.agent),
+            session: short(&scope.context.session),
+            op: event.name(),
+            decision: Some(verdict.decision),
+            rule: verdict.rule.clone(),
+            source: verdict.source.clone(),
+            more_paths: prepared.files().count().checked_sub(MOST_RESOURCES).filter(|&more| more > 0),
+            paths,
+            command: match event {
+                Event::Exec(Exec { command, .. }) | Event::Part(Part::Estimate { command, .. }) => Some(mask(command)),
+                _ => None,
+            },
+        };
+        let entry = Entry::Verdict {
+            reason: (verdict.decision > Decision::Allow).then(|| mask(&verdict.reason)),
+            would_decide: ruling.reported().map(|would| would.decision),
+            would_rule: ruling.reported().map(|would| would.rule.clone()),
+        };
+        let logged = self.log(&subject, entry, scope);
+        (subject, logged)
+    }
+
+    pub(super) fn log_effect(&self, subject: &Subject, result: &Result<Outcome, Failure>, scope: &Scope) {
+        let entry = match result {
+            Ok(outcome) => Entry::Effect { effect: outcome.effect, status: outcome.status, error: None },
+            Err(failure) => Entry::Effect { effect: failure.effect, status: None, error: Some(failure.code) },
+        };
+        // The work is done, and must be reported as such.
+        let _ = self.log(subject, entry, scope);
+    }
+
+    /// For what the gate turns away without judging.
+    pub(crate) fn log_refusal(&self, command: &str, reason: &str) {
+        let (context, route) = (Context { agent: Some(PLAIN_SSH.into()), ..Context::default() }, Route::default());
+        let scope = self.scope(&context, &route, false, &Cancel::default());
+        let event = Event::Exec(Exec { command: command.into(), ..Exec::default() });
+        let verdict = Verdict::built_in(Decision::Deny, "gate.refused", reason.into());
+        let _ = self.log_verdict(&event, &verdict, &Prepared::default(), &Ruling::new(&scope.host.rules), &scope);
+    }
+}

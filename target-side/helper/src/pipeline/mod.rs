@@ -1,0 +1,89 @@
+//! The way of an event through the host that owns it.
+//!
+//! ```text
+//! resolve -> judge -> before-hooks -> decide -> [a person] -> recheck -> act -> after-hooks
+//! Prepared   Judged                   Decided     Plan        Clearance    Outcome
+//! ```
+//!
+//! This file is that order, and nothing else. The stages up to the verdict are in `deciding`, and those from the
+//! clearance on in `acting`.
+
+mod acting;
+mod deciding;
+mod helper;
+mod logging;
+mod notices;
+mod plan;
+mod turns;
+
+use std::sync::Arc;
+
+use hookgate_judge::Clearance;
+use hookgate_protocol::{Effect, Failure, Io, Judge, Judgement, Outcome, TargetPath, Then};
+
+use deciding::{Decided, Next};
+pub use helper::Helper;
+use plan::Plan;
+
+use crate::audit::{Entry, Subject};
+use crate::prepare::Prepared;
+use crate::scope::Scope;
+
+/// The agent that a plain `ssh` command is judged and logged as.
+pub(crate) const PLAIN_SSH: &str = "ssh";
+
+/// One request on its way. Each stage is a method of it.
+struct Pipeline<'a> {
+    helper: &'a Helper,
+    request: &'a Arc<Judge<TargetPath>>,
+    scope: Scope<'a>,
+}
+
+impl Pipeline<'_> {
+    /// From a request to its verdict, and on to the act or to a plan.
+    fn run(&self, io: &mut Io) -> Result<Judgement, Failure> {
+        let (prepared, _turn) = self.resolve()?;
+        if let Some(answer) = self.answer_notice(&prepared) {
+            return Ok(answer);
+        }
+        let judged = self.judge(prepared)?;
+        if let Some(answer) = self.ask_for_content(&judged) {
+            return Ok(answer);
+        }
+        let hooked = self.before_hooks(judged)?;
+        let Decided { mut judgement, judged, basis, next } = self.decide(hooked);
+        match next {
+            Next::Answer => {}
+            Next::Plan => {
+                judgement.plan = Some(self.helper.keep_plan(Plan::new(self.request, judged.into_ruling(), basis))?)
+            }
+            Next::Act => judgement.outcome = Some(self.carry_out(judged.clear(false)?, &basis.subject, io)?),
+            Next::RecheckAndAct => {
+                let plan = Plan::new(self.request, judged.into_ruling(), basis);
+                judgement.outcome = Some(self.helper.commit_plan(plan, false, io)?);
+            }
+        }
+        Ok(judgement)
+    }
+
+    /// From a plan to its outcome. `approved` says that a person has said yes to its question.
+    fn commit(&self, plan: &Plan, approved: bool, io: &mut Io) -> Result<Outcome, Failure> {
+        let clearance = self.recheck(plan, approved || plan.removes_moved)?;
+        if approved && !plan.removes_moved {
+            self.helper.log(&plan.basis.subject, Entry::Approval, &self.scope)?;
+        }
+        if self.request.then == Then::Advise {
+            return Ok(Outcome { effect: Effect::NotApplied, ..Outcome::default() });
+        }
+        self.carry_out(clearance, &plan.basis.subject, io)
+    }
+
+    /// The only way from a clearance to an outcome. Whatever must happen before any change goes before `act`, and
+    /// whatever must happen to every result goes after `after_hooks`.
+    fn carry_out(&self, clearance: Clearance<Prepared>, subject: &Subject, io: &mut Io) -> Result<Outcome, Failure> {
+        let before = self.remember_for_hooks(clearance.work());
+        let result = self.act(clearance, io);
+        self.helper.log_effect(subject, &result, &self.scope);
+        self.after_hooks(before, result)
+    }
+}

@@ -1,0 +1,84 @@
+//! Turning the effects that the analysis finds in a command into facts.
+
+use hookgate_judge::{About, Fact, FileFact};
+use hookgate_protocol::{COMMAND_LIMIT, Code, Delivery, Exec, Failure, Kind};
+use hookgate_shell::{Concern, Effect, Extent, FileEffect, Report, Run, StepEffect, Surroundings, Word};
+
+use super::{Prepared, Work};
+use crate::scope::Scope;
+
+const LONGEST_TIMEOUT: f64 = 1e9;
+
+pub(super) fn exec(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
+    check_limits(exec)?;
+    let (command, stdin) = (Word::from_wire(&exec.command), exec.stdin.as_deref().map(Word::from_wire));
+    let surroundings = Surroundings { variables: exec.env.clone(), ..scope.surroundings() };
+    let mut prepared = from_report(hookgate_shell::analyse(&command, stdin, scope, &surroundings), scope);
+    prepared.facts.insert(0, About::Shell.into());
+    Ok(Prepared { work: Work::Exec(exec.clone(), scope.cwd.clone()), ..prepared })
+}
+
+/// What `scp` or `rsync`, run elsewhere, would do to this host.
+pub(super) fn delivery(delivery: &Delivery, scope: &Scope) -> Prepared {
+    from_report(hookgate_shell::analyse_delivery(delivery, scope, &scope.surroundings()), scope)
+}
+
+/// A command for a host that cannot be asked.
+pub(super) fn estimate(host: &str, command: &str, scope: &Scope) -> Prepared {
+    let (host, command) = (Word::from_wire(host), Word::from_wire(command));
+    let report = hookgate_shell::analyse_for_other_host(&host, &command, scope, &scope.surroundings());
+    let notes = vec![format!("the command for {} was judged by its text alone", host.shown())];
+    Prepared { notes, ..from_report(report, scope) }
+}
+
+/// The programs that a command would run, for checking a rule's examples.
+pub(crate) fn programs_in(command: &str, scope: &Scope) -> Vec<Run> {
+    hookgate_shell::programs_in(&command.into(), scope, &scope.surroundings())
+}
+
+fn check_limits(exec: &Exec) -> Result<(), Failure> {
+    if exec.command.len() > COMMAND_LIMIT {
+        Err(Failure::new(Code::Limit, "the command is over the 1 MiB limit; write it to a script file and run that"))
+    } else if exec.command.contains('\0') {
+        Err(Failure::invalid("a command cannot hold a NUL byte"))
+    } else if exec.timeout.is_some_and(|seconds| !(seconds > 0.0 && seconds < LONGEST_TIMEOUT)) {
+        Err(Failure::invalid("the timeout must be a positive number of seconds"))
+    } else {
+        Ok(())
+    }
+}
+
+fn from_report(report: Report, scope: &Scope) -> Prepared {
+    let (mut facts, mut doubts) = (Vec::new(), Vec::new());
+    for StepEffect { effect, step } in report.effects {
+        let about = match effect {
+            Effect::Run(run) => About::Run(run),
+            Effect::Doubt(doubt) => About::Doubt(doubt),
+            Effect::File(effect) => match file_fact(effect, scope) {
+                Ok(fact) => About::File(fact),
+                Err(failure) => About::Doubt(Concern { rule: Concern::UNEXAMINED_PATH, reason: failure.message }),
+            },
+        };
+        // One doubt of each kind is enough to explain the question.
+        if let About::Doubt(Concern { rule, .. }) = about {
+            if doubts.contains(&rule) {
+                continue;
+            }
+            doubts.push(rule);
+        }
+        facts.push(Fact { about, step });
+    }
+    Prepared { facts, remote_parts: report.remote_parts, ..Prepared::default() }
+}
+
+fn file_fact(FileEffect { act, file, extent }: FileEffect, scope: &Scope) -> Result<FileFact, Failure> {
+    Ok(match extent {
+        Extent::Itself => scope.file(act, &file),
+        Extent::Tree => scope.tree(act, &file)?,
+        Extent::Listed(inside) => FileFact { inside, ..scope.file(act, &file) },
+        // As a regular file, it goes by rules and the access table, and not by the steps for a deletion.
+        Extent::ByGit => FileFact { kind: Kind::File, ..scope.tree(act, &file)? },
+        Extent::Removal { one_of_many } => scope.removal(&file, one_of_many)?,
+        Extent::Arrival { kind, inside } => scope.arrival(&file, kind, inside),
+    })
+}

@@ -1,0 +1,78 @@
+//! An event that is ready to be judged, and what verdicts and plans say about it.
+
+use std::collections::HashMap;
+
+use hookgate_judge::{About, Fact, FileFact, Ruling};
+use hookgate_protocol::digest::sha256;
+use hookgate_protocol::{RemotePart, Resource};
+
+use super::Work;
+use crate::facts::manifest;
+use crate::scope::Scope;
+
+/// A verdict and the audit log name at most this many paths.
+pub(crate) const MOST_RESOURCES: usize = 50;
+
+/// Work, with the facts that it rests on.
+#[derive(Default)]
+pub(crate) struct Prepared {
+    pub(crate) facts: Vec<Fact>,
+    pub(crate) work: Work,
+    /// The parts of a command that belong to other hosts.
+    pub(crate) remote_parts: Vec<RemotePart>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl hookgate_judge::Work for Prepared {
+    fn facts(&self) -> &[Fact] {
+        &self.facts
+    }
+}
+
+impl Prepared {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &FileFact> {
+        self.facts.iter().filter_map(|fact| if let About::File(file) = &fact.about { Some(file) } else { None })
+    }
+
+    pub(crate) fn changes_anything(&self) -> bool {
+        self.files().any(|file| file.act.changes())
+    }
+
+    /// The first of the paths that the event touches. For a command, the changed ones lead.
+    pub(crate) fn main_files(&self) -> impl Iterator<Item = &FileFact> {
+        let leads = |file: &&FileFact| file.act.changes() || !matches!(self.work, Work::Exec(..));
+        self.files().filter(leads).chain(self.files().filter(move |file| !leads(file))).take(MOST_RESOURCES)
+    }
+
+    pub(crate) fn resources(&self, scope: &Scope) -> Vec<Resource> {
+        let mut resources = Vec::new();
+        for FileFact { requested, resolved, kind, .. } in self.main_files() {
+            let resource = Resource { path: scope.spell(requested), resolved_path: scope.spell(resolved), kind: *kind };
+            if !resources.contains(&resource) {
+                resources.push(resource);
+            }
+        }
+        resources
+    }
+
+    /// Equal digests mean the same objects in the same state, and the same reasons to object.
+    pub(crate) fn fingerprint(&self, ruling: &Ruling) -> String {
+        let is_command = matches!(self.work, Work::Exec(..) | Work::Nothing);
+        let stamps: HashMap<_, _> = self.work.targets().map(|target| (&target.resolved, target.stamp())).collect();
+        let mut text = String::new();
+        for FileFact { resolved, act, id, .. } in self.files().filter(|file| file.act.changes() || !is_command) {
+            text += &match id {
+                // A log that is being written is still the file that was approved for reading, or for a command.
+                Some(id) if is_command || !act.changes() => format!("{resolved:?} {} {}\n", id.device, id.inode),
+                _ => format!("{resolved:?} {:?}\n", stamps.get(resolved).copied().flatten()),
+            };
+        }
+        for finding in ruling.objections() {
+            text += &format!("{} {} {}\n", finding.decision, finding.rule, finding.reason);
+        }
+        if let Work::Export { manifest, .. } = &self.work {
+            text += &manifest::digest(manifest);
+        }
+        sha256(text)
+    }
+}

@@ -1,0 +1,100 @@
+//! This host as the analysis of a command sees it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use hookgate_config::{Decision, Preset, read_text};
+use hookgate_protocol::Kind;
+use hookgate_shell::{
+    Act, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Skip, Surroundings,
+};
+
+use super::Scope;
+use crate::facts::OpenPath;
+use crate::facts::git::GitState;
+use crate::facts::walk::kind_of_type;
+
+impl Scope<'_> {
+    pub(crate) fn surroundings(&self) -> Surroundings {
+        let policies = || self.settings.policies.iter().map(|in_force| &in_force.policy);
+        let enforced = self.host.rules.enforced;
+        let restricts_commands =
+            policies().any(|it| it.preset.value != Preset::Balanced || it.command_default.value > Decision::Allow);
+        Surroundings {
+            home: self.dirs.home.clone(),
+            cwd: self.cwd.clone(),
+            project: self.project.as_ref().map(|project| project.root.clone()),
+            scrutiny: Scrutiny {
+                strict: restricts_commands || enforced,
+                enforced,
+                path_rules: self.has_path_rules(),
+                read_only: policies().any(|policy| policy.preset.value == Preset::ReadOnly),
+            },
+            ..Surroundings::default()
+        }
+    }
+}
+
+impl Host for Scope<'_> {
+    fn variable(&self, name: &str) -> Option<OsString> {
+        std::env::var_os(name)
+    }
+
+    /// A static program cannot use the system's own lookup, so an account from a directory service is unknown.
+    fn home_of(&self, account: &str) -> Option<PathBuf> {
+        let accounts = fs::read_to_string("/etc/passwd").ok()?;
+        let fields = accounts.lines().find_map(|line| line.strip_prefix(account)?.strip_prefix(':'))?;
+        fields.split(':').nth(4).map(PathBuf::from)
+    }
+
+    fn metadata(&self, path: &Path, follow: Follow) -> io::Result<Metadata> {
+        let found = if follow == Follow::Last { path.metadata() } else { path.symlink_metadata() }?;
+        let age = found.modified().ok().and_then(|modified| modified.elapsed().ok());
+        Ok(Metadata { kind: kind_of_type(found.file_type()), size: found.len(), age })
+    }
+
+    fn resolve(&self, path: &Path, follow: Follow) -> io::Result<Resolved> {
+        Ok(OpenPath::resolve(path, follow)?.describe())
+    }
+
+    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, io::Result<(OsString, Kind)>>> {
+        let describe = |entry: fs::DirEntry| Ok((entry.file_name(), kind_of_type(entry.file_type()?)));
+        Ok(Box::new(fs::read_dir(directory)?.map(move |entry| entry.and_then(describe))))
+    }
+
+    fn search(&self, directory: &Path, skip: Skip) -> Listing<'_, (PathBuf, Kind)> {
+        let root = directory.to_path_buf();
+        let walk = ignore::WalkBuilder::new(&root)
+            .standard_filters(skip.ignored)
+            .git_global(false)
+            .hidden(skip.hidden)
+            .build();
+        Box::new(walk.flatten().filter(|entry| entry.depth() > 0).filter_map(move |entry| {
+            Some((entry.path().strip_prefix(&root).ok()?.into(), kind_of_type(entry.file_type()?)))
+        }))
+    }
+
+    fn read_text(&self, path: &Path) -> Option<String> {
+        read_text(path).ok().flatten()
+    }
+
+    fn repository(&self, root: &Path) -> Box<dyn Repository + '_> {
+        Box::new(GitState::at(root, self.repositories))
+    }
+
+    fn is(&self, class: PathClass, path: &Path) -> bool {
+        match class {
+            PathClass::Secret => {
+                self.settings.policies.iter().any(|it| it.policy.protection(path, &it.anchors).is_some())
+            }
+            PathClass::Temporary => self.temporary(path).first() == Some(&true),
+            PathClass::Guarded => self.guard_on(path, Act::Remove).is_some(),
+            PathClass::GitControl => self.criteria().is_git_control(path),
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancel.check().is_err()
+    }
+}
