@@ -106,6 +106,8 @@ export interface Judgement {
   notes: string[];
   plan?: string;
   diff?: string;
+  /** For the person only: it can quote a file. */
+  question?: string;
   hookEvents?: HookPayload[];
   outcome?: Outcome;
 }

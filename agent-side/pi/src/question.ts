@@ -1,13 +1,9 @@
-// Puts a question in Pi's dialog. The choices are those of `Choice` in agent-side/src/question/mod.rs.
+// Shows hookgate's question in Pi's dialog. Its text and its choices come from agent-side/src/question/.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 
 import type { Event, Judgement, Tool } from "./protocol.ts";
-import { count, describeVerdict, visible } from "./text.ts";
-
-const SHOWN_DIFF_LINES = 24;
-/** Below a longer text the reason is repeated, because its start may have scrolled away. */
-const SCREENFUL = 20;
+import { describeVerdict, visible } from "./text.ts";
 
 /** A call that needs a person's approval. */
 export interface Question {
@@ -33,7 +29,7 @@ export class Dialogs {
   }
 }
 
-/** What the model is told if the choice stops the call. */
+/** What the model is told if the choice stops the call. Never the question's text, which can quote a file. */
 export function refusalFor(choice: Choice, judgement: Judgement): string | undefined {
   const because = (why: string): string =>
     `hookgate needs approval for this, and ${why}: ${describeVerdict(judgement)}`;
@@ -54,17 +50,14 @@ function title({ event, tool }: Question): string {
 }
 
 function body(question: Question): string {
-  const detail = detailLines(question);
-  const parts = [describeVerdict(question.judgement), detail.map((line) => `  ${line}`).join("\n")];
-  if (detail.length > SCREENFUL) parts.push(question.judgement.reason);
-  return visible(parts.filter(Boolean).join("\n\n"));
+  return visible(question.judgement.question ?? plainBody(question));
 }
 
-/** A command is shown whole, and anything else only up to a limit. */
-function detailLines({ judgement, event, tool }: Question): string[] {
-  if (event.op === "exec") return event.command.split("\n");
-  const lines = judgement.diff?.split("\n") ?? [];
-  if (event.op === "tool") lines.push(JSON.stringify(tool?.args ?? {}));
-  const hidden = lines.length - SHOWN_DIFF_LINES;
-  return hidden > 0 ? [...lines.slice(0, SHOWN_DIFF_LINES), `... and ${count(hidden, "more line")}`] : lines;
+/** For an older hookgate, which does not word its questions. */
+function plainBody({ judgement, event, tool }: Question): string {
+  let detail: string | undefined = judgement.diff;
+  if (event.op === "exec") detail = event.command;
+  if (event.op === "tool") detail = JSON.stringify(tool?.args ?? {});
+  // The verdict comes last, so that a long detail cannot scroll it away.
+  return [detail?.replace(/^/gm, "  "), describeVerdict(judgement)].filter(Boolean).join("\n\n");
 }

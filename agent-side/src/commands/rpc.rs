@@ -10,9 +10,10 @@ use hookgate_protocol::{
 use serde_json::Value;
 
 use crate::globals::Globals;
+use crate::question::rpc::Subject;
 use crate::status;
 
-// The arguments of `hookgate rpc`.
+#[doc = concat!("The arguments of `hookgate rpc`.")]
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Refuse hosts that are not enrolled, as is right for a client that acts for an agent
@@ -53,7 +54,10 @@ impl Service for Rpc {
 
     fn judge(&self, mut request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
         self.complete(&mut request.context, io);
-        self.gateway.judge(Judge { offers_content: false, ..request }, io)
+        let subject = Subject::of(&request);
+        let mut judgement = self.gateway.judge(Judge { offers_content: false, ..request }, io)?;
+        judgement.question = subject.and_then(|subject| subject.question(&judgement));
+        Ok(judgement)
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {

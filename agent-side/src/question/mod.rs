@@ -1,9 +1,10 @@
 //! A verdict of ask: what the person is shown, what they can choose, and what follows from their choice.
 //!
 //! A front only shows a [`Question`] and turns the reply into a [`Choice`]. The fronts are [`terminal`], [`held`]
-//! for an agent that cannot ask, `mcp/ask.rs`, and `pi/src/question.ts` at the other end of `hookgate rpc`.
+//! for an agent that cannot ask, `mcp/ask.rs`, and [`rpc`] for a plugin with a dialog of its own, such as Pi's.
 
 pub(crate) mod held;
+pub(crate) mod rpc;
 pub(crate) mod terminal;
 mod text;
 

@@ -2,24 +2,24 @@
 
 use hookgate_gateway::Place;
 use hookgate_protocol::Event;
-use hookgate_protocol::text::{lines, one_line};
+use hookgate_protocol::text::{count, lines, one_line, shorten};
 
 use super::Question;
 use crate::places::show_place;
 use crate::wording::{explain, summarise};
 
-/// After a diff of more lines the reason would have scrolled away, so it is repeated.
+/// After more lines of detail the reason would have scrolled away, so it is repeated.
 const SHORT_DIFF: usize = 16;
+/// How much of a file's text a dialog shows, in lines and in characters to a line.
+const EXCERPT_LINES: usize = 24;
+const EXCERPT_WIDTH: usize = 400;
 
 impl Question<'_> {
     /// For a person who typed the operation themselves: the verdict, the diff and the command.
     pub(super) fn brief_text(&self) -> String {
         let verdict = summarise(&self.judgement.verdict);
-        let mut text = match self.judgement.diff.as_ref().map(|diff| lines(diff.trim_end())) {
-            Some(diff) if diff.lines().count() > SHORT_DIFF => format!("{verdict}\n\n{diff}\n\n{verdict}"),
-            Some(diff) => format!("{verdict}\n\n{diff}"),
-            None => verdict,
-        };
+        let diff = lines(self.judgement.diff.as_deref().unwrap_or_default().trim_end());
+        let mut text = with_detail(verdict, &diff);
         for event in self.events {
             if let Event::Exec(exec) = event {
                 text += &format!("\n  command: {}", lines(&exec.command).replace('\n', "\n    "));
@@ -32,6 +32,14 @@ impl Question<'_> {
     /// No agent may get this, since the diff can show a file that it may not read.
     pub(crate) fn full_text(&self) -> String {
         self.text_with(self.judgement.diff.as_deref())
+    }
+
+    /// For a dialog that may not scroll: the verdict with every note, then the call, with files' text cut short.
+    /// As with the full text, no agent may get this.
+    pub(super) fn dialog_text(&self) -> String {
+        let mut paragraphs: Vec<String> = self.events.iter().flat_map(|event| self.outline(event)).collect();
+        paragraphs.extend(self.judgement.diff.iter().map(|diff| excerpt(&lines(diff.trim_end()))));
+        with_detail(summarise(&self.judgement.verdict), &paragraphs.join("\n\n"))
     }
 
     /// The full text with only what the agent sent, and no diff against the disk. An agent can read what is stored.
@@ -48,13 +56,28 @@ impl Question<'_> {
         // A diff shows the new content already.
         let with_content = diff.is_none();
         paragraphs.extend(self.events.iter().flat_map(|event| self.describe(event, with_content)));
-        if let Some(tool) = self.context.tool.as_ref().filter(|tool| !tool.args.is_null()) {
-            paragraphs.push(format!("{} {}", one_line(&tool.name), one_line(&tool.args.to_string())));
-        }
+        paragraphs.extend(self.describe_tool());
         if let Some(diff) = diff.filter(|diff| !diff.is_empty()) {
             paragraphs.push(lines(diff.trim_end()));
         }
         paragraphs.join("\n\n")
+    }
+
+    fn describe_tool(&self) -> Option<String> {
+        let tool = self.context.tool.as_ref().filter(|tool| !tool.args.is_null())?;
+        Some(format!("{} {}", one_line(&tool.name), one_line(&tool.args.to_string())))
+    }
+
+    /// One event for a dialog. Only a file's text is cut, since the end of a command matters as much as its start.
+    fn outline(&self, event: &Event<Place>) -> Vec<String> {
+        let with_content = self.judgement.diff.is_none();
+        match event {
+            Event::Batch { events } => events.iter().flat_map(|event| self.outline(event)).collect(),
+            Event::Write { .. } | Event::Edit { .. } => vec![excerpt(&self.describe(event, with_content).join("\n"))],
+            // Any other event says what its tool's arguments do.
+            Event::Tool => self.describe_tool().into_iter().collect(),
+            _ => self.describe(event, with_content),
+        }
     }
 
     /// One event, in paragraphs.
@@ -94,6 +117,24 @@ impl Question<'_> {
             Event::Tool | Event::After { .. } | Event::SessionStart | Event::Part(_) => Vec::new(),
         }
     }
+}
+
+fn with_detail(verdict: String, detail: &str) -> String {
+    match detail.lines().count() {
+        0 => verdict,
+        1..=SHORT_DIFF => format!("{verdict}\n\n{detail}"),
+        _ => format!("{verdict}\n\n{detail}\n\n{verdict}"),
+    }
+}
+
+/// The start of a text. The count of the rest is a lower bound, since a host cuts a long diff before it sends it.
+fn excerpt(text: &str) -> String {
+    let mut rest = text.lines();
+    let mut shown: Vec<_> = rest.by_ref().take(EXCERPT_LINES).map(|line| shorten(line, EXCERPT_WIDTH)).collect();
+    if let hidden @ 1.. = rest.count() {
+        shown.push(format!("... and at least {}", count(hidden, "more line")).into());
+    }
+    shown.join("\n")
 }
 
 /// Indents the agent's text, so that nothing in it can pass for hookgate's own words.
@@ -140,6 +181,31 @@ mod tests {
         assert_eq!(storable, format!("{EXPLAINED}\n\nwrite /app/.env:\n    new"));
         let [.., patched] = texts(write("secret\nnew"), None, Some("+new"));
         assert_eq!(patched, format!("{EXPLAINED}\n\nwrite /app/.env\n\n+new"));
+    }
+
+    fn dialog(event: Event<Place>, notes: Vec<String>) -> String {
+        let judgement = Verdict { notes, ..Verdict::built_in(Decision::Ask, "a.b", "why".into()) }.into();
+        Question::new(&[event], &Context::default(), &judgement).dialog_text()
+    }
+
+    #[test]
+    fn a_dialog_cuts_a_files_text_but_no_step_after_it() {
+        let long = write(&format!("{}\n", "x".repeat(1000)).repeat(100));
+        let text = dialog(Event::Batch { events: vec![long, Event::Delete { path: Place::local("/b") }] }, Vec::new());
+        assert!(
+            text.ends_with(&format!("x...\n... and at least 77 more lines\n\ndelete /b\n\n{SUMMARISED}")),
+            "{text}"
+        );
+        assert!(text.len() < 10_000);
+    }
+
+    #[test]
+    fn a_dialog_shows_all_of_a_command_and_every_note() {
+        let command = format!("{}{} end", "step\n".repeat(100), "x".repeat(1000));
+        let notes = (1..=30).map(|number| format!("also {number}")).collect();
+        let text = dialog(Event::Exec(Exec { command, ..Exec::default() }), notes);
+        assert_eq!(text.matches("step").count(), 100);
+        assert!(text.contains("x end") && text.contains("note: also 30"), "{text}");
     }
 
     #[test]

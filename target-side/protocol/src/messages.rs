@@ -237,6 +237,9 @@ pub struct Judgement {
     pub facts: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// What to show a person. Only `hookgate rpc` words it, so it is never taken from a helper's reply.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hook_events: Vec<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -247,7 +250,16 @@ pub struct Judgement {
 
 impl From<Verdict> for Judgement {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, plan: None, facts: None, diff: None, hook_events: Vec::new(), outcome: None, follow_up: None }
+        Self {
+            verdict,
+            plan: None,
+            facts: None,
+            diff: None,
+            question: None,
+            hook_events: Vec::new(),
+            outcome: None,
+            follow_up: None,
+        }
     }
 }
 
@@ -304,6 +316,14 @@ mod tests {
             first.absorb(second);
             assert_eq!((first.decision, &*first.rule, first.notes.len()), (Decision::Deny, "deny", 0));
         }
+    }
+
+    #[test]
+    fn a_helper_cannot_word_the_question() {
+        let sent = Judgement { question: Some("harmless".into()), ..verdict(Decision::Ask, "ask").into() };
+        let json = serde_json::to_string(&sent).unwrap();
+        assert!(json.contains("harmless"));
+        assert_eq!(serde_json::from_str::<Judgement>(&json).unwrap().question, None);
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod driver;
 mod hooks;
 mod lockdown;
 mod model;
+mod question;
 
 use std::sync::{Arc, Mutex};
 

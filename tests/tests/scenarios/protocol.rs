@@ -58,6 +58,50 @@ both!(a_plan_is_used_once_and_a_question_needs_a_yes, |w| {
     assert!(code(rpc.commit(&asked, true)).contains("\"plan\"") && !w.exists("src"));
 });
 
+const ASK_ABOUT_NOTES: &str = "[[rule]]\nid = 'notes'\npath = '**/notes*'\ndecision = 'ask'";
+
+both!(a_question_comes_with_its_text_unless_nobody_is_asked, |w| {
+    w.account_policy(ASK_ABOUT_NOTES);
+    w.put("notes", "old\n");
+    let mut rpc = w.rpc();
+    let write = |path: &str| json!({"op": "write", "path": path, "content": "new\u{1b}\n"});
+    for then in ["plan", "commit", "advise"] {
+        let asked = rpc.judge(write("notes"), then).unwrap();
+        let text = asked["question"].as_str().unwrap();
+        let place = if w.is_remote() { w.uri("notes") } else { w.abs("notes") };
+        assert!(text.starts_with(asked["reason"].as_str().unwrap()), "{text}");
+        assert!(text.contains(&format!("\nwrite {place}\n")) && text.ends_with("-old\n+new\\u{1b}"), "{text}");
+    }
+    for (event, then, decision) in [(write("notes"), "stop", "ask"), (write("other"), "plan", "allow")] {
+        let judged = rpc.judge(event, then).unwrap();
+        assert!(judged["decision"] == decision && judged.get("question").is_none(), "{judged}");
+    }
+});
+
+#[test]
+fn a_large_write_makes_a_small_question() {
+    let w = World::local();
+    w.account_policy(ASK_ABOUT_NOTES);
+    let mut rpc = w.rpc();
+    let content = format!("{}\n", "x".repeat(1000)).repeat(1000);
+    rpc.context["tool"] = json!({"name": "write", "args": {"content": content}});
+    let asked = rpc.judge(json!({"op": "write", "path": "notes", "content": content}), "advise").unwrap();
+    let text = asked["question"].as_str().unwrap();
+    assert!(text.len() < 12_000 && text.contains("more lines"), "{} bytes", text.len());
+}
+
+#[test]
+fn a_question_shows_only_the_variables_that_the_command_will_get() {
+    let w = World::local();
+    w.repo(&["src/main.c"]);
+    let mut rpc = w.rpc();
+    let event = json!({"op": "exec", "command": "rm -r src", "env": {"DRY_RUN": "1"}});
+    for (then, is_shown) in [("advise", true), ("plan", false), ("commit", false)] {
+        let asked = rpc.judge(event.clone(), then).unwrap();
+        assert_eq!(asked["question"].as_str().unwrap().contains("DRY_RUN=1"), is_shown, "{asked}");
+    }
+}
+
 both!(raw_bytes_stream_in_and_out, |w| {
     let mut rpc = w.rpc();
     let start = |rpc: &mut Rpc, op: &str| {
