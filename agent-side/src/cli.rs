@@ -1,6 +1,7 @@
 //! The command line. Each command's own options stand beside its code.
 //!
-//! A type that derives `Args` or `Subcommand` has a plain comment, since clap would print a doc comment as help.
+//! The types that hold a command's options are documented with `#[doc = concat!(..)]`, which clap does not read.
+//! It would print an ordinary doc comment in place of the deferred command's summary.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
@@ -34,7 +35,7 @@ pub(crate) struct Cli {
     pub(crate) globals: Globals,
 }
 
-// Every command, in the order of `--help`.
+/// Every command, in the order of `--help`.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {

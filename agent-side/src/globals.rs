@@ -9,7 +9,7 @@ use hookgate_protocol::{Cancel, Context, Failure};
 
 use crate::terminal;
 
-// The options that every command takes.
+/// The options that every command takes.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Globals {

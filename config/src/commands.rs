@@ -18,6 +18,7 @@ pub enum Role {
     Data,
     /// Sees the name, size or listing, or uses the file without showing it.
     Look,
+    /// Reads the content, and may show it.
     Read,
     /// Creates or overwrites.
     Write,
@@ -47,31 +48,53 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Handler {
+    /// `docker`, `kubectl` and their like, which can run a command in a container.
     Container,
+    /// `cp` and `install`, whose target depends on whether the last operand is a directory.
     Copy,
+    /// Database clients, whose statements can destroy data.
     Database,
+    /// `dd`, which names its files with `if=` and `of=`.
     Dd,
+    /// `curl` and `wget`, which can save a file or send one.
     Download,
+    /// `fd`, which can run a command on what it finds.
     Fd,
+    /// `find`, whose expression can delete what it selects or run a command on it.
     Find,
+    /// `git`, where what would be lost depends on the repository's state.
     Git,
+    /// hookgate itself, which an agent must not use to approve its own calls.
     Hookgate,
+    /// `ln`, which changes where a later path leads.
     Link,
+    /// `mv`, which removes its sources and can replace its target.
     Move,
+    /// `rsync`, which can mirror a tree here or on another host.
     Rsync,
+    /// `scp`, whose operands can lie on other hosts.
     Scp,
+    /// `sftp`, which takes its commands from a batch file or stdin.
     Sftp,
+    /// Shells, and the likes of `eval` and `su`, which run shell text.
     Shell,
+    /// `ssh`, whose command is judged for the host that it reaches.
     Ssh,
+    /// `tar`, whose mode decides which files it reads and which it writes.
     Tar,
+    /// `unzip`, which writes below a directory.
     Unzip,
+    /// `xargs`, which makes its input the arguments of a command.
     Xargs,
 }
 
+/// How one program, or a family of them, treats its arguments: an entry in `data/programs/`.
+///
 /// Lists of options are written as one string, separated by spaces.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Program {
+    /// The names that it is run by, without a directory.
     pub names: Vec<String>,
     /// Changes nothing except through the arguments that this entry describes.
     pub look_only: bool,
@@ -125,6 +148,7 @@ pub struct Program {
     pub runs: String,
     /// The wrapped words are joined and given to a shell.
     pub joins: bool,
+    /// The code that takes over where this entry cannot say enough.
     pub handler: Option<Handler>,
 }
 
@@ -136,6 +160,7 @@ impl Program {
     }
 }
 
+/// A use of a [`Program`] in which its operands have other roles, like `sed` with `-i`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Variant {
@@ -143,6 +168,7 @@ pub struct Variant {
     pub option: String,
     /// A pattern that the operands must match, as in `look_commands`.
     pub command: String,
+    /// The roles in this use, in place of [`Program::operands`].
     pub operands: Vec<Role>,
 }
 
@@ -150,6 +176,7 @@ pub struct Variant {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BuiltInRule {
+    /// The rule's name in verdicts and in the audit log.
     pub id: String,
     /// Patterns as in a policy's `command`, each starting with a literal program name or `{a,b}`.
     pub commands: Vec<String>,
@@ -165,7 +192,9 @@ pub struct BuiltInRule {
     pub labels: String,
     /// Completes "This step ...".
     pub reason: String,
+    /// Example commands that the rule must ask about. Only the tests read them.
     pub matches: Vec<String>,
+    /// Similar commands that it must leave alone. Only the tests read them.
     pub ignores: Vec<String>,
 }
 
@@ -184,11 +213,13 @@ fn entries<T: DeserializeOwned>(
     })
 }
 
+/// What is known about the program of this name, if anything.
 pub fn program(name: &str) -> Option<&'static Program> {
     static CELLS: [Cell<Program>; PROGRAMS.len()] = [const { OnceLock::new() }; PROGRAMS.len()];
     entries(PROGRAMS_BY_NAME, PROGRAMS, &CELLS, name).next()
 }
 
+/// The built-in rules that have a pattern for this program.
 pub fn rules_for(program: &str) -> impl Iterator<Item = &'static BuiltInRule> + use<> {
     static CELLS: [Cell<BuiltInRule>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
     entries(RULES_BY_NAME, RULES, &CELLS, program)

@@ -12,7 +12,7 @@ use crate::json::{field, items};
 use crate::output::{print_result, remark};
 use crate::{status, terminal};
 
-// The subcommands of `hookgate host`.
+#[doc = concat!("The subcommands of `hookgate host`.")]
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub(crate) enum HostCommand {
@@ -34,7 +34,7 @@ pub(crate) enum HostCommand {
     Disconnect,
 }
 
-// What `host add` can set for a host.
+#[doc = concat!("What `host add` can set for a host.")]
 #[derive(clap::Args)]
 pub(crate) struct HostSettings {
     /// The project directory there: absolute, or starting with ~/

@@ -21,7 +21,7 @@ use crate::status;
 
 const LOCAL: &str = "local";
 
-// The arguments of `hookgate log`.
+#[doc = concat!("The arguments of `hookgate log`.")]
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Without any, the working directory's host

@@ -7,7 +7,7 @@ use std::time::Duration;
 use hookgate_gateway::Place;
 use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
 
-// What a person can have done, or checked, on any host.
+#[doc = concat!("What a person can have done, or checked, on any host.")]
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Operation {
@@ -99,7 +99,7 @@ pub(crate) enum Operation {
     Exec { command: String },
 }
 
-// Which part of a long list of results to show.
+#[doc = concat!("Which part of a long list of results to show.")]
 #[derive(clap::Args)]
 pub(crate) struct Paging {
     /// Skip this many results

@@ -14,7 +14,7 @@ use crate::json::{field, items, text};
 use crate::output::{print_json, print_line, remark};
 use crate::status;
 
-// The subcommands of `hookgate policy`.
+#[doc = concat!("The subcommands of `hookgate policy`.")]
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub(crate) enum PolicyCommand {

@@ -12,7 +12,7 @@ use crate::json::{field, items, text};
 use crate::output::print_result;
 use crate::{status, terminal};
 
-// The arguments of `hookgate trust`.
+#[doc = concat!("The arguments of `hookgate trust`.")]
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// A place in the project; the working directory if left out

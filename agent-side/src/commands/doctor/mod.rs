@@ -19,7 +19,7 @@ use hosts::HostHealth;
 const HOSTS_AT_ONCE: usize = 128;
 const THIS_MACHINE: &str = "this machine";
 
-// The arguments of `hookgate doctor`.
+#[doc = concat!("The arguments of `hookgate doctor`.")]
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Check only these hosts
