@@ -23,11 +23,13 @@ const GRACE: Duration = Duration::from_millis(300);
 
 type Output<'a> = &'a mut dyn FnMut(Channel, &[u8]) -> io::Result<()>;
 
+/// A command or hook that has been started, with its pipes.
 pub(crate) struct Running {
     child: Child,
     group: Pid,
 }
 
+/// How a process came to its end.
 pub(crate) enum End {
     /// The exit status, or 128 plus the signal.
     Exited(i32),

@@ -1,5 +1,6 @@
 //! Text in UTF-16 or UTF-32, which is edited and shown as text and stored as it was.
 
+/// One of those encodings.
 #[derive(Clone, Copy)]
 pub(crate) struct Wide {
     /// Bytes in one code unit.

@@ -21,6 +21,7 @@ const LONGEST_ATTRIBUTE: usize = 64 << 10;
 const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(1);
 const PRIVATE: Mode = Mode::RUSR.union(Mode::WUSR);
 
+/// New content beside its file, which takes that file's place only once it is whole.
 pub(super) struct StagedFile<'a> {
     target: &'a OpenPath,
     file: File,

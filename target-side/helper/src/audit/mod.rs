@@ -45,6 +45,7 @@ pub(crate) struct Subject {
     pub(crate) command: Option<String>,
 }
 
+/// Which kind of record it is, with the fields of that kind.
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub(crate) enum Entry {
@@ -79,6 +80,7 @@ struct Record<'a> {
     subject: &'a Subject,
 }
 
+/// This account's log, which any number of processes append to.
 pub(crate) struct Audit {
     path: PathBuf,
     pub(crate) account: String,

@@ -173,6 +173,7 @@ pub(super) fn before<'a>(work: &'a Work, changes: &'a [FileChange], scope: &'a S
     triggers
 }
 
+/// A file that an event writes, as `after-edit` is told of it.
 pub(crate) struct Written {
     requested: PathBuf,
     resolved: PathBuf,

@@ -28,6 +28,7 @@ fn depth() -> u32 {
     std::env::var(DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok()).unwrap_or(0).min(DEEPEST)
 }
 
+/// What a before-hook says.
 pub(super) enum Answer {
     Allows,
     Objects(Decision, String),

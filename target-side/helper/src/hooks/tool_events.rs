@@ -12,6 +12,7 @@ use super::Trigger;
 use crate::prepare::{Prepared, Work};
 use crate::scope::Scope;
 
+/// What the tool hooks are told about an event, and what their `match` is held against.
 pub(crate) struct ToolCall {
     /// hookgate's operation, such as `edit` or `exec`.
     op: String,

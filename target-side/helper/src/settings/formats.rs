@@ -18,6 +18,7 @@ pub(super) enum FileKind {
     Bharat,
 }
 
+/// What one settings file contributes, whichever tool it was written for.
 #[derive(Default)]
 pub(super) struct Parsed {
     pub(super) statement: Option<Statement>,

@@ -22,6 +22,7 @@ const LOGIN_FILES: &str = ".ssh .profile .bashrc .bash_profile .bash_login .bash
     .zprofile .zlogin .zlogout .cshrc .tcshrc .login .logout .kshrc .shrc .pam_environment .k5login .rhosts .shosts .forward \
     .config/fish .config/nushell .config/systemd .config/environment.d";
 
+/// Every guarded path of one account and project.
 pub(crate) struct Guards {
     named: Vec<Guard>,
     /// Where the named files really lie, when links lead elsewhere, as with managed dotfiles.

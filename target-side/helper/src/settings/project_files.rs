@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use hookgate_config::TrustedFile;
 use hookgate_protocol::encode_path;
 
+/// Whether a person has trusted a file as it is now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Trust {
@@ -13,6 +14,7 @@ pub(crate) enum Trust {
     Untrusted,
 }
 
+/// A file of the project that needs trust.
 pub(crate) struct ProjectFile {
     /// Its key in the trust record.
     pub(crate) name: String,

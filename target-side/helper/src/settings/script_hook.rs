@@ -11,6 +11,7 @@ use hookgate_shell::normalize;
 
 use super::Trust;
 
+/// One configured hook: when it fires, what it runs, and whether it may.
 #[derive(Clone, Debug)]
 pub(crate) struct ScriptHook {
     pub(crate) id: String,
@@ -26,6 +27,7 @@ pub(crate) struct ScriptHook {
     pub(crate) changed_script: Option<PathBuf>,
 }
 
+/// Whose convention a hook follows for its payload and its answer.
 #[derive(Clone, Debug)]
 pub(crate) enum Format {
     Native {

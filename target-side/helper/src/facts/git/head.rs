@@ -9,6 +9,7 @@ use crate::facts::Watched;
 
 const MOST_REMEMBERED: usize = 4096;
 
+/// What the last commit has at one path.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Committed {
     /// The files at or below the path.
@@ -16,6 +17,7 @@ pub(super) struct Committed {
     pub(super) id: Option<Oid>,
 }
 
+/// The answers so far about the commit that HEAD names.
 #[derive(Default)]
 pub(super) struct Head {
     /// The files that say which commit HEAD is. `None` when they cannot be relied on to show a change.

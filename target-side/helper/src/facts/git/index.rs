@@ -11,6 +11,7 @@ use super::{message, program, scan};
 const GITLINK: u32 = 0o160000;
 const SCAN_FROM_BYTES: u64 = 64 << 10;
 
+/// The names in the index, in order, with a way to the state of each.
 #[derive(Default)]
 pub(super) struct Index {
     names: Vec<u8>,
@@ -18,6 +19,7 @@ pub(super) struct Index {
     states: States,
 }
 
+/// One tracked path.
 pub(super) struct IndexEntry {
     name: std::ops::Range<u32>,
     pub(super) is_submodule: bool,
@@ -34,6 +36,7 @@ enum States {
     InFile(File),
 }
 
+/// A file as the index last saw it.
 #[derive(Clone, Copy)]
 pub(super) struct FileState {
     pub(super) id: [u8; 20],
