@@ -217,7 +217,7 @@ fn mutated_commands_always_get_a_verdict() {
     let mut commands: Vec<String> = tables
         .collect::<String>()
         .lines()
-        .filter_map(|line| Some(line.split('\t').nth(1)?.replace('⏎', "\n")))
+        .filter_map(|line| Some(line.split('\t').nth(2)?.replace('⏎', "\n")))
         .collect();
     // A search from the root would only be slow.
     commands.retain(|command| !command.contains("find /"));

@@ -2,23 +2,31 @@
 
 use hookgate_tests::*;
 
-fn rows(table: &str) -> Vec<(String, String)> {
+struct Row {
+    decision: String,
+    /// Any of these may decide.
+    rules: String,
+    command: String,
+}
+
+fn rows(table: &str) -> Vec<Row> {
     let text = std::fs::read_to_string(repository(&format!("tests/data/commands/{table}.tsv"))).unwrap();
     let rows = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()).map(|line| {
-        let mut columns = line.split('\t');
-        (columns.next().unwrap().to_owned(), columns.next().unwrap().replace('⏎', "\n"))
+        let columns: Vec<&str> = line.split('\t').collect();
+        Row { decision: columns[0].into(), rules: columns[1].into(), command: columns[2].replace('⏎', "\n") }
     });
     rows.collect()
 }
 
-fn assert_verdicts(rows: &[(String, String)], judge: impl Fn(&str) -> Output) {
+fn assert_verdicts(rows: &[Row], judge: impl Fn(&str) -> Output) {
     let mut wrong = Vec::new();
-    for (label, command) in rows {
+    for Row { decision: label, rules, command } in rows {
         let verdict = judge(command).json();
-        let decision = verdict["decision"].as_str().unwrap_or("error");
-        if decision != label && !(label == "stop" && matches!(decision, "ask" | "deny")) {
+        let (decision, rule) = (verdict["decision"].as_str().unwrap_or("error"), verdict["rule"].as_str().unwrap_or(""));
+        let is_right = decision == label || label == "stop" && matches!(decision, "ask" | "deny");
+        if !is_right || !rules.split('|').any(|expected| expected == rule) {
             wrong.push(format!(
-                "{label}, got {decision}: {command:?}\n      {} {}",
+                "{label} by {rules}, got {decision} by {rule}: {command:?}\n      {} {}",
                 verdict["reason"], verdict["error"]
             ));
         }
@@ -47,7 +55,7 @@ fn core_over_ssh() {
     let swapped = |command: &str| {
         command.replace("rf gen", "rf ASSETS").replace("rf assets", "rf gen").replace("ASSETS", "assets")
     };
-    let rows: Vec<_> = rows("core").into_iter().filter(|(_, command)| !command.contains("box")).collect();
+    let rows: Vec<_> = rows("core").into_iter().filter(|row| !row.command.contains("box")).collect();
     assert_verdicts(&rows, |command| w.check(["exec", &swapped(command)]));
 }
 
