@@ -198,8 +198,8 @@ pub struct BuiltInRule {
     pub ignores: Vec<String>,
 }
 
-/// Boxed, or the empty cells alone would take 70 kB of each executable.
-type Cell<T> = OnceLock<Option<Box<T>>>;
+/// One entry, parsed when it is first needed.
+type Cell<T> = OnceLock<Option<T>>;
 
 fn entries<T: DeserializeOwned>(
     index: &'static [(&str, usize)],
@@ -209,7 +209,7 @@ fn entries<T: DeserializeOwned>(
 ) -> impl Iterator<Item = &'static T> + use<T> {
     let range = index.partition_point(|(key, _)| *key < name)..index.partition_point(|(key, _)| *key <= name);
     index.get(range).unwrap_or_default().iter().filter_map(move |&(_, entry)| {
-        cells.get(entry)?.get_or_init(|| serde_json::from_str(json.get(entry)?).ok()).as_deref()
+        cells.get(entry)?.get_or_init(|| serde_json::from_str(json.get(entry)?).ok()).as_ref()
     })
 }
 

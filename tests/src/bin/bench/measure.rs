@@ -136,6 +136,11 @@ pub fn row(work: &str, (ours, theirs): (Duration, Duration), peer: &str, target:
     println!("| {work} | {} | {}, {peer} | {judged} |", show(ours), show(theirs));
 }
 
+/// A figure with no target.
+pub fn figure_row(work: &str, figure: f64, unit: &str) {
+    println!("| {work} | {figure:.2} {unit} | | | | |");
+}
+
 /// A figure with a fixed limit.
 pub fn limit_row(work: &str, figure: f64, unit: &str, most: f64) {
     println!(
