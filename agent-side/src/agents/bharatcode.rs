@@ -144,7 +144,7 @@ fn bash(call: ToolCall) -> Result<Action, Failure> {
         command: arguments.text(COMMAND)?.into(),
         stdin: arguments.optional(&["stdin"])?.filter(|stdin| !stdin.is_empty()).map(String::from),
         env: variables.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.into()))).collect(),
-        timeout: None,
+        ..Exec::default()
     };
     Ok(Action::new(cwd, vec![Event::Exec(exec)]))
 }

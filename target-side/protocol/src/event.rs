@@ -100,6 +100,9 @@ pub struct Exec {
     /// Text that the command will get on stdin. Used for judging only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
+    /// `command` and `stdin` spell unknown parts and odd bytes with reserved characters, as in a remote part.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub escaped: bool,
 }
 
 /// Which part of a file to read, by lines or by bytes. The default is all of it.
