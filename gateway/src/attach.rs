@@ -7,6 +7,7 @@ use hookgate_config::Transport;
 use hookgate_protocol::Failure;
 use serde::{Deserialize, Serialize};
 
+use crate::helper_clock::HelperClock;
 use crate::place::HostName;
 
 /// The low bits of a call's id count one socket's calls. The rest is the socket's number, which routes the reply.
@@ -60,6 +61,9 @@ pub(crate) enum Update {
     Ready {
         #[serde(rename = "lane")]
         socket_number: u64,
+        /// A helper that honours no leases tells no time.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        clock: Option<HelperClock>,
     },
     Failed(Failure),
 }
@@ -88,6 +92,6 @@ mod tests {
     #[test]
     fn messages_keep_their_released_spelling() {
         assert_eq!(json_line(&Request::Stop), b"\"Stop\"\n");
-        assert_eq!(json_line(&Update::Ready { socket_number: 2 }), b"{\"Ready\":{\"lane\":2}}\n");
+        assert_eq!(json_line(&Update::Ready { socket_number: 2, clock: None }), b"{\"Ready\":{\"lane\":2}}\n");
     }
 }

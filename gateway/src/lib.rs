@@ -10,7 +10,7 @@
 //! | `bootstrap` | The keeper | Finds or uploads the helper, and starts it |
 //! | `ssh` | The keeper | Connects and logs in as `ssh` would |
 //! | `caller` | The keeper | Stands for the process that waits for a connection, and puts prompts to it |
-//! | `attach`, `channel`, `place` | | Shared: the keeper's messages, byte streams, and names of hosts and paths |
+//! | `attach`, `channel`, `helper_clock`, `place` | | Shared: the keeper's messages, byte streams, the time on a host, and names of hosts and paths |
 //!
 //! [`approvals`] and [`enrolment`] store what a person has decided.
 //! This crate's items serve the `hookgate` executable and are not a stable interface.
@@ -22,6 +22,7 @@ mod caller;
 mod channel;
 mod controller;
 pub mod enrolment;
+mod helper_clock;
 mod keeper;
 mod link;
 mod place;

@@ -4,6 +4,8 @@ mod files;
 mod script;
 mod upload;
 
+use std::time::Instant;
+
 use hookgate_config::SHARED_DIRECTORIES;
 use hookgate_protocol::digest::random_token;
 use hookgate_protocol::text::shell_quote;
@@ -11,6 +13,7 @@ use hookgate_protocol::wire::{self, Frame};
 use hookgate_protocol::{Code, Failure, Hello, Welcome};
 
 use crate::caller::Caller;
+use crate::helper_clock::HelperClock;
 use crate::ssh::{Connection, Session};
 pub(crate) use files::HelperFiles;
 use files::{HelperFile, platform_of, supplied_path, this_platform};
@@ -24,16 +27,18 @@ pub(crate) async fn start_helper(
     connection: &Connection,
     helpers: &HelperFiles,
     caller: &Caller,
-) -> Result<Session, Failure> {
+) -> Result<(Session, Option<HelperClock>), Failure> {
     let mut script = Script::new(connection.session(caller).await?, caller);
     match &caller.attach.destination.helper {
         Some(path) => use_configured(&mut script, path).await?,
         None => provide(&mut script, connection, helpers).await?,
     }
+    let asked = Instant::now();
     let welcome = greet(&mut script).await?;
+    let clock = welcome.clock.map(|reading| HelperClock::new(reading, asked.elapsed()));
     let Welcome { program, platform, account, .. } = &welcome;
     caller.trace(format!("helper {program} for {platform} is running as {account}")).await;
-    Ok(script.session)
+    Ok((script.session, clock))
 }
 
 async fn use_configured(script: &mut Script<'_>, path: &str) -> Result<(), Failure> {

@@ -7,6 +7,7 @@ use bytes::{Bytes, BytesMut};
 use hookgate_protocol::Failure;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -83,6 +84,14 @@ impl Reader {
             Source::Pipe(pipe) => pipe.read_buf(bytes).await.is_ok_and(|length| length > 0),
             Source::Ssh(channel, stderr) => read_ssh(channel, bytes, stderr).await,
         }
+    }
+
+    /// Whether a socket's other end has closed, even though some of its bytes may be unread.
+    pub(crate) fn has_peer_left(&self) -> bool {
+        let Source::Socket(socket) = &self.source else { return false };
+        let mut polled = [PollFd::new(socket.as_ref(), PollFlags::IN)];
+        poll(&mut polled, Some(&Timespec::default())).is_ok()
+            && polled.iter().any(|polled| polled.revents().contains(PollFlags::HUP))
     }
 
     /// The next line of a conversation that is not the protocol. The last one needs no newline.

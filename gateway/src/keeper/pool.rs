@@ -94,8 +94,8 @@ impl Pool {
         let settings = Settings::resolve(caller.host(), None, caller).await?;
         let start = async {
             let connection = Connection::open(&settings, &self.logins, caller).await?;
-            let session = bootstrap::start_helper(&connection, &self.helpers, caller).await?;
-            Ok::<_, Failure>(Relay::start(connection, session, settings.silence_limit()))
+            let (session, clock) = bootstrap::start_helper(&connection, &self.helpers, caller).await?;
+            Ok::<_, Failure>(Relay::start(connection, session, clock, settings.silence_limit()))
         };
         // Boxed, or every attached caller's task would be as large as a whole login.
         let relay = askpass::during(caller, &self.directory, Box::pin(start)).await?;

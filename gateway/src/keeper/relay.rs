@@ -6,16 +6,22 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use hookgate_protocol::{CHUNK, Code, Failure, Hello, wire};
+use hookgate_protocol::wire::{self, Frame};
+use hookgate_protocol::{CHUNK, Code, Failure, Hello, Welcome};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::heartbeat::Heartbeat;
 use crate::attach::{Update, socket_number_of};
 use crate::channel::{Channel, RawFrame, Reader, Writer};
+use crate::helper_clock::HelperClock;
 use crate::ssh::{Connection, Session};
 
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// An older reading of the helper's clock is worth so little that leases would often need renewing.
+const CLOCK_LIFETIME: Duration = Duration::from_secs(5);
+/// Socket numbers start at 1, so the reply to this call goes to no caller.
+const PING_ID: u64 = 0;
 
 /// Frames on their way to one channel. Credits already bound each stream, and a bound here would let one slow caller
 /// stall the rest.
@@ -46,6 +52,8 @@ pub(super) struct Relay {
     sockets: RefCell<HashMap<u64, CallerSocket>>,
     last_socket_number: Cell<u64>,
     heartbeat: Heartbeat,
+    clock: Cell<Option<HelperClock>>,
+    last_ping: Cell<Instant>,
     last_used: Cell<Instant>,
     /// It takes no new calls.
     is_retired: Cell<bool>,
@@ -53,13 +61,15 @@ pub(super) struct Relay {
 
 impl Relay {
     /// Relays until the helper ends, goes unused, or leaves a ping unanswered for `silence_limit`.
-    pub(super) fn start(connection: Connection, session: Session, silence_limit: Duration) -> Rc<Self> {
+    pub(super) fn start(connection: Connection, session: Session, clock: Option<HelperClock>, silence_limit: Duration) -> Rc<Self> {
         let (to_helper, queue) = Outbox::new();
         let relay = Rc::new(Self {
             to_helper,
             sockets: RefCell::default(),
             last_socket_number: Cell::new(0),
             heartbeat: Heartbeat::new(silence_limit),
+            clock: Cell::new(clock),
+            last_ping: Cell::new(Instant::now()),
             last_used: Cell::new(Instant::now()),
             is_retired: Cell::new(false),
         });
@@ -110,10 +120,10 @@ impl Relay {
         self.sockets.borrow_mut().retain(|_, socket| socket.running_call.is_some());
     }
 
-    /// Socket numbers start at 1, so the reply goes to no caller.
     fn ping(&self) {
         if self.heartbeat.start_ping() {
-            self.to_helper.push(wire::request(0, "hello", &Hello::default()));
+            self.last_ping.set(Instant::now());
+            self.to_helper.push(wire::request(PING_ID, "hello", &Hello::default()));
         }
     }
 
@@ -138,7 +148,7 @@ impl Relay {
             if self.heartbeat.is_lost() {
                 return format!("no answer for {} seconds", self.heartbeat.silence_limit.as_secs());
             }
-            if self.heartbeat.is_ping_due() {
+            if self.heartbeat.is_ping_due() || self.clock.get().is_some_and(|clock| clock.age() > CLOCK_LIFETIME) {
                 self.ping();
             }
         }
@@ -162,6 +172,7 @@ impl Relay {
             self.heartbeat.heard();
             loop {
                 match reader.take_frame_after_noise() {
+                    Ok(Some(frame)) if frame.call == Some(PING_ID) => self.read_clock(&frame),
                     Ok(Some(frame)) => self.pass_to_caller(frame),
                     Ok(None) => break,
                     Err(failure) => {
@@ -171,6 +182,16 @@ impl Relay {
             }
         }
         "the connection or the helper ended".into()
+    }
+
+    /// If the reply to a ping tells no time, the last reading still holds.
+    fn read_clock(&self, reply: &RawFrame) {
+        let welcome = Frame::parse(&reply.bytes).and_then(|frame| frame.result::<Welcome>());
+        if let (Ok(Welcome { clock: Some(reading), .. }), Some(last)) = (welcome, self.clock.get()) {
+            // One stall must not lengthen every lease.
+            let round_trip = self.last_ping.get().elapsed().min(2 * last.round_trip);
+            self.clock.set(Some(HelperClock::new(reading, round_trip)));
+        }
     }
 
     /// A frame of a call that nobody waits for any more is dropped.
@@ -197,7 +218,7 @@ impl Relay {
         self.last_socket_number.set(socket_number);
         self.last_used.set(Instant::now());
         let (outbox, queue) = Outbox::new();
-        outbox.push(wire::json_line(&Update::Ready { socket_number }));
+        outbox.push(wire::json_line(&Update::Ready { socket_number, clock: self.clock.get() }));
         self.sockets.borrow_mut().insert(socket_number, CallerSocket { outbox, running_call: None });
         let Channel { reader, mut writer } = caller;
         tokio::select! {
@@ -217,6 +238,8 @@ impl Relay {
         while reader.fill().await {
             loop {
                 match reader.take_frame() {
+                    // The request waited here while the keeper was stopped, and not every helper honours leases.
+                    Ok(Some(frame)) if frame.starts_or_ends_call && reader.has_peer_left() => return,
                     Ok(Some(frame)) => self.pass_to_helper(frame, socket_number),
                     Ok(None) => break,
                     Err(_) => return,

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::lease::Lease;
 use super::socket::{KeeperSocket, SocketWriter};
 
 /// How long a cancelled call waits for the helper to say what came of it.
@@ -37,10 +38,12 @@ pub(super) fn run<T: DeserializeOwned>(
     socket: &mut KeeperSocket,
     method: &str,
     params: &impl Serialize,
+    changes: bool,
     io: &mut Io,
 ) -> Result<Result<T, Failure>, Unanswered> {
     let id = socket.new_id();
-    let request = wire::request(id, method, params);
+    let mut lease = socket.clock.filter(|_| changes).map(Lease::new);
+    let request = wire::request_with_lease(id, method, params, lease.as_mut().map(|lease| lease.grant(&io.cancel)));
     if request.len() > MESSAGE_LIMIT {
         return Ok(Err(wire::oversized()));
     }
@@ -50,8 +53,11 @@ pub(super) fn run<T: DeserializeOwned>(
     let (writer, window) = (socket.writer.clone(), Window::default());
     let call = Arc::new(Call { id: id.into(), writer, window, stopped: OnceLock::new(), finished: Cancel::default() });
     let mut is_untouched = true;
-    let answer = call.exchange(socket, &request, io, &mut is_untouched);
+    let answer = call.exchange(socket, &request, io, &mut lease, &mut is_untouched);
     call.finished.cancel();
+    if let (Err(_), Some(lease)) = (&answer, lease) {
+        lease.sit_out();
+    }
     answer.map_err(|cause| Unanswered { cause, is_untouched })
 }
 
@@ -75,6 +81,7 @@ impl Call {
         socket: &mut KeeperSocket,
         request: &[u8],
         io: &mut Io,
+        lease: &mut Option<Lease>,
         is_untouched: &mut bool,
     ) -> Result<Result<T, Failure>, Failure> {
         let cancel = io.cancel.clone();
@@ -97,6 +104,10 @@ impl Call {
                 match (io.output)(flow.channel.unwrap_or(Channel::Stdout), &chunk) {
                     Ok(()) => self.writer.send(&wire::credit(&self.id, chunk.len()), &mut || cancel.check())?,
                     Err(error) => self.stop(Failure::io("cannot pass on the output", error)),
+                }
+            } else if frame.is("expired") {
+                if let Some(lease) = lease.as_mut().filter(|_| self.stopped.get().is_none()) {
+                    self.writer.send(&wire::renew(&self.id, lease.renew(flow.clock, &cancel)), check)?;
                 }
             } else if is_feeding {
                 self.window.release(flow.bytes);

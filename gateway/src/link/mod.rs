@@ -3,6 +3,7 @@
 mod askpass;
 mod call;
 mod launch;
+mod lease;
 mod socket;
 
 use std::path::{Path, PathBuf};
@@ -68,7 +69,8 @@ impl Remote {
         spare.map_or_else(|| KeeperSocket::open(&self.dirs, &self.attach(), self.prompter, cancel), Ok)
     }
 
-    /// A call that `changes` something is never sent twice, and a lost answer leaves its effect unknown.
+    /// A call that `changes` something is never sent twice, and cannot start once this has returned.
+    /// A lost answer leaves its effect unknown.
     pub(crate) fn call<T: DeserializeOwned>(
         &self,
         method: &str,
@@ -79,7 +81,7 @@ impl Remote {
         let mut may_repeat = !changes && method != "commit";
         loop {
             let mut socket = self.socket(&io.cancel)?;
-            match call::run(&mut socket, method, params, io) {
+            match call::run(&mut socket, method, params, changes, io) {
                 Ok(answer) => {
                     let mut spare = lock(&self.spare);
                     if spare.len() < MOST_SPARE_SOCKETS {

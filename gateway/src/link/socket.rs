@@ -12,6 +12,7 @@ use rustix::net::RecvFlags;
 
 use super::{Prompter, launch};
 use crate::attach::{Attach, Request, Update, base_call_id};
+use crate::helper_clock::HelperClock;
 
 /// After this a caller attaches afresh, which lets the keeper notice a changed SSH configuration or a stale link.
 const LIFETIME: Duration = Duration::from_secs(10);
@@ -23,6 +24,7 @@ pub(super) type Check<'a> = &'a mut dyn FnMut() -> Result<(), Failure>;
 pub(super) struct KeeperSocket {
     reader: BufReader<UnixStream>,
     pub(super) writer: SocketWriter,
+    pub(super) clock: Option<HelperClock>,
     last_id: u64,
     opened: SystemTime,
 }
@@ -85,7 +87,7 @@ impl KeeperSocket {
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(TICK))?;
         let writer = SocketWriter(Arc::new(Mutex::new(stream.try_clone()?)));
-        Ok(Self { reader: BufReader::with_capacity(16 << 10, stream), writer, last_id: 0, opened: SystemTime::now() })
+        Ok(Self { reader: BufReader::with_capacity(16 << 10, stream), writer, clock: None, last_id: 0, opened: SystemTime::now() })
     }
 
     fn attach(mut self, attach: &Attach, prompter: Option<Prompter>, cancel: &Cancel) -> Result<Self, Failure> {
@@ -100,7 +102,8 @@ impl KeeperSocket {
                     self.writer.send(&json_line(&answer), check)?;
                 }
                 Update::Failed(failure) => return Err(failure),
-                Update::Ready { socket_number } => {
+                Update::Ready { socket_number, clock } => {
+                    self.clock = clock;
                     (self.last_id, self.opened) = (base_call_id(socket_number), SystemTime::now());
                     return Ok(self);
                 }

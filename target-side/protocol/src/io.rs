@@ -24,18 +24,29 @@ pub enum Channel {
     Stderr,
 }
 
+/// Finds out whether a caller in another process still waits for its call.
+pub(crate) trait Presence: std::fmt::Debug + Send + Sync {
+    /// Fails unless it does, or as soon as `cancel` trips.
+    fn confirm(&self, cancel: &Cancel) -> Result<(), Failure>;
+}
+
 /// Tells a call to stop, on request or at a deadline. Clones share the request.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
+    caller: Option<Arc<dyn Presence>>,
 }
 
 impl Cancel {
     /// The same switch, which also trips after `timeout`.
     pub fn within(&self, timeout: Option<Duration>) -> Self {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { cancelled: self.cancelled.clone(), deadline: self.deadline.into_iter().chain(deadline).min() }
+        Self { deadline: self.deadline.into_iter().chain(deadline).min(), ..self.clone() }
+    }
+
+    pub(crate) fn with_caller(self, caller: Arc<dyn Presence>) -> Self {
+        Self { caller: Some(caller), ..self }
     }
 
     /// The time until the deadline, if there is one.
@@ -57,6 +68,13 @@ impl Cancel {
         } else {
             Ok(())
         }
+    }
+
+    /// Like [`Self::check`], for the last moment before anything changes. A `cancel` can be held up on its way, so
+    /// this also makes sure that the caller is still waiting, which may take a round trip.
+    pub fn check_before_change(&self) -> Result<(), Failure> {
+        self.check()?;
+        self.caller.as_ref().map_or(Ok(()), |caller| caller.confirm(self))
     }
 }
 

@@ -6,6 +6,7 @@
 //!
 //! This crate's items serve the other hookgate crates and are not a stable interface, but their JSON is.
 
+pub mod clock;
 pub mod digest;
 mod event;
 mod failure;

@@ -59,6 +59,9 @@ pub struct Welcome {
     pub features: Vec<String>,
     /// The helper is a gate, whose policy the client cannot get round.
     pub enforced: bool,
+    /// A reading of [`crate::clock`], from a helper that honours leases.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock: Option<u64>,
 }
 
 /// Who is calling, and from where.

@@ -22,6 +22,8 @@ pub struct Frame<'a> {
     #[serde(borrow)]
     result: Option<&'a RawValue>,
     pub error: Option<WireError>,
+    /// On a request: the time on the server's clock before which its change may start.
+    pub lease: Option<u64>,
 }
 
 /// The `error` of a response. It converts to the [`Failure`] that it carries.
@@ -37,7 +39,7 @@ impl From<WireError> for Failure {
     }
 }
 
-/// The parameters of `data`, `credit` and `cancel`.
+/// The parameters of `data`, `credit`, `cancel`, `expired` and `renew`.
 #[derive(Deserialize)]
 #[expect(missing_docs, reason = "docs/protocol.md describes each field")]
 pub struct Flow {
@@ -45,6 +47,8 @@ pub struct Flow {
     pub channel: Option<Channel>,
     #[serde(default)]
     pub bytes: usize,
+    #[serde(default)]
+    pub clock: u64,
 }
 
 /// The failure for a line that is not a message.
@@ -80,7 +84,7 @@ impl<'a> Frame<'a> {
     /// `None` for requests and responses. After a `data` line come `bytes` raw bytes.
     pub fn flow(&self) -> Result<Option<Flow>, Failure> {
         match self.method.as_deref() {
-            Some("credit" | "cancel") => self.params().map(Some),
+            Some("credit" | "cancel" | "expired" | "renew") => self.params().map(Some),
             Some("data") => match self.params::<Flow>()? {
                 flow if flow.bytes > CHUNK => {
                     Err(Failure::new(Code::Limit, "a data message is over the 128 KiB limit"))
@@ -116,14 +120,21 @@ pub fn json_line(message: &impl Serialize) -> Vec<u8> {
 
 /// The line that starts the call `id`.
 pub fn request(id: u64, method: &str, params: &impl Serialize) -> Vec<u8> {
+    request_with_lease(id, method, params, None)
+}
+
+/// The same, for a call whose change must start before `lease` on the server's clock.
+pub fn request_with_lease(id: u64, method: &str, params: &impl Serialize, lease: Option<u64>) -> Vec<u8> {
     #[derive(Serialize)]
     struct Request<'a, T> {
         jsonrpc: &'a str,
         id: u64,
         method: &'a str,
         params: &'a T,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        lease: Option<u64>,
     }
-    json_line(&Request { jsonrpc: "2.0", id, method, params })
+    json_line(&Request { jsonrpc: "2.0", id, method, params, lease })
 }
 
 /// The line that ends the call `id`. A result that is too long becomes an error.
@@ -166,6 +177,16 @@ pub fn data(id: &Value, channel: Channel, bytes: &[u8]) -> Vec<u8> {
 /// The line that says that `bytes` of a call's stream were consumed.
 pub fn credit(id: &Value, bytes: usize) -> Vec<u8> {
     json_line(&json!({"jsonrpc": "2.0", "method": "credit", "params": {"id": id, "bytes": bytes}}))
+}
+
+/// The line that asks for a new lease, with a reading of the server's clock.
+pub(crate) fn expired(id: &Value, clock: u64) -> Vec<u8> {
+    json_line(&json!({"jsonrpc": "2.0", "method": "expired", "params": {"id": id, "clock": clock}}))
+}
+
+/// The line that lets a call's change start before `clock` on the server's clock.
+pub fn renew(id: &Value, clock: u64) -> Vec<u8> {
+    json_line(&json!({"jsonrpc": "2.0", "method": "renew", "params": {"id": id, "clock": clock}}))
 }
 
 /// The line that asks for a call to be stopped.

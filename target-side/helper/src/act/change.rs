@@ -35,12 +35,15 @@ pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcom
     for step in steps {
         ready.push(stage(step, scope, io, &mut outcome).map_err(|error| failed(step, error))?);
     }
+    // This may wait for the caller, so the paths are verified after it.
+    io.cancel.check_before_change()?;
     for step in steps {
         step.targets().try_for_each(OpenPath::verify).map_err(|error| failed(step, error))?;
     }
-    io.cancel.check()?;
     for (done, (step, ready)) in steps.iter().zip(ready).enumerate() {
-        publish(ready, scope).map_err(|error| match failed(step, error) {
+        // A change that has started is better finished.
+        let may_start = || if done == 0 { io.cancel.check_before_change() } else { Ok(()) };
+        publish(ready, scope, &may_start).map_err(|error| match failed(step, error) {
             failure if done > 0 => failure.with_effect(Effect::Unknown),
             failure => failure,
         })?;
@@ -110,10 +113,12 @@ fn copy_for_move<'a>(
     Ok(Ready::Copied(tree, from))
 }
 
-fn publish(ready: Ready, scope: &Scope) -> io::Result<()> {
+/// `may_start` is asked again after anything that can take long.
+fn publish(ready: Ready, scope: &Scope, may_start: &dyn Fn() -> Result<(), Failure>) -> io::Result<()> {
+    may_start()?;
     let remove = |target: &OpenPath| remove(target, &scope.place(&target.resolved), &scope.cancel);
     match ready {
-        Ready::File(file) => file.publish(scope.dirs),
+        Ready::File(file) => file.publish(scope.dirs, may_start),
         Ready::Tree(tree) => tree.publish(scope.dirs),
         Ready::Remove(target) => Ok(remove(target)?),
         Ready::Copied(tree, source) => {
@@ -123,7 +128,7 @@ fn publish(ready: Ready, scope: &Scope) -> io::Result<()> {
         Ready::Move { from, to, manifest } => match put_in_place(from.directory.as_fd(), &from.name, to, scope.dirs) {
             // Two mounts of one device show themselves only now.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                publish(copy_for_move(from, to, manifest, scope)?, scope)
+                publish(copy_for_move(from, to, manifest, scope)?, scope, may_start)
             }
             renamed => renamed,
         },

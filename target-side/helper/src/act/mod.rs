@@ -40,7 +40,10 @@ pub(crate) fn perform(
             reading(&target, tree::export(&target, &manifest, part == Export::Move, io))
         }
         Work::Change(steps) => change::apply(&steps, scope, io),
-        Work::Exec(exec, cwd) => exec::run(&exec, &cwd, scope, stream, io),
+        Work::Exec(exec, cwd) => {
+            io.cancel.check_before_change()?;
+            exec::run(&exec, &cwd, scope, stream, io)
+        }
         Work::Nothing | Work::After { .. } | Work::SessionStart => Ok(Outcome::applied()),
     }
 }

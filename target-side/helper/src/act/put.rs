@@ -122,9 +122,10 @@ impl<'a> StagedFile<'a> {
         Ok(Self { target, file, stage, in_place, size })
     }
 
-    pub(super) fn publish(mut self, dirs: &Dirs) -> io::Result<()> {
+    pub(super) fn publish(mut self, dirs: &Dirs, may_start: &dyn Fn() -> Result<(), Failure>) -> io::Result<()> {
         let target = self.target;
         let _exclusive = target.stat.and_then(|_| lock_directory(target));
+        may_start()?;
         target.verify()?;
         if let Some(old) = self.in_place.take() {
             return self.overwrite(old);

@@ -7,7 +7,7 @@ use hookgate_config::{Dirs, HOST_POLICY};
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{
     Cancel, Commit, Context, Event, Failure, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION, Plans, Query,
-    Route, Service, TargetPath, Then, Welcome, lock,
+    Route, Service, TargetPath, Then, Topic, Welcome, clock, lock,
 };
 use serde_json::Value;
 
@@ -24,6 +24,7 @@ use crate::{queries, sys};
 /// Judges and carries out events on this host, as this account. It serves any number of calls at once.
 pub struct Helper {
     dirs: Dirs,
+    over_ssh: bool,
     host: Mutex<Arc<HostPolicy>>,
     settings: SettingsCache,
     repositories: Repositories,
@@ -51,6 +52,7 @@ impl Helper {
             audit: Audit::new(&dirs, over_ssh),
             swept: Once::new(),
             dirs,
+            over_ssh,
         }
     }
 
@@ -130,6 +132,7 @@ impl Service for Helper {
             platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
             features: features.map(String::from).collect(),
             enforced: lock(&self.host).rules.enforced,
+            clock: self.over_ssh.then(clock::now),
         })
     }
 
@@ -147,6 +150,9 @@ impl Service for Helper {
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
         let scope = self.scope(&request.context, &request.route, false, &io.cancel);
+        if matches!(request.topic, Topic::Trust { .. }) {
+            io.cancel.check_before_change()?;
+        }
         queries::answer(&request.topic, &scope, &self.audit, io)
     }
 }

@@ -3,6 +3,7 @@
 //! One thread at a time reads the input, and it handles the request that it reads. When that takes long, `watchdog`
 //! has another thread started to read on.
 
+mod lease;
 mod streams;
 mod watchdog;
 
@@ -128,6 +129,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
             match lock(&self.calls).get(&flow.id.to_string()) {
                 Some(call) if frame.is("data") => call.receive(bytes),
                 Some(call) if frame.is("credit") => call.window.release(flow.bytes),
+                Some(call) if frame.is("renew") => call.lease.iter().for_each(|lease| lease.renew(flow.clock)),
                 Some(call) => call.cancel.cancel(),
                 None => {}
             }
@@ -145,7 +147,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
         if calls.contains_key(&id.to_string()) {
             return Err((id, Failure::invalid("that id belongs to a running call; use a new one")));
         }
-        let call = Arc::new(Call::new(id));
+        let call = Arc::new(Call::new(id, frame.lease));
         calls.insert(call.id.to_string(), call.clone());
         Ok(Some(call))
     }

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+use super::lease::Lease;
+use crate::io::Presence;
 use crate::window::{WINDOW_LIMIT, Window};
 use crate::{CHUNK, Cancel, Code, Failure, Io, TICK, lock, wire};
 
@@ -29,6 +31,7 @@ pub(super) struct Call {
     pub(super) id: Value,
     pub(super) cancel: Cancel,
     pub(super) window: Window,
+    pub(super) lease: Option<Lease>,
     chunks: Mutex<Option<Sender<Vec<u8>>>>,
     unread: AtomicUsize,
     peer_left: AtomicBool,
@@ -36,15 +39,16 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub(super) fn new(id: Value) -> Self {
+    pub(super) fn new(id: Value, lease: Option<u64>) -> Self {
         Self {
             id,
             cancel: Cancel::default(),
             window: Window::default(),
+            lease: lease.map(Lease::until),
             chunks: Mutex::default(),
             unread: AtomicUsize::new(0),
             peer_left: AtomicBool::new(false),
-            needs_peer: AtomicBool::new(false),
+            needs_peer: AtomicBool::new(lease.is_some()),
         }
     }
 
@@ -84,7 +88,30 @@ impl Call {
             })
         };
         let input = Input { call: self.clone(), output: output.clone(), reader: None };
-        Io { input: Some(Box::new(input)), output: Box::new(sink), cancel: self.cancel.clone() }
+        let peer = Peer { call: self.clone(), output: output.clone() };
+        Io { input: Some(Box::new(input)), output: Box::new(sink), cancel: self.cancel.clone().with_caller(Arc::new(peer)) }
+    }
+}
+
+/// Whoever made a call. One who gave no lease is taken to be waiting until it says otherwise.
+struct Peer {
+    call: Arc<Call>,
+    output: Output,
+}
+
+impl std::fmt::Debug for Peer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "the caller of {}", self.call.id)
+    }
+}
+
+impl Presence for Peer {
+    fn confirm(&self, cancel: &Cancel) -> Result<(), Failure> {
+        let ask = |now| {
+            let sent = self.output.send(&wire::expired(&self.call.id, now));
+            sent.map_err(|error| Failure::io("the caller has left, so the change was not started", error))
+        };
+        self.call.lease.as_ref().map_or(Ok(()), |lease| lease.hold(cancel, ask))
     }
 }
 

@@ -1,0 +1,99 @@
+//! A change that its caller has given up on does not start later.
+
+use hookgate_tests::*;
+use rustix::process::Signal;
+
+const CHANGES: [&[&str]; 6] = [
+    &["delete", "file"],
+    &["write", "file"],
+    &["edit", "file", "--old", "work", "--new", "loss"],
+    &["move", "file", "moved"],
+    &["copy", "other", "file"],
+    &["exec", "rm file"],
+];
+
+fn connected() -> World {
+    let w = World::ssh();
+    w.enrol("box");
+    w.account_policy("[[rule]]\nid = 'ours'\npath = '~/proj/*'\ndecision = 'allow'");
+    w.put("other", "other");
+    w.write("file", "old work").applied();
+    w
+}
+
+/// Runs `give_up` while the helper is frozen, then makes newer work and lets the helper read what was sent.
+fn newer_work_survives(w: &World, give_up: impl FnOnce()) {
+    w.write("file", "old work").applied();
+    let (helpers, keepers) = (w.helpers(), w.keepers());
+    helpers.iter().for_each(|&pid| signal(pid, Signal::STOP));
+    give_up();
+    w.bare(["host", "disconnect"]).run().ok();
+    w.put("file", "newer work");
+    helpers.iter().for_each(|&pid| signal(pid, Signal::CONT));
+    eventually("the old session ends", || !helpers.iter().chain(&keepers).any(|&pid| is_running(pid)));
+    assert_eq!(w.text("file"), "newer work");
+}
+
+#[test]
+fn no_change_starts_after_its_deadline() {
+    let w = connected();
+    for change in CHANGES {
+        newer_work_survives(&w, || {
+            w.hookgate(["--json", "--timeout", "0.5"]).args(change).stdin("loss").run().exits(124);
+        });
+    }
+    w.json(["--timeout", "60", "delete", "file"]).applied();
+    assert!(!w.exists("file"));
+}
+
+#[test]
+fn no_change_starts_after_its_link_was_declared_dead() {
+    let w = World::ssh_with(SshdBuilder::default().client_config("ServerAliveInterval 1\nServerAliveCountMax 1"));
+    w.enrol("box");
+    newer_work_survives(&w, || drop(w.json(["delete", "file"]).fails("link-lost")));
+}
+
+#[test]
+fn no_batch_starts_after_it_was_cancelled() {
+    let w = connected();
+    let batch = json!({"op": "batch", "events": [{"op": "delete", "path": "file"}]});
+    let mut rpc = w.rpc();
+    let request = json!({"event": batch, "context": rpc.context, "then": "commit"});
+    newer_work_survives(&w, || {
+        let id = rpc.send("judge", request);
+        // This one is sent later, and takes long enough for the first to be on its way.
+        w.json(["--timeout", "0.2", "list", "."]);
+        rpc.notify("cancel", json!({"id": id}));
+        assert_eq!(rpc.reply(id).unwrap_err()["data"]["code"], "cancelled");
+    });
+    let plan = rpc.judge(batch, "plan").unwrap();
+    assert_eq!(rpc.commit(&plan, false).unwrap()["effect"], "applied");
+}
+
+#[test]
+fn a_slow_hook_does_not_lose_a_caller_that_waits() {
+    let w = connected();
+    w.account_policy("[[hook]]\nid = 'slow'\nevent = 'before-tool'\nrun = 'sleep 1'");
+    w.write("file", "new").applied();
+    assert_eq!(w.text("file"), "new");
+}
+
+#[test]
+fn a_change_does_not_follow_a_hook_that_outlasted_its_caller() {
+    let w = connected();
+    let hook = "touch ~/began; while [ -e ~/began ]; do sleep 0.01; done";
+    w.account_policy(&format!("[[hook]]\nid = 'slow'\nevent = 'before-tool'\nrun = '{hook}'"));
+    let caller = w.hookgate(["--json", "delete", "file"]).spawn();
+    eventually("the hook runs", || w.exists("~/began"));
+    // With the keeper stopped, the helper hears nothing of what follows.
+    let (helpers, keepers) = (w.helpers(), w.keepers());
+    keepers.iter().for_each(|&pid| signal(pid, Signal::STOP));
+    caller.signal(Signal::INT);
+    assert_ne!(caller.wait().status, 0);
+    w.remove("~/began");
+    eventually("it is judged", || w.text("~/.local/state/hookgate/audit.jsonl").contains(r#""op":"delete""#));
+    keepers.iter().for_each(|&pid| signal(pid, Signal::CONT));
+    w.bare(["host", "disconnect"]).run().ok();
+    eventually("the helper ends", || !helpers.iter().any(|&pid| is_running(pid)));
+    assert_eq!(w.text("file"), "old work");
+}
