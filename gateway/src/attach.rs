@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use hookgate_config::Transport;
 use hookgate_protocol::Failure;
@@ -12,6 +13,11 @@ use crate::place::HostName;
 
 /// The low bits of a call's id count one socket's calls. The rest is the socket's number, which routes the reply.
 const COUNT_BITS: u32 = 24;
+
+/// The keeper sends this to a caller that waits, so that a slow host can be told from a keeper that has stopped.
+pub(crate) const PULSE: &[u8] = b"\n";
+/// How often it does so.
+pub(crate) const PULSE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The id from which the calls on a socket count up.
 pub(crate) fn base_call_id(socket_number: u64) -> u64 {

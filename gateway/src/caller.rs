@@ -10,7 +10,7 @@ use hookgate_protocol::wire::json_line;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use crate::attach::{Attach, Prompt, Update};
+use crate::attach::{Attach, PULSE, PULSE_INTERVAL, Prompt, Update};
 use crate::channel::Channel;
 use crate::place::HostName;
 
@@ -43,6 +43,24 @@ impl Caller {
     /// A caller that has left is not missed: the connection is still made, for the next one.
     pub(crate) async fn tell(&self, update: &Update) {
         self.channel.lock().await.writer.send(json_line(update)).await;
+    }
+
+    /// Shows the caller that the keeper is alive, for as long as `work` takes.
+    pub(crate) async fn pulse_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let pulse = async {
+            loop {
+                // A caller with a prompt open is not listening.
+                if let Ok(mut channel) = self.channel.try_lock() {
+                    channel.writer.send(PULSE).await;
+                }
+                tokio::time::sleep(PULSE_INTERVAL).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            result = work => result,
+            never = pulse => never,
+        }
     }
 
     pub(crate) async fn trace(&self, text: String) {

@@ -95,7 +95,7 @@ async fn serve_caller(keeper: Rc<Keeper>, stream: UnixStream) {
     match request {
         Some(Request::Attach(attach)) => {
             let caller = Caller::new(*attach, channel);
-            match keeper.pool.relay_for(&caller).await {
+            match caller.pulse_during(keeper.pool.relay_for(&caller)).await {
                 Ok(relay) => relay.serve(caller.into_channel()).await,
                 Err(failure) => caller.tell(&Update::Failed(failure)).await,
             }

@@ -11,13 +11,12 @@ use hookgate_protocol::{CHUNK, Code, Failure, Hello, Welcome};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::heartbeat::Heartbeat;
-use crate::attach::{Update, socket_number_of};
+use crate::attach::{PULSE, PULSE_INTERVAL, Update, socket_number_of};
 use crate::channel::{Channel, RawFrame, Reader, Writer};
 use crate::helper_clock::HelperClock;
 use crate::ssh::{Connection, Session};
 
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
-const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// An older reading of the helper's clock is worth so little that leases would often need renewing.
 const CLOCK_LIFETIME: Duration = Duration::from_secs(5);
 /// Socket numbers start at 1, so the reply to this call goes to no caller.
@@ -127,6 +126,11 @@ impl Relay {
         }
     }
 
+    fn pulse(&self) {
+        let sockets = self.sockets.borrow();
+        sockets.values().filter(|socket| socket.running_call.is_some()).for_each(|socket| socket.outbox.push(PULSE));
+    }
+
     fn close(&self, cause: &str) {
         self.is_retired.set(true);
         for socket in self.sockets.take().into_values() {
@@ -140,7 +144,8 @@ impl Relay {
     /// Returns the reason to close the connection, as do the two loops after it.
     async fn watch(&self) -> String {
         loop {
-            tokio::time::sleep(CHECK_INTERVAL).await;
+            tokio::time::sleep(PULSE_INTERVAL).await;
+            self.pulse();
             let is_busy = self.sockets.borrow().values().any(|socket| socket.running_call.is_some());
             if !is_busy && (self.is_retired.get() || self.last_used.get().elapsed() > IDLE_LIMIT) {
                 return "it was closed as unused".into();

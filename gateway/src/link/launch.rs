@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hookgate_config::Dirs;
 use hookgate_helper::Stamp;
@@ -20,6 +20,33 @@ use crate::keeper::KEEPER_ARGUMENT;
 
 /// Leaves room for the longest socket name within the 104 bytes that macOS allows.
 const LONGEST_DIRECTORY: usize = 64;
+/// A caller that was stopped may hold the lock on a directory. Without it, at worst two keepers start.
+const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(2);
+const LONGEST_STOP_WAIT: Duration = Duration::from_secs(1);
+
+/// Where one keeper was found.
+pub(super) struct Address {
+    socket: PathBuf,
+    stamp: Option<Stamp>,
+}
+
+impl Address {
+    fn connect(socket: PathBuf) -> io::Result<(UnixStream, Self)> {
+        let stamp = Stamp::of(&socket);
+        Ok((UnixStream::connect(&socket)?, Self { socket, stamp }))
+    }
+
+    /// Makes way for a new keeper, unless another caller has. If this one wakes, it finishes its calls and ends.
+    pub(super) fn abandon(&self, cancel: &Cancel) -> Result<(), Failure> {
+        let remove = || {
+            let _lock = lock_directory(self.socket.parent().unwrap_or(&self.socket), cancel)?;
+            let is_same = Stamp::of(&self.socket).zip(self.stamp).is_some_and(|(now, then)| now.same_object(&then));
+            if is_same { fs::remove_file(&self.socket) } else { Ok(()) }
+        };
+        let doing = "the connection keeper does not answer and cannot be replaced; end `hookgate --keeper`";
+        remove().map_err(|error| Failure::io(doing, error))
+    }
+}
 
 fn short_digest(text: String) -> String {
     sha256(text).chars().take(8).collect()
@@ -42,39 +69,47 @@ fn is_private(directory: &Path) -> bool {
     })
 }
 
-pub(super) fn connect(dirs: &Dirs, cancel: &Cancel) -> Result<UnixStream, Failure> {
+pub(super) fn connect(dirs: &Dirs, cancel: &Cancel) -> Result<(UnixStream, Address), Failure> {
     let program = std::env::current_exe().map_err(|error| Failure::io("cannot find hookgate's executable", error))?;
     // Each build has its own keeper, so the two never disagree about their messages.
     let name = name_prefix(dirs) + &short_digest(format!("{PROGRAM_VERSION} {:?}", Stamp::of(&program)));
     let mut private = directories(dirs).filter(|directory| is_private(directory));
-    if let Some(stream) = private.find_map(|directory| UnixStream::connect(directory.join(&name)).ok()) {
-        return Ok(stream);
+    if let Some(found) = private.find_map(|directory| Address::connect(directory.join(&name)).ok()) {
+        return Ok(found);
     }
     let mut causes = Vec::new();
     for directory in directories(dirs) {
         match start(&program, &directory, &name, cancel) {
-            Ok(stream) => return Ok(stream),
+            Ok(started) => return Ok(started),
             Err(error) => causes.push(Failure::io(directory.display(), error).message),
         }
+        // Then the directory was not at fault.
+        cancel.check()?;
     }
     let doing = "cannot start the connection keeper; set XDG_RUNTIME_DIR to a private directory";
     Err(Failure::io(doing, io::Error::other(causes.join("; "))))
 }
 
+/// Lets one caller at a time replace a socket, until the file is closed.
+fn lock_directory(directory: &Path, cancel: &Cancel) -> io::Result<File> {
+    let (file, began) = (File::open(directory)?, Instant::now());
+    while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LONGEST_LOCK_WAIT {
+        cancel.check()?;
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(file)
+}
+
 /// The keeper inherits a socket that already listens, so nobody has to wait for it to come up.
-fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::Result<UnixStream> {
+fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::Result<(UnixStream, Address)> {
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
     if !is_private(directory) {
         return Err(io::Error::other("it is not a private directory of this user"));
     }
-    let start_lock = File::open(directory)?;
-    while let Err(fs::TryLockError::WouldBlock) = start_lock.try_lock() {
-        cancel.check()?;
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    let _lock = lock_directory(directory, cancel)?;
     let socket = directory.join(name);
-    if let Ok(stream) = UnixStream::connect(&socket) {
-        return Ok(stream);
+    if let Ok(found) = Address::connect(socket.clone()) {
+        return Ok(found);
     }
     let _ = fs::remove_file(&socket);
     let listener = OwnedFd::from(UnixListener::bind(&socket)?);
@@ -85,7 +120,7 @@ fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::R
     drop(command);
     // A long-lived caller would otherwise collect zombies.
     let _ = std::thread::Builder::new().spawn(move || keeper.wait());
-    UnixStream::connect(&socket)
+    Address::connect(socket)
 }
 
 /// Stops this user's keepers, of any build, and counts them.
@@ -97,14 +132,19 @@ pub fn disconnect(dirs: &Dirs) -> usize {
     sockets.filter(|entry| stop(&entry.path()).is_ok()).count()
 }
 
-/// Returns once the keeper has closed the socket.
+/// Returns once the keeper has closed the socket, or has been told to and does not answer.
 fn stop(socket: &Path) -> io::Result<()> {
     let connected = UnixStream::connect(socket);
     // Even a keeper that is frozen gets no new callers after this.
     let _ = fs::remove_file(socket);
     let mut stream = connected?;
-    stream.set_read_timeout(Some(Duration::from_secs(3)))?;
+    stream.set_read_timeout(Some(LONGEST_STOP_WAIT))?;
     stream.write_all(&json_line(&Request::Stop))?;
-    stream.read_to_end(&mut Vec::new())?;
-    Ok(())
+    match stream.read_to_end(&mut Vec::new()) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
+            tracing::warn!("the connection keeper does not answer; it gets no more calls, and ends when it wakes");
+            Ok(())
+        }
+        closed => closed.map(drop),
+    }
 }

@@ -4,6 +4,7 @@ mod askpass;
 mod call;
 mod launch;
 mod lease;
+mod silence;
 mod socket;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use serde_json::Value;
 
 use crate::attach::{Attach, Destination, Prompt};
 use crate::place::HostName;
+use call::Unanswered;
 pub use launch::disconnect;
 use socket::KeeperSocket;
 
@@ -89,10 +91,13 @@ impl Remote {
                     }
                     return answer;
                 }
-                Err(unanswered) if may_repeat && unanswered.is_untouched && unanswered.cause.code == Code::LinkLost => {
-                    may_repeat = false;
+                Err(Unanswered { cause, is_untouched }) => {
+                    // They lead to the same keeper, which may be the one that is silent.
+                    lock(&self.spare).clear();
+                    if !(std::mem::take(&mut may_repeat) && is_untouched && cause.code == Code::LinkLost) {
+                        return Err(self.explain_silence(cause, changes));
+                    }
                 }
-                Err(unanswered) => return Err(self.explain_silence(unanswered.cause, changes)),
             }
         }
     }

@@ -1,4 +1,5 @@
-//! One socket to the keeper, attached to one host. No read or write on it outlasts its caller's deadline.
+//! One socket to the keeper, attached to one host. No read or write on it outlasts its caller's deadline, or
+//! waits long for a keeper that has stopped.
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -10,8 +11,9 @@ use hookgate_protocol::wire::{self, json_line};
 use hookgate_protocol::{Cancel, Code, Failure, TICK, lock};
 use rustix::net::RecvFlags;
 
+use super::silence::Silence;
 use super::{Prompter, launch};
-use crate::attach::{Attach, Request, Update, base_call_id};
+use crate::attach::{Attach, PULSE, Request, Update, base_call_id};
 use crate::helper_clock::HelperClock;
 
 /// After this a caller attaches afresh, which lets the keeper notice a changed SSH configuration or a stale link.
@@ -25,6 +27,7 @@ pub(super) struct KeeperSocket {
     reader: BufReader<UnixStream>,
     pub(super) writer: SocketWriter,
     pub(super) clock: Option<HelperClock>,
+    silence: Silence,
     last_id: u64,
     opened: SystemTime,
 }
@@ -43,11 +46,11 @@ fn lost(error: io::Error) -> Failure {
 
 impl SocketWriter {
     pub(super) fn send(&self, mut frame: &[u8], check: Check) -> Result<(), Failure> {
-        let mut stream = lock(&self.0);
+        let (mut stream, mut silence) = (lock(&self.0), Silence::default());
         while !frame.is_empty() {
             match stream.write(frame) {
-                Ok(written) => frame = frame.get(written..).unwrap_or_default(),
-                Err(error) if should_retry(&error) => check().inspect_err(|_| {
+                Ok(written) => (frame, silence) = (frame.get(written..).unwrap_or_default(), Silence::default()),
+                Err(error) if should_retry(&error) => check().and_then(|()| silence.tick()).inspect_err(|_| {
                     // Nothing may follow half a frame.
                     let _ = stream.shutdown(std::net::Shutdown::Both);
                 })?,
@@ -70,27 +73,32 @@ impl KeeperSocket {
         let mut attempts_left = 3;
         loop {
             attempts_left -= 1;
-            let stream = launch::connect(dirs, cancel)?;
-            let socket = Self::new(stream).map_err(|error| Failure::io("cannot use the keeper's socket", error))?;
-            return match socket.attach(attach, prompter, cancel) {
+            let (stream, address) = launch::connect(dirs, cancel)?;
+            let mut socket = Self::new(stream, Silence::at_first(cancel)).map_err(|error| Failure::io("cannot use the keeper's socket", error))?;
+            let attached = socket.attach(attach, prompter, cancel);
+            if socket.silence.is_too_long() {
+                tracing::debug!("the connection keeper does not answer, so another takes its place");
+                address.abandon(cancel)?;
+            }
+            return match attached {
                 Err(failure) if failure.code == Code::LinkLost && attempts_left > 0 => continue,
                 Err(failure) if failure.code == Code::Timeout => {
                     let message = format!("{name} did not answer before the deadline; check that `ssh {name}` works");
                     Err(Failure::new(Code::Unreachable, message))
                 }
-                result => result,
+                result => result.map(|()| socket),
             };
         }
     }
 
-    fn new(stream: UnixStream) -> io::Result<Self> {
+    fn new(stream: UnixStream, silence: Silence) -> io::Result<Self> {
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(TICK))?;
         let writer = SocketWriter(Arc::new(Mutex::new(stream.try_clone()?)));
-        Ok(Self { reader: BufReader::with_capacity(16 << 10, stream), writer, clock: None, last_id: 0, opened: SystemTime::now() })
+        Ok(Self { reader: BufReader::with_capacity(16 << 10, stream), writer, clock: None, silence, last_id: 0, opened: SystemTime::now() })
     }
 
-    fn attach(mut self, attach: &Attach, prompter: Option<Prompter>, cancel: &Cancel) -> Result<Self, Failure> {
+    fn attach(&mut self, attach: &Attach, prompter: Option<Prompter>, cancel: &Cancel) -> Result<(), Failure> {
         let check = &mut || cancel.check();
         self.writer.send(&json_line(&Request::Attach(attach.clone().into())), check)?;
         loop {
@@ -105,7 +113,7 @@ impl KeeperSocket {
                 Update::Ready { socket_number, clock } => {
                     self.clock = clock;
                     (self.last_id, self.opened) = (base_call_id(socket_number), SystemTime::now());
-                    return Ok(self);
+                    return Ok(());
                 }
             }
         }
@@ -128,10 +136,16 @@ impl KeeperSocket {
         let mut line = Vec::new();
         loop {
             check()?;
-            match wire::read_line(&mut self.reader, &mut line) {
+            let length_before = line.len();
+            let read = wire::read_line(&mut self.reader, &mut line);
+            if line.len() > length_before {
+                self.silence = Silence::default();
+            }
+            match read {
+                Ok(_) if line == PULSE => line.clear(),
                 Ok(_) if line.ends_with(b"\n") => return Ok(line),
                 Ok(_) => return Err(lost(ErrorKind::UnexpectedEof.into())),
-                Err(error) if should_retry(&error) => {}
+                Err(error) if should_retry(&error) => self.silence.tick()?,
                 Err(error) => return Err(lost(error)),
             }
         }
@@ -141,8 +155,8 @@ impl KeeperSocket {
         while !buffer.is_empty() {
             match self.reader.read(buffer) {
                 Ok(0) => return Err(lost(ErrorKind::UnexpectedEof.into())),
-                Ok(length) => buffer = buffer.get_mut(length..).unwrap_or_default(),
-                Err(error) if should_retry(&error) => check()?,
+                Ok(length) => (buffer, self.silence) = (buffer.get_mut(length..).unwrap_or_default(), Silence::default()),
+                Err(error) if should_retry(&error) => check().and_then(|()| self.silence.tick())?,
                 Err(error) => return Err(lost(error)),
             }
         }

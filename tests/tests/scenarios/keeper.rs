@@ -4,6 +4,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hookgate_tests::*;
+use rustix::process::Signal;
 
 fn logins(w: &World) -> usize {
     w.sshd().log().matches("Accepted publickey").count()
@@ -38,6 +39,45 @@ fn a_slow_hook_and_a_stalled_copy_hold_up_no_other_verdict() {
     deleting.wait().ok();
     assert_eq!(unread.wait_with_output().unwrap().stdout.len(), (40 << 20) - 1);
     assert_eq!(logins(&w), 1);
+}
+
+/// Runs `scenario` while the keeper is stopped, then lets it wake and end.
+fn with_frozen_keeper(w: &World, scenario: impl FnOnce()) {
+    let frozen = w.keepers();
+    frozen.iter().for_each(|&pid| signal(pid, Signal::STOP));
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(scenario));
+    frozen.iter().for_each(|&pid| signal(pid, Signal::CONT));
+    result.unwrap();
+    eventually("the old keeper ends", || !frozen.iter().any(|&pid| is_running(pid)));
+}
+
+#[test]
+fn a_frozen_keeper_is_replaced() {
+    let w = World::ssh();
+    w.run(["list", "."]).ok();
+    with_frozen_keeper(&w, || drop(w.write("file", "new").applied()));
+    assert_eq!((w.text("file").as_str(), w.keepers().len()), ("new", 1));
+    with_frozen_keeper(&w, || {
+        w.bare(["--json", "host", "disconnect"]).run().ok().has("/disconnected", true).says("does not answer");
+    });
+}
+
+#[test]
+fn a_keeper_that_freezes_under_a_call_fails_it_for_good() {
+    let w = World::ssh();
+    let (mut rpc, write) = (w.rpc(), |content| json!({"op": "write", "path": "file", "content": content}));
+    rpc.judge(write("old"), "commit").unwrap();
+    with_frozen_keeper(&w, || {
+        let failure = rpc.judge(write("late"), "commit").unwrap_err();
+        assert_eq!((&failure["data"]["code"], &failure["data"]["effect"]), (&json!("link-lost"), &json!("unknown")));
+        rpc.judge(write("newer"), "commit").unwrap();
+    });
+    assert_eq!(w.text("file"), "newer");
+}
+
+#[test]
+fn a_silent_command_is_not_taken_for_a_frozen_keeper() {
+    World::ssh().run(["exec", "sleep 6; echo done"]).ok().prints("done\n");
 }
 
 #[test]
