@@ -2,14 +2,15 @@
 
 use hookgate_config::Decision;
 use hookgate_protocol::{
-    Bytes, CONTENT_LIMIT, Cancel, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, ManifestEntry, Outcome, Part,
+    Bytes, CONTENT_LIMIT, Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, ManifestEntry, Outcome, Part,
     SMALL_CONTENT, TargetPath, Then,
 };
 
 use super::Gateway;
 use super::host_plan::{HostPlan, join};
 use super::owners::{CallContext, Owner};
-use super::plan::Action;
+use super::plan::{Action, Shares};
+use super::records::Record;
 use super::transfer::{Export, Transfer, unexpected_answer};
 
 /// A path, with the host that owns it.
@@ -39,8 +40,15 @@ impl TransferRequest<'_> {
     }
 
     fn part(&self, owner: &Owner, part: Part, then: Then) -> Judge<TargetPath> {
-        Judge { stream: true, inspect: self.inspect, ..owner.request(Event::Part(part), self.context, then) }
+        Judge { stream: true, inspect: self.inspect, ..owner.request_part(Event::Part(part), self.context, then) }
     }
+}
+
+/// What the source has said about content that it still holds.
+struct Offer<'a> {
+    manifest: &'a [ManifestEntry],
+    export_plan: Option<HostPlan>,
+    may_leave: bool,
 }
 
 fn total_size(manifest: &[ManifestEntry]) -> u64 {
@@ -76,6 +84,7 @@ impl Gateway {
             _ => return Err(unexpected_answer()),
         };
         let export_plan = HostPlan::take_from(&mut judgement, source, false);
+        let mut records = Vec::from_iter(Record::take_from(&mut judgement, source));
         let (export, mut at_destination) = match judgement.outcome.take() {
             Some(exported) => {
                 let import = request.import(&manifest, Some(small.into()), then);
@@ -83,10 +92,12 @@ impl Gateway {
             }
             None => {
                 let may_leave = judgement.verdict.decision == Decision::Allow;
-                self.judge_import(&request, &manifest, export_plan, may_leave, then, cancel)?
+                let offer = Offer { manifest: &manifest, export_plan, may_leave };
+                self.judge_import(&request, offer, then, &mut records, cancel)?
             }
         };
         let import_plan = HostPlan::take_from(&mut at_destination, destination, true);
+        records.extend(Record::take_from(&mut at_destination, destination));
         let imported = at_destination.outcome.take();
 
         // Whichever end decides, the source is named first.
@@ -106,39 +117,48 @@ impl Gateway {
             _ if then == Then::Stop || judgement.verdict.decision == Decision::Deny => Action::Nothing,
             _ => return Err(unexpected_answer()),
         };
-        self.conclude(judgement, action, Vec::new(), then, io)
+        self.conclude(judgement, action, Shares { records, ..Shares::default() }, then, io)
     }
 
     /// The destination's verdict on content that is still at the source. It is fetched if a hook or a dialog wants it.
     fn judge_import(
         &self,
         request: &TransferRequest,
-        manifest: &[ManifestEntry],
-        export_plan: Option<HostPlan>,
-        may_leave: bool,
+        Offer { manifest, export_plan, may_leave }: Offer,
         then: Then,
+        records: &mut Vec<Record>,
         cancel: &Cancel,
     ) -> Result<(Option<Export>, Judgement), Failure> {
         let destination = &request.destination.owner;
         // The destination must not act before both verdicts are joined.
         let then = if then == Then::Stop { Then::Stop } else { Then::Plan };
         let fits_inline = matches!(manifest, [only] if only.kind == Kind::File && only.size <= CONTENT_LIMIT);
-        let import = Judge { offers_content: may_leave && fits_inline, ..request.import(manifest, None, then) };
+        let offers_content = may_leave && fits_inline;
+        let import = Judge { offers_content, ..request.import(manifest, None, then) };
         let judgement = self.judge_quietly(destination, import, cancel)?;
         if !matches!(judgement.follow_up, Some(FollowUp::WantsContent)) {
             return Ok((export_plan.map(Export::Streamed), judgement));
         }
-        let export_plan = export_plan.or_else(|| self.plan_export(request, cancel)).ok_or_else(unexpected_answer)?;
+        // Otherwise a destination could have the source's question approved just by asking for the content.
+        if !offers_content {
+            return Err(unexpected_answer());
+        }
+        let export_plan = export_plan.map_or_else(|| self.plan_export(request, records, cancel), Ok)?;
         let (exported, content) = self.fetch(export_plan, cancel)?;
         let judgement = self.judge_quietly(destination, request.import(manifest, Some(content), then), cancel)?;
         Ok((Some(Export::Done(exported.into())), judgement))
     }
 
     /// A check holds no plan, and needs one to see the content.
-    fn plan_export(&self, request: &TransferRequest, cancel: &Cancel) -> Option<HostPlan> {
+    fn plan_export(&self, request: &TransferRequest, records: &mut Vec<Record>, cancel: &Cancel) -> Result<HostPlan, Failure> {
         let source = &request.source.owner;
-        let mut judgement = self.judge_quietly(source, request.export(Then::Plan), cancel).ok()?;
-        HostPlan::take_from(&mut judgement, source, false)
+        let mut judgement = self.judge_quietly(source, request.export(Then::Plan), cancel)?;
+        records.extend(Record::take_from(&mut judgement, source));
+        // Committing a question would pass for a person's approval.
+        if judgement.verdict.decision != Decision::Allow {
+            return Err(Failure::new(Code::Changed, "the source's verdict changed during the check; make the request again"));
+        }
+        HostPlan::take_from(&mut judgement, source, false).ok_or_else(unexpected_answer)
     }
 
     fn fetch(&self, export: HostPlan, cancel: &Cancel) -> Result<(Outcome, Bytes), Failure> {

@@ -3,7 +3,9 @@
 mod host_plan;
 mod judge_transfer;
 mod owners;
+mod parallel;
 mod plan;
+mod records;
 mod remote_parts;
 mod transfer;
 
@@ -25,6 +27,7 @@ use host_plan::HostPlan;
 use judge_transfer::{OwnedPath, TransferRequest};
 use owners::{CallContext, Location};
 use plan::{Action, Plan};
+use records::Record;
 use remote_parts::RemoteParts;
 
 /// Told the bytes done, and the bytes in all, of a transfer between hosts.
@@ -120,14 +123,16 @@ impl Service for Gateway {
         let changes = !event.only_looks();
         let request = Judge { stream, inspect, offers_content, ..owner.request(event, &context, then) };
         let mut judgement = self.service(&owner).judge(request, io)?;
+        let record = Record::take_from(&mut judgement, &owner);
         let parts = match judgement.follow_up.take() {
             Some(FollowUp::RemoteParts(parts)) => parts,
             other if judgement.plan.is_none() => return Ok(Judgement { follow_up: other, ..judgement }),
             _ => Vec::new(),
         };
         let action = HostPlan::take_from(&mut judgement, &owner, changes).map_or(Action::Nothing, Action::OnOneHost);
-        let questions = RemoteParts::new(self, &owner, &context, then, &io.cancel).judge(parts, &mut judgement)?;
-        self.conclude(judgement, action, questions, then, io)
+        let mut shares = RemoteParts::new(self, &owner, &context, then, &io.cancel).judge(parts, &mut judgement)?;
+        shares.records.extend(record);
+        self.conclude(judgement, action, shares, then, io)
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {

@@ -80,6 +80,11 @@ impl Owner {
     pub(super) fn request(&self, event: Event<TargetPath>, context: &CallContext, then: Then) -> Judge<TargetPath> {
         Judge { route: self.route.clone(), ..Judge::new(event, self.context(context), then) }
     }
+
+    /// For an event whose verdict will be joined with others.
+    pub(super) fn request_part(&self, event: Event<TargetPath>, context: &CallContext, then: Then) -> Judge<TargetPath> {
+        Judge { partial: true, ..self.request(event, context, then) }
+    }
 }
 
 impl Gateway {

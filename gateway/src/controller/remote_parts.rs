@@ -9,7 +9,6 @@ use std::time::Duration;
 use hookgate_config::Decision;
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::one_line;
-use hookgate_protocol::work::{STACK_SIZE, guarded};
 use hookgate_protocol::{
     Cancel, Code, Event, Failure, FollowUp, Judgement, Part, RemotePart, TargetPath, Then, Verdict,
 };
@@ -17,9 +16,11 @@ use hookgate_protocol::{
 use super::Gateway;
 use super::host_plan::{HostPlan, join};
 use super::owners::{CallContext, Owner};
+use super::parallel::in_parallel;
+use super::plan::Shares;
+use super::records::Record;
 use crate::place::HostName;
 
-const HOSTS_AT_ONCE: usize = 16;
 /// For a caller without a deadline of its own.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The share of a caller's time that the hosts get. The rest is kept for estimates.
@@ -40,12 +41,13 @@ pub(super) struct RemoteParts<'a> {
 #[derive(Default)]
 struct Answers {
     judgements: Vec<Judgement>,
-    questions: Vec<HostPlan>,
+    shares: Shares,
 }
 
 impl Answers {
     fn add(&mut self, owner: &Owner, mut judgement: Judgement) {
-        self.questions.extend(HostPlan::take_from(&mut judgement, owner, false));
+        self.shares.questions.extend(HostPlan::take_from(&mut judgement, owner, false));
+        self.shares.records.extend(Record::take_from(&mut judgement, owner));
         self.judgements.push(judgement);
     }
 }
@@ -71,24 +73,23 @@ impl<'a> RemoteParts<'a> {
         }
     }
 
-    /// Joins the other hosts' verdicts to `judgement`, and returns the plans of those that ask.
-    pub(super) fn judge(&self, parts: Vec<RemotePart>, judgement: &mut Judgement) -> Result<Vec<HostPlan>, Failure> {
+    /// Joins the other hosts' verdicts to `judgement`.
+    pub(super) fn judge(&self, parts: Vec<RemotePart>, judgement: &mut Judgement) -> Result<Shares, Failure> {
         let mut by_host: BTreeMap<String, Vec<RemotePart>> = BTreeMap::new();
         for part in parts {
             by_host.entry(part.host.clone()).or_default().push(part);
         }
         let hosts: Vec<_> = by_host.into_iter().collect();
-        let mut questions = Vec::new();
-        for batch in hosts.chunks(HOSTS_AT_ONCE) {
-            for answers in in_parallel(batch, |(host, parts)| self.judge_host(host, parts)) {
-                let answers = answers?;
-                for other in answers.judgements {
-                    join(judgement, other);
-                }
-                questions.extend(answers.questions);
+        let mut shares = Shares::default();
+        for answers in in_parallel(&hosts, |(host, parts)| self.judge_host(host, parts)) {
+            let answers = answers?;
+            for other in answers.judgements {
+                join(judgement, other);
             }
+            shares.questions.extend(answers.shares.questions);
+            shares.records.extend(answers.shares.records);
         }
-        Ok(questions)
+        Ok(shares)
     }
 
     fn judge_host(&self, host: &str, parts: &[RemotePart]) -> Result<Answers, Failure> {
@@ -110,8 +111,10 @@ impl<'a> RemoteParts<'a> {
                 }
                 Err(failure) if cannot_be_asked(failure.code) => {
                     self.estimate(part, failure.message.clone(), &mut answers)?;
-                    // The host's other parts need not wait for it again.
-                    owner = Err(failure);
+                    // The host's other parts need not wait for it again, unless only this part was at fault.
+                    if failure.code != Code::Invalid {
+                        owner = Err(failure);
+                    }
                 }
                 Err(failure) => {
                     let reason = format!("{shown} could not judge its part: {failure}");
@@ -125,7 +128,7 @@ impl<'a> RemoteParts<'a> {
 
     /// Returns the parts that would travel on from there.
     fn ask_owner(&self, owner: &Owner, part: &RemotePart, answers: &mut Answers) -> Result<Vec<RemotePart>, Failure> {
-        let mut request = owner.request(part.event.clone(), self.context, self.then);
+        let mut request = owner.request_part(part.event.clone(), self.context, self.then);
         // sshd starts a command in the home.
         request.context.cwd = Some(TargetPath::in_home(""));
         request.context.tool = None;
@@ -139,7 +142,7 @@ impl<'a> RemoteParts<'a> {
     fn estimate(&self, part: &RemotePart, why: String, answers: &mut Answers) -> Result<(), Failure> {
         let here = Owner::default();
         let event = Event::Part(Part::Estimate { host: part.host.clone(), command: part.as_command() });
-        let mut request = here.request(event, self.context, self.then);
+        let mut request = here.request_part(event, self.context, self.then);
         request.context.tool = None;
         let mut judgement = self.gateway.judge_quietly(&here, request, self.cancel)?;
         judgement.verdict.notes.push(why);
@@ -155,24 +158,4 @@ fn named_elsewhere(part: &RemotePart) -> String {
 fn cannot_be_asked(code: Code) -> bool {
     use Code::*;
     matches!(code, Invalid | NotEnrolled | Unreachable | HostKey | Login | Helper | Version | LinkLost)
-}
-
-/// The results are in the order of `items`.
-fn in_parallel<I: Sync, T: Send>(
-    items: &[I],
-    work: impl Fn(&I) -> Result<T, Failure> + Sync,
-) -> Vec<Result<T, Failure>> {
-    if let [only] = items {
-        return vec![work(only)];
-    }
-    std::thread::scope(|scope| {
-        let work = &work;
-        let spawn = |item| {
-            std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, move || guarded(|| work(item)))
-        };
-        let threads: Vec<_> = items.iter().map(spawn).collect();
-        let no_thread = || Err(Failure::new(Code::Internal, "cannot start a thread"));
-        let results = threads.into_iter().map(|thread| thread.ok()?.join().ok());
-        results.map(|result| result.unwrap_or_else(no_thread)).collect()
-    })
 }

@@ -28,7 +28,7 @@ pub use event::{
 pub use failure::{Code, Effect, Failure};
 pub use io::{CHUNK, Cancel, Channel, Io, Sink, TICK, lock, pump};
 pub use messages::{
-    Commit, Context, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool, Verdict, Welcome,
+    Amend, Commit, Context, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool, Verdict, Welcome,
 };
 pub use outcome::{Entry, Feedback, Match, Outcome};
 pub use plans::Plans;
@@ -74,6 +74,10 @@ pub trait Service: Send + Sync {
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure>;
     /// Answers a question about the host, in a shape that depends on the topic.
     fn query(&self, request: Query<Self::Path>, io: &mut Io) -> Result<serde_json::Value, Failure>;
+    /// Logs the verdict that work ended with, of which this host judged a part. Only a helper takes this.
+    fn amend(&self, _: Amend) -> Result<(), Failure> {
+        Err(Failure::invalid("`amend` is not a method for clients"))
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -153,6 +153,9 @@ pub struct Judge<P> {
     /// The controller could send streamed content inline, if a hook or a dialog wants it.
     #[serde(default, rename = "offersContent", skip_serializing_if = "is_default")]
     pub offers_content: bool,
+    /// Other hosts judge other parts of the same work, so an [`Amend`] may follow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub route: Route,
 }
@@ -160,7 +163,7 @@ pub struct Judge<P> {
 impl<P> Judge<P> {
     /// A request that streams nothing and has no route.
     pub fn new(event: Event<P>, context: Context<P>, then: Then) -> Self {
-        Self { event, context, then, stream: false, inspect: false, offers_content: false, route: Route::default() }
+        Self { event, context, then, stream: false, inspect: false, offers_content: false, partial: false, route: Route::default() }
     }
 }
 
@@ -172,6 +175,15 @@ pub struct Commit {
     /// A person said yes to the plan's question.
     #[serde(default)]
     pub approved: bool,
+}
+
+/// The parameters of `amend`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Amend {
+    /// Each is the [`Judgement::record`] of a part.
+    pub records: Vec<String>,
+    /// The joined verdict, which must be stricter than each part's own.
+    pub verdict: Verdict,
 }
 
 /// A decision, with the rule that made it and the reason.
@@ -201,12 +213,15 @@ impl Verdict {
         }
     }
 
-    /// Keeps the stricter verdict, and the resources and notes of both. Two questions are both put.
+    /// Keeps the stricter verdict, and the resources and notes of both. Equal objections are both given.
     pub fn absorb(&mut self, mut other: Self) {
         if other.decision > self.decision {
             std::mem::swap(self, &mut other);
         }
-        if other.decision == Decision::Ask && self.decision == Decision::Ask {
+        if other.decision < self.decision {
+            // They would pass for objections as strict as this one.
+            other.notes.retain(|note| !note.starts_with(ALSO));
+        } else if other.decision > Decision::Allow {
             self.notes.push(format!("{ALSO}{}", other.reason));
         }
         self.resources.append(&mut other.resources);
@@ -249,6 +264,9 @@ pub struct Judgement {
     pub outcome: Option<Outcome>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follow_up: Option<FollowUp>,
+    /// For a verdict on part of some work: what an [`Amend`] calls its record in the log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
 }
 
 impl From<Verdict> for Judgement {
@@ -262,6 +280,7 @@ impl From<Verdict> for Judgement {
             hook_events: Vec::new(),
             outcome: None,
             follow_up: None,
+            record: None,
         }
     }
 }
@@ -327,6 +346,22 @@ mod tests {
         let json = serde_json::to_string(&sent).unwrap();
         assert!(json.contains("harmless"));
         assert_eq!(serde_json::from_str::<Judgement>(&json).unwrap().question, None);
+    }
+
+    #[test]
+    fn no_order_of_joining_hides_an_objection_or_promotes_one() {
+        let decisions = [Decision::Allow, Decision::Ask, Decision::Deny];
+        for number in 0..81 {
+            let part = |index: u32| verdict(decisions[number / 3usize.pow(index) % 3], &index.to_string());
+            let [mut whole, mut half] = [part(0), part(2)];
+            whole.absorb(part(1));
+            half.absorb(part(3));
+            whole.absorb(half);
+            for part in (0..4).map(part).filter(|part| part.decision > Decision::Allow) {
+                let is_shown = whole.reason == part.reason || whole.notes.contains(&format!("{ALSO}{}", part.reason));
+                assert_eq!(is_shown, part.decision == whole.decision, "{part:?} in {whole:?}");
+            }
+        }
     }
 
     #[test]

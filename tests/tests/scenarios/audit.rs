@@ -63,3 +63,53 @@ both!(a_damaged_or_unwritable_log_stops_no_work, |w| {
     w.mkdir(LOG);
     w.write("b", "x").applied();
 });
+
+/// What `hookgate log` shows for a host, or for the controller: each record's kind and decision.
+fn shown(w: &World, host: Option<&str>) -> Vec<String> {
+    let answer = w.bare(["--json", "log"]).args(host).run().ok().json();
+    let told = |record: &Value| ["kind", "decision"].map(|key| record[key].as_str().unwrap()).join(" ");
+    answer["records"].as_array().unwrap().iter().map(told).collect()
+}
+
+fn forget(w: &World) {
+    w.put(LOG, "");
+    w.controller.put(LOG, "");
+}
+
+#[test]
+fn every_host_logs_the_joined_verdict_on_a_command() {
+    let w = World::ssh();
+    w.enrol("box");
+    w.repo(&["src/a"]);
+    for (command, decision) in [("ls", "allow"), ("rm -r proj/src", "ask"), ("rm -r proj/.git", "deny")] {
+        let command = format!("ssh box true; ssh box '{command}'");
+        forget(&w);
+        w.bare(["--json", "check", "exec", &command]).run().decides(decision);
+        assert_eq!(shown(&w, None), [format!("verdict {decision}")]);
+        assert_eq!(shown(&w, Some("box")), vec![format!("verdict {decision}"); 2]);
+    }
+    w.bare(["log", "--decision", "allow"]).run().ok().never_says("ssh box");
+    w.bare(["log", "--decision", "deny"]).run().ok().says("delete.git-control");
+
+    forget(&w);
+    w.hookgate(["exec", "true || ssh elsewhere.invalid 'rm -r /srv/app'"]).answer("y").ok();
+    assert_eq!(shown(&w, Some("box")), ["verdict ask", "approval ask", "effect ask"]);
+}
+
+#[test]
+fn both_ends_log_the_joined_verdict_on_a_transfer() {
+    let w = World::ssh();
+    w.enrol("box");
+    w.account_policy("[[rule]]\nid = 'shut'\npath = '~/proj/shut'\ndecision = 'deny'");
+    w.controller.put("small", "x");
+    w.controller.put("large", vec![7; 1 << 20]);
+    for (operation, file) in [("copy", "small"), ("move", "small"), ("copy", "large")] {
+        forget(&w);
+        w.bare(["--json", operation, file, &w.uri("shut")]).run().denies();
+        assert!(w.controller.exists(file) && !w.exists("shut"));
+        assert_eq!([shown(&w, None), shown(&w, Some("box"))], [["verdict deny"]; 2]);
+    }
+    forget(&w);
+    w.bare(["--json", "copy", "small", &w.uri("open")]).run().applied();
+    assert_eq!([shown(&w, None), shown(&w, Some("box"))], [["verdict allow", "effect allow"]; 2]);
+}

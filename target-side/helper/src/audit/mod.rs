@@ -1,5 +1,6 @@
 //! The audit log: one JSON line for each verdict, approval and effect.
 
+mod amendments;
 mod mask;
 mod reader;
 
@@ -57,6 +58,9 @@ pub(crate) enum Entry {
         would_decide: Option<Decision>,
         #[serde(skip_serializing_if = "Option::is_none")]
         would_rule: Option<String>,
+        /// For a joined verdict: the kinds of the event's earlier records that no longer stand.
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        replaces: &'static [&'static str],
     },
     Approval,
     Effect {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use hookgate_config::Decision;
 use hookgate_protocol::text::lines;
 use hookgate_protocol::{
-    Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, NOT_RUN, Part, START_COMMAND, Service,
+    Amend, Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, Judgement, NOT_RUN, Part, START_COMMAND, Service,
     TargetPath, Then, serve,
 };
 use hookgate_shell::Word;
@@ -59,15 +59,10 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
     let context = Context { agent: Some(PLAIN_SSH.into()), cwd: Some(TargetPath::in_home("")), ..Context::default() };
     let request = Judge {
         stream: true,
-        ..Judge::new(Event::Exec(Exec { command, ..Exec::default() }), context.clone(), Then::Commit)
+        ..Judge::new(Event::Exec(Exec { command, escaped: true, ..Exec::default() }), context.clone(), Then::Commit)
     };
     let mut judgement = helper.judge(request, &mut io)?;
-    if let Some(FollowUp::RemoteParts(remote_parts)) = judgement.follow_up.take() {
-        for part in remote_parts {
-            let estimate = Event::Part(Part::Estimate { command: part.as_command(), host: part.host });
-            judgement.verdict.absorb(helper.judge(Judge::new(estimate, context.clone(), Then::Stop), &mut io)?.verdict);
-        }
-    }
+    join_remote_parts(helper, &mut judgement, &context, &mut io)?;
     let verdict = judgement.verdict;
     let outcome = match (verdict.decision, judgement.outcome, judgement.plan) {
         (Decision::Allow, Some(outcome), _) => outcome,
@@ -75,6 +70,24 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
         _ => return Ok(Err(format!("denied: {} [{}]", verdict.reason, verdict.rule))),
     };
     Ok(Ok(outcome.status.and_then(|status| u8::try_from(status).ok()).unwrap_or(u8::MAX)))
+}
+
+/// No other host can be asked from here, so each part is judged by its text.
+fn join_remote_parts(helper: &Helper, judgement: &mut Judgement, context: &Context<TargetPath>, io: &mut Io) -> Result<(), Failure> {
+    let Some(FollowUp::RemoteParts(parts)) = judgement.follow_up.take() else { return Ok(()) };
+    let mut records = Vec::from_iter(judgement.record.take());
+    for part in parts {
+        let estimate = Event::Part(Part::Estimate { command: part.as_command(), host: part.host });
+        let estimated = helper.judge(Judge { partial: true, ..Judge::new(estimate, context.clone(), Then::Stop) }, io)?;
+        records.extend(estimated.record);
+        judgement.verdict.absorb(estimated.verdict);
+    }
+    if judgement.verdict.decision == Decision::Deny
+        && let Err(failure) = helper.amend(Amend { records, verdict: judgement.verdict.clone() })
+    {
+        tracing::warn!("the log does not show this denial: {failure}");
+    }
+    Ok(())
 }
 
 /// sshd closes the output pipes when its client goes; the end of stdin alone means nothing.

@@ -120,7 +120,7 @@ impl Pipeline<'_> {
     }
 
     /// Settles the verdict, logs it, and says what follows.
-    pub(super) fn decide(&self, Hooked { judged, fingerprint, hook_events }: Hooked) -> Decided {
+    pub(super) fn decide(&self, Hooked { judged, fingerprint, hook_events }: Hooked) -> Result<Decided, Failure> {
         let prepared = judged.work();
         let mut verdict = Verdict { resources: prepared.resources(&self.scope), ..judged.ruling().verdict() };
         if verdict.decision == Decision::Ask && self.scope.context.agent.as_deref() == Some(PLAIN_SSH) {
@@ -138,7 +138,12 @@ impl Pipeline<'_> {
             let is_over = self.request.then == Then::Stop || next.acts() && judgement.follow_up.is_none();
             judgement.facts = (!is_over).then(|| fingerprint.clone());
         }
-        Decided { judgement, judged, basis: Basis { fingerprint, subject }, next }
+        let basis = Basis { fingerprint, subject, settled: Default::default() };
+        let is_partial = self.request.partial || !prepared.remote_parts.is_empty();
+        if is_partial && decision != Decision::Deny && next != Next::Act {
+            judgement.record = Some(self.keep_open(&basis, judged.ruling())?);
+        }
+        Ok(Decided { judgement, judged, basis, next })
     }
 
     /// An enforced host makes no change that it cannot log.

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, Once};
 use hookgate_config::{Dirs, HOST_POLICY};
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{
-    Cancel, Commit, Context, Event, Failure, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION, Plans, Query,
+    Amend, Cancel, Commit, Context, Event, Failure, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION, Plans, Query,
     Route, Service, TargetPath, Then, Topic, Welcome, clock, lock,
 };
 use serde_json::Value;
 
 use super::Pipeline;
+use super::amending::OpenRecord;
 use super::plan::Plan;
 use super::turns::Turns;
 use crate::audit::Audit;
@@ -29,6 +30,7 @@ pub struct Helper {
     settings: SettingsCache,
     repositories: Repositories,
     plans: Plans<Plan>,
+    pub(super) open_records: Plans<OpenRecord>,
     pub(super) turns: Turns,
     pub(super) audit: Audit,
     /// What a killed helper left half-written is cleared away before the first change.
@@ -48,6 +50,7 @@ impl Helper {
             settings: SettingsCache::default(),
             repositories: Repositories::default(),
             plans: Plans::default(),
+            open_records: Plans::default(),
             turns: Turns::default(),
             audit: Audit::new(&dirs, over_ssh),
             swept: Once::new(),
@@ -56,7 +59,7 @@ impl Helper {
         }
     }
 
-    fn host_policy(&self) -> Arc<HostPolicy> {
+    pub(super) fn host_policy(&self) -> Arc<HostPolicy> {
         let mut host = lock(&self.host);
         if !host.is_current() {
             *host = Arc::new(HostPolicy::load(&host.rules.path, host.rules.enforced, &self.dirs.home));
@@ -154,5 +157,11 @@ impl Service for Helper {
             io.cancel.check_before_change()?;
         }
         queries::answer(&request.topic, &scope, &self.audit, io)
+    }
+
+    fn amend(&self, request: Amend) -> Result<(), Failure> {
+        // One that fails does not keep the others from being amended.
+        let results: Vec<_> = request.records.iter().map(|record| self.amend_record(record, &request.verdict)).collect();
+        results.into_iter().collect()
     }
 }

@@ -51,6 +51,7 @@ impl Helper {
             reason: (verdict.decision > Decision::Allow).then(|| mask(&verdict.reason)),
             would_decide: ruling.reported().map(|would| would.decision),
             would_rule: ruling.reported().map(|would| would.rule.clone()),
+            replaces: &[],
         };
         let logged = self.log(&subject, entry, scope);
         (subject, logged)

@@ -9,6 +9,7 @@
 //! clearance on in `acting`.
 
 mod acting;
+mod amending;
 mod deciding;
 mod helper;
 mod logging;
@@ -51,7 +52,7 @@ impl Pipeline<'_> {
             return Ok(answer);
         }
         let hooked = self.before_hooks(judged)?;
-        let Decided { mut judgement, judged, basis, next } = self.decide(hooked);
+        let Decided { mut judgement, judged, basis, next } = self.decide(hooked)?;
         match next {
             Next::Answer => {}
             Next::Plan => {
@@ -69,13 +70,14 @@ impl Pipeline<'_> {
     /// From a plan to its outcome. `approved` says that a person has said yes to its question.
     fn commit(&self, plan: &Plan, approved: bool, io: &mut Io) -> Result<Outcome, Failure> {
         let clearance = self.recheck(plan, approved || plan.removes_moved)?;
+        let subject = plan.subject_for_commit()?;
         if approved && !plan.removes_moved {
-            self.helper.log(&plan.basis.subject, Entry::Approval, &self.scope)?;
+            self.helper.log(subject, Entry::Approval, &self.scope)?;
         }
         if self.request.then == Then::Advise {
             return Ok(Outcome { effect: Effect::NotApplied, ..Outcome::default() });
         }
-        self.carry_out(clearance, &plan.basis.subject, io)
+        self.carry_out(clearance, subject, io)
     }
 
     /// The only way from a clearance to an outcome. Whatever must happen before any change goes before `act`, and

@@ -1,6 +1,6 @@
 //! A request that waits for its commit.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hookgate_judge::Ruling;
 use hookgate_protocol::{Event, Judge, Part, TargetPath, Then};
@@ -23,6 +23,8 @@ pub(super) struct Basis {
     pub(super) fingerprint: String,
     /// How the audit log knows the event.
     pub(super) subject: Subject,
+    /// The same for good, once the verdict has been amended or the work committed.
+    pub(super) settled: Arc<OnceLock<Subject>>,
 }
 
 impl Plan {

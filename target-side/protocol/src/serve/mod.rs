@@ -161,6 +161,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
         match frame.method.as_deref().unwrap_or_default() {
             "hello" => reply(call, || service.hello(frame.params()?)),
             "query" => reply(call, || service.query(frame.params()?, &mut io)),
+            "amend" => reply(call, || service.amend(frame.params()?)),
             "commit" => reply(call, || {
                 call.ends_with_peer();
                 service.commit(frame.params()?, &mut io)

@@ -179,3 +179,44 @@ fn doctor_says_what_follows_from_a_log_that_cannot_be_written() {
         assert!(w.exists("~/made"));
     });
 }
+
+#[test]
+fn plain_ssh_is_logged_with_the_verdict_on_its_remote_parts() {
+    enforced("project = '{project}'", |w| {
+        w.ssh("touch made; true || ssh elsewhere.invalid 'rm -r /srv/app'").exits(NOT_RUN);
+        assert!(!w.exists("~/made"));
+        w.bare(["log", "box", "--decision", "allow"]).run().ok().never_says("touch made");
+        w.bare(["log", "box", "--decision", "deny"]).run().ok().says("touch made");
+        w.ssh("touch made; true || ssh elsewhere.invalid ls").ok();
+        assert!(w.exists("~/made"));
+    });
+}
+
+#[test]
+fn a_client_can_only_tighten_a_record_and_is_held_to_it() {
+    enforced(KEEP_DOCS, |w| {
+        let mut client = w.raw_client();
+        let judge = |client: &mut Rpc, path: &str| {
+            let event = json!({"op": "delete", "path": path});
+            client.call("judge", json!({"event": event, "context": client.context, "partial": true})).unwrap()
+        };
+        let amend = |client: &mut Rpc, judgement: &Value, decision: &str| {
+            let verdict = json!({"decision": decision, "rule": format!("said-{decision}"), "source": "", "reason": ""});
+            client.call("amend", json!({"records": [judgement["record"]], "verdict": verdict}))
+        };
+        assert!(judge(&mut client, "docs")["record"].is_null());
+        let question = judge(&mut client, "migrations");
+        amend(&mut client, &question, "allow").unwrap_err();
+
+        let refused = judge(&mut client, "build");
+        amend(&mut client, &refused, "deny").unwrap();
+        client.commit(&refused, false).unwrap_err();
+        assert!(w.exists("build"));
+
+        let done = judge(&mut client, "build");
+        client.commit(&done, false).unwrap();
+        amend(&mut client, &done, "ask").unwrap_err();
+        assert!(!w.exists("build"));
+        w.bare(["log", "box"]).run().ok().says("said-deny").never_says("said-allow").never_says("said-ask");
+    });
+}
