@@ -2,8 +2,8 @@
 
 use hookgate_config::Decision;
 use hookgate_protocol::{
-    Bytes, CONTENT_LIMIT, Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, ManifestEntry, Outcome, Part,
-    SMALL_CONTENT, TargetPath, Then,
+    Bytes, CONTENT_LIMIT, Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, ManifestEntry, Outcome,
+    Part, SMALL_CONTENT, TargetPath, Then,
 };
 
 use super::Gateway;
@@ -150,13 +150,21 @@ impl Gateway {
     }
 
     /// A check holds no plan, and needs one to see the content.
-    fn plan_export(&self, request: &TransferRequest, records: &mut Vec<Record>, cancel: &Cancel) -> Result<HostPlan, Failure> {
+    fn plan_export(
+        &self,
+        request: &TransferRequest,
+        records: &mut Vec<Record>,
+        cancel: &Cancel,
+    ) -> Result<HostPlan, Failure> {
         let source = &request.source.owner;
         let mut judgement = self.judge_quietly(source, request.export(Then::Plan), cancel)?;
         records.extend(Record::take_from(&mut judgement, source));
         // Committing a question would pass for a person's approval.
         if judgement.verdict.decision != Decision::Allow {
-            return Err(Failure::new(Code::Changed, "the source's verdict changed during the check; make the request again"));
+            return Err(Failure::new(
+                Code::Changed,
+                "the source's verdict changed during the check; make the request again",
+            ));
         }
         HostPlan::take_from(&mut judgement, source, false).ok_or_else(unexpected_answer)
     }

@@ -80,7 +80,7 @@ impl Gateway {
 
     /// Connects to `host` and asks its helper who it is.
     pub fn greet(&self, host: &HostName, cancel: &Cancel) -> Result<Welcome, Failure> {
-        match self.owner(Some(host))?.remote {
+        match self.owner(Some(host), cancel)?.remote {
             Some(remote) => remote.greet(cancel),
             None => self.hello(Hello::default()),
         }
@@ -106,12 +106,12 @@ impl Service for Gateway {
         hosts.dedup();
         let owner = match (hosts.as_slice(), &event) {
             (_, Event::Part(_)) => return Err(Failure::invalid("`part` is not an operation for clients")),
-            ([], _) => self.owner(context.cwd.host.as_ref())?,
-            ([host], _) => self.owner(host.as_ref())?,
+            ([], _) => self.owner(context.cwd.host.as_ref(), &io.cancel)?,
+            ([host], _) => self.owner(host.as_ref(), &io.cancel)?,
             ([source, destination], Event::Copy { from, to } | Event::Move { from, to }) => {
                 let transfer = TransferRequest {
-                    source: OwnedPath { owner: self.owner(source.as_ref())?, path: from.clone() },
-                    destination: OwnedPath { owner: self.owner(destination.as_ref())?, path: to.clone() },
+                    source: OwnedPath { owner: self.owner(source.as_ref(), &io.cancel)?, path: from.clone() },
+                    destination: OwnedPath { owner: self.owner(destination.as_ref(), &io.cancel)?, path: to.clone() },
                     moving: matches!(event, Event::Move { .. }),
                     context: &context,
                     inspect,
@@ -145,7 +145,7 @@ impl Service for Gateway {
             return Ok(json!({"hosts": hosts}));
         }
         let context = CallContext::new(request.context)?;
-        let owner = self.owner(context.cwd.host.as_ref())?;
+        let owner = self.owner(context.cwd.host.as_ref(), &io.cancel)?;
         let query = Query { topic: request.topic, context: owner.context(&context), route: owner.route.clone() };
         self.service(&owner).query(query, io)
     }

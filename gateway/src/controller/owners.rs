@@ -82,7 +82,12 @@ impl Owner {
     }
 
     /// For an event whose verdict will be joined with others.
-    pub(super) fn request_part(&self, event: Event<TargetPath>, context: &CallContext, then: Then) -> Judge<TargetPath> {
+    pub(super) fn request_part(
+        &self,
+        event: Event<TargetPath>,
+        context: &CallContext,
+        then: Then,
+    ) -> Judge<TargetPath> {
         Judge { partial: true, ..self.request(event, context, then) }
     }
 }
@@ -123,29 +128,33 @@ impl Gateway {
     }
 
     /// `deploy@box` is the enrolled `box` if that is the account which `ssh box` reaches, and no other is.
-    fn enrolment(&self, name: &HostName) -> Result<Option<Host>, Failure> {
+    fn enrolment(&self, name: &HostName, cancel: &Cancel) -> Result<Option<Host>, Failure> {
         let hosts = self.enrolled()?;
         if let Some(host) = hosts.hosts.get(&name.to_string()) {
             return Ok(Some(host.clone()));
         }
-        let account = |name: &HostName| Settings::account_of(name, self.options.ssh_config.as_deref());
-        let is_same_account = |known: &HostName| account(known).is_some_and(|known| Some(known) == account(name));
-        let is_same = |known: HostName| known == *name || (known.host == name.host && is_same_account(&known));
-        let found = hosts.hosts.iter().find(|(known, _)| HostName::parse(known).is_ok_and(is_same));
-        Ok(found.map(|(_, host)| host.clone()))
+        let account = |name: &HostName| Settings::account_of(name, self.options.ssh_config.as_deref(), cancel);
+        for (known, host) in &hosts.hosts {
+            let Ok(known) = HostName::parse(known) else { continue };
+            // A failure must not pass for another account, to which the enrolled preset would not apply.
+            if known == *name || (known.host == name.host && account(&known)? == account(name)?) {
+                return Ok(Some(host.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// `None` is this machine.
-    pub(super) fn owner(&self, name: Option<&HostName>) -> Result<Owner, Failure> {
+    pub(super) fn owner(&self, name: Option<&HostName>, cancel: &Cancel) -> Result<Owner, Failure> {
         match name {
             None => Ok(Owner::default()),
-            Some(name) if self.options.enrolled_only => self.enrolled_owner(name),
-            Some(name) => Ok(self.remote_owner(name, self.enrolment(name)?.unwrap_or_default())),
+            Some(name) if self.options.enrolled_only => self.enrolled_owner(name, cancel),
+            Some(name) => Ok(self.remote_owner(name, self.enrolment(name, cancel)?.unwrap_or_default())),
         }
     }
 
-    pub(super) fn enrolled_owner(&self, name: &HostName) -> Result<Owner, Failure> {
-        let Some(host) = self.enrolment(name)? else {
+    pub(super) fn enrolled_owner(&self, name: &HostName, cancel: &Cancel) -> Result<Owner, Failure> {
+        let Some(host) = self.enrolment(name, cancel)? else {
             let message = format!("{name} is not enrolled; a person can add it with `hookgate host add {name}`");
             return Err(Failure::new(Code::NotEnrolled, message));
         };

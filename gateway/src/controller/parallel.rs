@@ -6,7 +6,10 @@ use hookgate_protocol::{Code, Failure};
 const HOSTS_AT_ONCE: usize = 16;
 
 /// The results are in the order of `items`.
-pub(super) fn in_parallel<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Result<T, Failure> + Sync) -> Vec<Result<T, Failure>> {
+pub(super) fn in_parallel<I: Sync, T: Send>(
+    items: &[I],
+    work: impl Fn(&I) -> Result<T, Failure> + Sync,
+) -> Vec<Result<T, Failure>> {
     items.chunks(HOSTS_AT_ONCE).flat_map(|batch| all_at_once(batch, &work)).collect()
 }
 

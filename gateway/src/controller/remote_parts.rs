@@ -94,7 +94,8 @@ impl<'a> RemoteParts<'a> {
 
     fn judge_host(&self, host: &str, parts: &[RemotePart]) -> Result<Answers, Failure> {
         let (mut answers, shown) = (Answers::default(), one_line(host));
-        let mut owner = HostName::parse(host).and_then(|name| self.gateway.enrolled_owner(&name));
+        let mut owner =
+            HostName::parse(host).and_then(|name| self.gateway.enrolled_owner(&name, &self.cancel_for_hosts));
         for part in parts {
             if part.redirected {
                 self.estimate(part, format!("the options may lead {shown} to another host or account"), &mut answers)?;

@@ -60,7 +60,12 @@ pub(super) struct Relay {
 
 impl Relay {
     /// Relays until the helper ends, goes unused, or leaves a ping unanswered for `silence_limit`.
-    pub(super) fn start(connection: Connection, session: Session, clock: Option<HelperClock>, silence_limit: Duration) -> Rc<Self> {
+    pub(super) fn start(
+        connection: Connection,
+        session: Session,
+        clock: Option<HelperClock>,
+        silence_limit: Duration,
+    ) -> Rc<Self> {
         let (to_helper, queue) = Outbox::new();
         let relay = Rc::new(Self {
             to_helper,

@@ -36,7 +36,10 @@ impl Silence {
     pub(super) fn tick(&mut self) -> Result<(), Failure> {
         self.left = self.left.saturating_sub(TICK);
         if self.is_too_long() {
-            return Err(Failure::new(Code::LinkLost, "the connection keeper does not answer; the next call replaces it"));
+            return Err(Failure::new(
+                Code::LinkLost,
+                "the connection keeper does not answer; the next call replaces it",
+            ));
         }
         Ok(())
     }

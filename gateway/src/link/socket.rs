@@ -74,7 +74,8 @@ impl KeeperSocket {
         loop {
             attempts_left -= 1;
             let (stream, address) = launch::connect(dirs, cancel)?;
-            let mut socket = Self::new(stream, Silence::at_first(cancel)).map_err(|error| Failure::io("cannot use the keeper's socket", error))?;
+            let mut socket = Self::new(stream, Silence::at_first(cancel))
+                .map_err(|error| Failure::io("cannot use the keeper's socket", error))?;
             let attached = socket.attach(attach, prompter, cancel);
             if socket.silence.is_too_long() {
                 tracing::debug!("the connection keeper does not answer, so another takes its place");
@@ -95,7 +96,14 @@ impl KeeperSocket {
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(TICK))?;
         let writer = SocketWriter(Arc::new(Mutex::new(stream.try_clone()?)));
-        Ok(Self { reader: BufReader::with_capacity(16 << 10, stream), writer, clock: None, silence, last_id: 0, opened: SystemTime::now() })
+        Ok(Self {
+            reader: BufReader::with_capacity(16 << 10, stream),
+            writer,
+            clock: None,
+            silence,
+            last_id: 0,
+            opened: SystemTime::now(),
+        })
     }
 
     fn attach(&mut self, attach: &Attach, prompter: Option<Prompter>, cancel: &Cancel) -> Result<(), Failure> {
@@ -155,7 +163,9 @@ impl KeeperSocket {
         while !buffer.is_empty() {
             match self.reader.read(buffer) {
                 Ok(0) => return Err(lost(ErrorKind::UnexpectedEof.into())),
-                Ok(length) => (buffer, self.silence) = (buffer.get_mut(length..).unwrap_or_default(), Silence::default()),
+                Ok(length) => {
+                    (buffer, self.silence) = (buffer.get_mut(length..).unwrap_or_default(), Silence::default())
+                }
                 Err(error) if should_retry(&error) => check().and_then(|()| self.silence.tick())?,
                 Err(error) => return Err(lost(error)),
             }

@@ -15,6 +15,7 @@ mod known_hosts;
 mod login;
 mod settings;
 mod signer;
+mod sources;
 mod system;
 mod wildcard;
 

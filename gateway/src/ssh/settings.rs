@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::channel;
+use std::time::{Duration, SystemTime};
 
-use hookgate_helper::Stamp;
 use hookgate_protocol::text::one_line;
-use hookgate_protocol::{Code, Failure};
+use hookgate_protocol::{Cancel, Code, Failure, TICK};
 
+use super::sources::Sources;
 use super::wildcard::wildcard_match;
 use crate::caller::Caller;
 use crate::place::HostName;
@@ -20,14 +23,14 @@ const DEFAULT_CONNECT_TIMEOUT: u64 = 15;
 /// A ProxyCommand may have to wake a machine or sign a person in first.
 const DEFAULT_PROXY_TIMEOUT: u64 = 90;
 const DEFAULT_SILENCE_LIMIT: u64 = 20;
+const LONGEST_RESOLVE: Duration = Duration::from_secs(30);
 
 /// The options in force for one host, by their names in lower case.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(super) name: HostName,
     options: Vec<(String, String)>,
-    /// The files that were read and their directories, where a new file could match an Include.
-    sources: Vec<(PathBuf, Option<Stamp>)>,
+    sources: Sources,
 }
 
 /// The end of an `ssh` command line that leads to `name`.
@@ -44,11 +47,28 @@ pub(super) fn missing_ssh(error: std::io::Error) -> Failure {
     Failure::new(Code::Unreachable, format!("cannot run `ssh` ({error}); install the OpenSSH client"))
 }
 
-/// The files that the log of `ssh -v` says were read, and their directories.
-fn sources_in(log: &str) -> Vec<(PathBuf, Option<Stamp>)> {
-    let files = log.lines().filter_map(|line| line.trim().strip_prefix("debug1: Reading configuration data "));
-    let paths = files.flat_map(|file| Path::new(file).ancestors().take(2));
-    paths.map(|path| (path.into(), Stamp::of(path).filter(|stamp| !stamp.is_fresh()))).collect()
+fn hangs(name: &HostName) -> Failure {
+    unusable(name, "`ssh -G` hangs; look at its Match exec lines")
+}
+
+fn unusable(name: &HostName, why: &str) -> Failure {
+    Failure::new(Code::Unreachable, format!("cannot read the SSH settings for {name}: {why}"))
+}
+
+/// All that `child` prints, unless `cancel` trips first.
+fn read_output(child: &mut Child, cancel: &Cancel) -> Result<Vec<u8>, Failure> {
+    let (stdout, (sender, receiver)) = (child.stdout.take(), channel());
+    let read = move || {
+        let mut bytes = Vec::new();
+        sender.send(stdout.map_or(Ok(0), |mut stdout| stdout.read_to_end(&mut bytes)).map(|_| bytes))
+    };
+    std::thread::Builder::new().spawn(read).map_err(|error| Failure::io("cannot start a thread", error))?;
+    loop {
+        cancel.check()?;
+        if let Ok(read) = receiver.recv_timeout(TICK) {
+            return read.map_err(|error| Failure::io("cannot read from `ssh -G`", error));
+        }
+    }
 }
 
 impl Settings {
@@ -59,17 +79,15 @@ impl Settings {
         command.args(["-G", "-v", "-T", &format!("-oControlPath={probe}")]);
         command.args(jumps.map(|jumps| format!("-oProxyJump={jumps}")));
         command.args(arguments(name, caller.attach.destination.ssh_config.as_deref()));
-        let unusable =
-            |why: &str| Failure::new(Code::Unreachable, format!("cannot read the SSH settings for {name}: {why}"));
-        let output = caller.within(Duration::from_secs(30), command.output()).await;
-        let output =
-            output.ok_or_else(|| unusable("`ssh -G` hangs; look at its Match exec lines"))?.map_err(missing_ssh)?;
+        let began = SystemTime::now();
+        let output = caller.within(LONGEST_RESOLVE, command.output()).await;
+        let output = output.ok_or_else(|| hangs(name))?.map_err(missing_ssh)?;
         let log = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
             let said = log.lines().filter(|line| !line.starts_with("debug") && !line.starts_with("OpenSSH"));
-            return Err(unusable(&one_line(&said.map(str::trim).collect::<Vec<_>>().join("; "))));
+            return Err(unusable(name, &one_line(&said.map(str::trim).collect::<Vec<_>>().join("; "))));
         }
-        let sources = sources_in(&log);
+        let sources = Sources::in_log(&log, began);
         Ok(Self { sources, ..Self::parse(name, &output.stdout) })
     }
 
@@ -77,19 +95,34 @@ impl Settings {
         let listing = String::from_utf8_lossy(listing);
         let options =
             listing.lines().filter_map(|line| line.split_once(' ')).map(|(key, value)| (key.into(), value.into()));
-        Self { name: name.clone(), options: options.collect(), sources: Vec::new() }
+        Self { name: name.clone(), options: options.collect(), sources: Sources::default() }
     }
 
     /// The user, address and port that a name leads to.
-    pub(crate) fn account_of(name: &HostName, config: Option<&Path>) -> Option<(String, String, u16)> {
-        let output = std::process::Command::new("ssh").arg("-G").args(arguments(name, config)).output().ok()?;
-        let settings = Self::parse(name, &output.stdout);
-        output.status.success().then(|| (settings.user().into(), settings.hostname().into(), settings.port()))
+    pub(crate) fn account_of(
+        name: &HostName,
+        config: Option<&Path>,
+        cancel: &Cancel,
+    ) -> Result<(String, String, u16), Failure> {
+        let mut command = Command::new("ssh");
+        command.arg("-G").args(arguments(name, config));
+        let mut ssh =
+            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(missing_ssh)?;
+        let listing = read_output(&mut ssh, &cancel.within(Some(LONGEST_RESOLVE))).inspect_err(|_| drop(ssh.kill()));
+        let status = ssh.wait().map_err(missing_ssh)?;
+        let settings = match listing {
+            Err(failure) if failure.code == Code::Timeout => return Err(hangs(name)),
+            listing => Self::parse(name, &listing?),
+        };
+        if !status.success() {
+            return Err(unusable(name, &format!("`ssh -G` failed; check that `ssh {name}` works")));
+        }
+        Ok((settings.user().into(), settings.hostname().into(), settings.port()))
     }
 
     /// False if a file that the settings came from may have changed.
     pub(crate) fn is_current(&self) -> bool {
-        self.sources.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+        self.sources.are_unchanged()
     }
 
     pub(crate) fn says_the_same(&self, other: &Self) -> bool {

@@ -28,7 +28,8 @@ pub use event::{
 pub use failure::{Code, Effect, Failure};
 pub use io::{CHUNK, Cancel, Channel, Io, Sink, TICK, lock, pump};
 pub use messages::{
-    Amend, Commit, Context, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool, Verdict, Welcome,
+    Amend, Commit, Context, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool, Verdict,
+    Welcome,
 };
 pub use outcome::{Entry, Feedback, Match, Outcome};
 pub use plans::Plans;

@@ -163,7 +163,16 @@ pub struct Judge<P> {
 impl<P> Judge<P> {
     /// A request that streams nothing and has no route.
     pub fn new(event: Event<P>, context: Context<P>, then: Then) -> Self {
-        Self { event, context, then, stream: false, inspect: false, offers_content: false, partial: false, route: Route::default() }
+        Self {
+            event,
+            context,
+            then,
+            stream: false,
+            inspect: false,
+            offers_content: false,
+            partial: false,
+            route: Route::default(),
+        }
     }
 }
 

@@ -147,3 +147,24 @@ both!(a_swapped_symlink_never_leads_outside, |w| {
     assert_eq!((w.names("~/outside"), w.text("~/outside/victim")), (vec!["victim".to_owned()], "safe".to_owned()));
     assert!(applied > 0, "the allowed twin never happened");
 });
+
+#[test]
+fn a_configuration_that_is_edited_while_ssh_reads_it_is_read_again() {
+    let w = World::ssh();
+    let (config, edited) = (w.ssh_config(), w.root.join("edited"));
+    let original = std::fs::read_to_string(&config).unwrap();
+    w.put(&edited, format!("ConnectTimeout 77\n{original}"));
+    let edit = format!("mv {} {}; sleep 0.1", edited.display(), config.display());
+    w.put(&config, format!("{original}Match exec \"{edit}\"\n"));
+    w.run(["list", "."]).ok();
+    w.run(["list", "."]).ok();
+    assert_eq!(logins(&w), 2);
+}
+
+#[test]
+fn a_configuration_that_hangs_ends_with_the_deadline() {
+    let w = World::ssh();
+    w.enrol("box");
+    w.put(w.ssh_config(), format!("Match exec \"while [ -e {} ]; do sleep 0.1; done\"\n", w.ssh_config().display()));
+    w.bare(["--json", "--timeout", "0.5", "list", "ssh://other@box/~/"]).run().fails("unreachable").says("Match exec");
+}

@@ -167,3 +167,14 @@ fn the_document_names_every_method_operation_and_error() {
     assert!(names.len() > 30);
     assert_eq!(names.iter().find(|name| !document.contains(&format!("`{name}`"))), None);
 }
+
+#[test]
+fn a_helper_that_can_start_no_thread_says_so_and_ends() {
+    let w = World::local();
+    w.chmod(&w.root, 0o755);
+    // The build directory may be closed to another account, and the limit does not bind root.
+    Call::new("cp").arg(binary("hookgate-helper")).arg(&w.root).run().ok();
+    let limited = if is_root() { Call::new("setpriv").args(["--reuid", "65534", "prlimit"]) } else { Call::new("prlimit") };
+    let helper = limited.args(["--nproc=0", "--stack=8388608"]).arg(w.root.join("hookgate-helper")).arg("serve");
+    helper.stdin("{\"id\":1,\"method\":\"hello\"}\n").run().ok().says("cannot start a thread");
+}

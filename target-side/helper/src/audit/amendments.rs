@@ -54,7 +54,8 @@ impl Amendments {
     /// Takes each record in turn, and gives it as it is to be shown, if at all.
     pub(super) fn apply<'a>(&mut self, record: &'a [u8]) -> Option<Cow<'a, [u8]>> {
         let keys = if self.0.is_empty() { None } else { serde_json::from_slice::<Keys>(record).ok() };
-        let Some((keys, amendment)) = keys.and_then(|keys| self.0.get(keys.id).map(|amendment| (keys, amendment))) else {
+        let Some((keys, amendment)) = keys.and_then(|keys| self.0.get(keys.id).map(|amendment| (keys, amendment)))
+        else {
             return Some(record.into());
         };
         if memchr::memmem::find(record, MARK).is_some() {

@@ -9,8 +9,8 @@ use std::time::Duration;
 use hookgate_config::Decision;
 use hookgate_protocol::text::lines;
 use hookgate_protocol::{
-    Amend, Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, Judgement, NOT_RUN, Part, START_COMMAND, Service,
-    TargetPath, Then, serve,
+    Amend, Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, Judgement, NOT_RUN, Part,
+    START_COMMAND, Service, TargetPath, Then, serve,
 };
 use hookgate_shell::Word;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -73,12 +73,18 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
 }
 
 /// No other host can be asked from here, so each part is judged by its text.
-fn join_remote_parts(helper: &Helper, judgement: &mut Judgement, context: &Context<TargetPath>, io: &mut Io) -> Result<(), Failure> {
+fn join_remote_parts(
+    helper: &Helper,
+    judgement: &mut Judgement,
+    context: &Context<TargetPath>,
+    io: &mut Io,
+) -> Result<(), Failure> {
     let Some(FollowUp::RemoteParts(parts)) = judgement.follow_up.take() else { return Ok(()) };
     let mut records = Vec::from_iter(judgement.record.take());
     for part in parts {
         let estimate = Event::Part(Part::Estimate { command: part.as_command(), host: part.host });
-        let estimated = helper.judge(Judge { partial: true, ..Judge::new(estimate, context.clone(), Then::Stop) }, io)?;
+        let estimated =
+            helper.judge(Judge { partial: true, ..Judge::new(estimate, context.clone(), Then::Stop) }, io)?;
         records.extend(estimated.record);
         judgement.verdict.absorb(estimated.verdict);
     }

@@ -41,7 +41,8 @@ impl Plan {
         let Basis { subject, settled, .. } = &self.basis;
         // A file may be read out before the other host has judged it.
         let stays_open = self.request.event.only_looks() && !self.removes_moved;
-        let subject = if stays_open { settled.get().unwrap_or(subject) } else { settled.get_or_init(|| subject.clone()) };
+        let subject =
+            if stays_open { settled.get().unwrap_or(subject) } else { settled.get_or_init(|| subject.clone()) };
         if subject.decision == Some(Decision::Deny) {
             return Err(Failure::new(Code::Denied, "another part of this work was denied"));
         }

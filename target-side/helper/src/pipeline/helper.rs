@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, Once};
 use hookgate_config::{Dirs, HOST_POLICY};
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{
-    Amend, Cancel, Commit, Context, Event, Failure, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION, Plans, Query,
-    Route, Service, TargetPath, Then, Topic, Welcome, clock, lock,
+    Amend, Cancel, Commit, Context, Event, Failure, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION, Plans,
+    Query, Route, Service, TargetPath, Then, Topic, Welcome, clock, lock,
 };
 use serde_json::Value;
 
@@ -161,7 +161,8 @@ impl Service for Helper {
 
     fn amend(&self, request: Amend) -> Result<(), Failure> {
         // One that fails does not keep the others from being amended.
-        let results: Vec<_> = request.records.iter().map(|record| self.amend_record(record, &request.verdict)).collect();
+        let results: Vec<_> =
+            request.records.iter().map(|record| self.amend_record(record, &request.verdict)).collect();
         results.into_iter().collect()
     }
 }

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,12 +19,13 @@ use serde_json::Value;
 
 use crate::wire::{self, Frame};
 use crate::work::{STACK_SIZE, guarded};
-use crate::{Code, Event, Failure, Judge, Service, Then, lock};
+use crate::{Cancel, Code, Event, Failure, Judge, Service, TICK, Then, lock};
 pub use streams::ChunkReader;
 use streams::{Call, Output};
 use watchdog::Watchdog;
 
 const MOST_CALLS: usize = 512;
+const LONGEST_THREAD_WAIT: Duration = Duration::from_secs(1);
 
 struct Server<'a, S, R> {
     service: &'a S,
@@ -56,20 +58,26 @@ where
     };
     std::thread::scope(|scope| {
         server.start_reader(scope);
-        server.watchdog.run(|| server.start_reader(scope));
+        server.watchdog.run(|| {
+            if !server.start_reader(scope) && server.watchdog.try_become_reader() {
+                server.read_and_hand_over(scope);
+            }
+        });
     });
 }
 
 impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
-    /// Starts a thread to read the input, if none is doing so.
-    fn start_reader<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+    /// Starts a thread to read the input, if none is doing so. False if that fails.
+    fn start_reader<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) -> bool {
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
         if self.watchdog.try_become_reader()
             && let Err(error) = thread.spawn_scoped(scope, || self.read_and_handle(scope))
         {
-            tracing::debug!("cannot start a thread, so calls will queue: {error}");
+            tracing::debug!("cannot start a thread: {error}");
             self.watchdog.stop_reading();
+            return false;
         }
+        true
     }
 
     /// Ends with the input, or when another thread has become the reader in the meantime.
@@ -79,16 +87,44 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
             if has_more_behind {
                 self.start_reader(scope);
             }
-            let reply = Frame::parse(&line).map(|frame| self.dispatch(&frame, &call));
-            lock(&self.calls).remove(&call.id.to_string());
-            // Frees a thread that is still waiting for this call's input.
-            call.cancel.cancel();
-            let _ = self.output.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
+            self.handle(&line, &call);
             if !self.watchdog.try_become_reader() {
                 return;
             }
         }
         self.watchdog.input_ended();
+    }
+
+    /// For the watchdog's own thread, once threads have run short. It handles no request itself, so running calls
+    /// still get their input and their `cancel`. A request for which no thread comes free is refused.
+    fn read_and_hand_over<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        while let Some(request) = self.next_request() {
+            let (request, patience) = (Arc::new(request), Cancel::default().within(Some(LONGEST_THREAD_WAIT)));
+            let start = || {
+                let (request, thread) = (request.clone(), std::thread::Builder::new().stack_size(STACK_SIZE));
+                thread.spawn_scoped(scope, move || self.handle(&request.line, &request.call))
+            };
+            while let Err(error) = start() {
+                if patience.check().is_err() {
+                    let message = format!("cannot start a thread ({error}); raise the limit on processes or memory");
+                    self.finish(&request.call, Err(Failure::new(Code::Limit, message)));
+                    break;
+                }
+                std::thread::sleep(TICK);
+            }
+        }
+        self.watchdog.input_ended();
+    }
+
+    fn handle(&self, line: &[u8], call: &Arc<Call>) {
+        self.finish(call, Frame::parse(line).map(|frame| self.dispatch(&frame, call)));
+    }
+
+    fn finish(&self, call: &Call, reply: Result<Vec<u8>, Failure>) {
+        lock(&self.calls).remove(&call.id.to_string());
+        // Frees a thread that is still waiting for this call's input.
+        call.cancel.cancel();
+        let _ = self.output.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
     }
 
     fn next_request(&self) -> Option<Request> {

@@ -89,7 +89,11 @@ impl Call {
         };
         let input = Input { call: self.clone(), output: output.clone(), reader: None };
         let peer = Peer { call: self.clone(), output: output.clone() };
-        Io { input: Some(Box::new(input)), output: Box::new(sink), cancel: self.cancel.clone().with_caller(Arc::new(peer)) }
+        Io {
+            input: Some(Box::new(input)),
+            output: Box::new(sink),
+            cancel: self.cancel.clone().with_caller(Arc::new(peer)),
+        }
     }
 }
 
