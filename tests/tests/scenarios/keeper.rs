@@ -166,5 +166,5 @@ fn a_configuration_that_hangs_ends_with_the_deadline() {
     let w = World::ssh();
     w.enrol("box");
     w.put(w.ssh_config(), format!("Match exec \"while [ -e {} ]; do sleep 0.1; done\"\n", w.ssh_config().display()));
-    w.bare(["--json", "--timeout", "0.5", "list", "ssh://other@box/~/"]).run().fails("unreachable").says("Match exec");
+    w.bare(["--json", "--timeout", "0.5", "list", "ssh://other@box/~/"]).run().exits(5).says("Match exec");
 }

@@ -39,7 +39,7 @@ fn no_change_starts_after_its_deadline() {
     let w = connected();
     for change in CHANGES {
         newer_work_survives(&w, || {
-            w.hookgate(["--json", "--timeout", "0.5"]).args(change).stdin("loss").run().exits(124);
+            w.hookgate(["--json", "--timeout", "0.5"]).args(change).stdin("loss").run().has("/effect", "unknown");
         });
     }
     w.json(["--timeout", "60", "delete", "file"]).applied();
@@ -50,7 +50,7 @@ fn no_change_starts_after_its_deadline() {
 fn no_change_starts_after_its_link_was_declared_dead() {
     let w = World::ssh_with(SshdBuilder::default().client_config("ServerAliveInterval 1\nServerAliveCountMax 1"));
     w.enrol("box");
-    newer_work_survives(&w, || drop(w.json(["delete", "file"]).fails("link-lost")));
+    newer_work_survives(&w, || drop(w.json(["delete", "file"]).has("/error/code", "link-lost")));
 }
 
 #[test]
