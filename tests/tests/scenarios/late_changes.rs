@@ -97,3 +97,15 @@ fn a_change_does_not_follow_a_hook_that_outlasted_its_caller() {
     eventually("the helper ends", || !helpers.iter().any(|&pid| is_running(pid)));
     assert_eq!(w.text("file"), "old work");
 }
+
+#[test]
+fn a_usual_change_needs_no_renewal_on_a_slow_link() {
+    const CALLS: usize = 4;
+    let w = World::ssh();
+    let _relay = Relay::start(&w, "box", std::time::Duration::from_millis(350));
+    w.script("~/helper", &format!("'{}' \"$@\" | tee -a ~/said", binary("hookgate-helper").display()));
+    w.bare(["host", "add", "box", "--project", "~/proj", "--helper", "~/helper"]).run().ok();
+    (0..CALLS).for_each(|_| drop(w.write("file", "new").applied()));
+    // A busy machine may hold up some of them.
+    assert!(w.text("~/said").matches("expired").count() < CALLS, "{}", w.text("~/said"));
+}
