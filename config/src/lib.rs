@@ -2,6 +2,7 @@
 //!
 //! [`read_text`] reads a file, [`PolicyFile::parse`] checks it, and [`Policy::merge`] makes one policy from the
 //! [`Statement`] of each layer. [`foreign`] turns other tools' files into the same statements.
+//! [`update_file`] is the one way to change a stored file.
 //!
 //! This crate knows nothing of networks or processes.
 //! Its items serve the other hookgate crates and are not a stable interface.
@@ -34,7 +35,7 @@ pub use policy_file::{Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOpe
 pub use preset::{AGENTS_NOTES, Preset};
 pub use reading::{SettingsError, parse_json, read_open, read_text};
 pub use trust::{TrustRecords, TrustedFile};
-pub use writing::replace_file;
+pub use writing::{DirectoryLock, update_file};
 
 /// The commented policy that `hookgate policy init` writes.
 pub const STARTER_POLICY: &str = include_str!("../examples/policies/starter.toml");

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::SettingsError;
 use crate::reading::VersionOne;
-use crate::{SettingsError, replace_file};
 
 /// One account's `trust.json`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -42,10 +42,5 @@ impl TrustRecords {
             }
             Err(error) => Err(broken(error.to_string())),
         }
-    }
-
-    /// Replaces the file atomically.
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        replace_file(path, &serde_json::to_vec_pretty(self)?)
     }
 }

@@ -1,14 +1,14 @@
 //! Events that wait for a person, and the approvals that a person has given.
 //!
 //! Each is one file, named by the digest of its event. Removing a file is the atomic step that makes an approval
-//! single-use, so concurrent callers need no lock.
+//! single-use. The directory's lock keeps a file from being replaced between a look at it and its removal.
 
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hookgate_config::{Dirs, replace_file};
+use hookgate_config::{DirectoryLock, Dirs, update_file};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{Code, Failure};
@@ -105,8 +105,11 @@ impl Approvals {
 
     fn write(&self, binding: &Binding, question: Question, state: &str) -> Result<(), Failure> {
         let held = Held { version: VERSION, time: now(), binding: binding.clone(), question };
-        let bytes = serde_json::to_vec(&held).map_err(io::Error::from);
-        bytes.and_then(|bytes| replace_file(&self.path(binding, state), &bytes)).map_err(|error| self.failure(error))
+        update_file(&self.path(binding, state), || Ok(serde_json::to_vec(&held)?)).map_err(|error| self.failure(error))
+    }
+
+    fn lock(&self) -> Result<DirectoryLock, Failure> {
+        DirectoryLock::take(&self.directory).map_err(|error| self.failure(error))
     }
 
     /// Newest first.
@@ -120,6 +123,7 @@ impl Approvals {
 
     /// Keeps an event until a person looks at it, in place of any earlier holding of the same event.
     pub fn hold(&self, binding: &Binding, question: Question) -> Result<(), Failure> {
+        let _lock = self.lock()?;
         self.write(binding, question, HELD)?;
         for (index, (modified, path)) in self.files().into_iter().enumerate() {
             let surplus = index >= MOST_HELD && path.extension() == Some(HELD.as_ref());
@@ -138,6 +142,7 @@ impl Approvals {
 
     /// Records a person's yes to exactly what they were shown.
     pub fn approve(&self, held: Held) -> Result<(), Failure> {
+        let _lock = self.lock()?;
         match fs::remove_file(self.path(&held.binding, HELD)) {
             Ok(()) => self.write(&held.binding, held.question, APPROVED),
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -150,6 +155,7 @@ impl Approvals {
     /// Uses up this event's approval, and says whether it was recent and given for the same facts.
     pub fn redeem(&self, binding: &Binding) -> bool {
         let path = self.path(binding, APPROVED);
+        let Some(Ok(_lock)) = path.exists().then(|| self.lock()) else { return false };
         let Some(approval) = read(&path) else { return false };
         fs::remove_file(&path).is_ok() && approval.binding == *binding && approval.age() <= APPROVAL_LIFETIME
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hookgate_config::{Dirs, replace_file};
+use hookgate_config::{Dirs, update_file};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::{decode_path, encode_path};
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,9 @@ fn recorded(agent: &dyn Agent, event: &AgentEvent) -> Option<PathBuf> {
     if event.phase == Phase::SessionStart && event.is_fresh_start {
         remove_old_records(&directory);
         let record = serde_json::to_vec(&Record { version: VERSION, directory: encode_path(&event.cwd) }).ok()?;
-        replace_file(&file, &record).inspect_err(|error| tracing::debug!("cannot record the session: {error}")).ok()?;
+        update_file(&file, || Ok(record))
+            .inspect_err(|error| tracing::debug!("cannot record the session: {error}"))
+            .ok()?;
     }
     let record: Record = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
     (record.version == VERSION).then(|| decode_path(&record.directory))

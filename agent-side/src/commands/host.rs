@@ -1,6 +1,6 @@
 //! `hookgate host`: enrolment, and stopping the keeper.
 
-use hookgate_config::{Dirs, Host, Hosts};
+use hookgate_config::{Dirs, Host};
 use hookgate_gateway::{Gateway, HostName, Place, enrolment};
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{Failure, Io, Topic};
@@ -92,14 +92,12 @@ pub(crate) fn run(command: HostCommand, globals: &Globals) -> Result<u8, Failure
 }
 
 fn add(name: &HostName, settings: HostSettings, dirs: &Dirs, globals: &Globals) -> Result<(Value, String), Failure> {
-    let old = Hosts::read(&dirs.hosts())?.hosts.remove(&name.to_string()).unwrap_or_default();
-    let host = Host {
+    enrolment::add(dirs, name, |old| Host {
         project: settings.project.or(old.project),
         preset: named(settings.preset).or(old.preset),
         helper: settings.helper.or(old.helper),
         transport: named(settings.transport).unwrap_or(old.transport),
-    };
-    enrolment::add(dirs, name, &host)?;
+    })?;
     // Agents cannot answer a prompt for a host key or a passphrase, so a person who is present does it now.
     let greeting =
         terminal::is_present().then(|| Gateway::new(globals.options_for_person()).greet(name, &globals.cancel()));

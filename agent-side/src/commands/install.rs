@@ -1,6 +1,6 @@
 //! `hookgate install` and `hookgate uninstall`: carrying out and reporting the changes that an agent plans.
 
-use hookgate_config::Dirs;
+use hookgate_config::{DirectoryLock, Dirs};
 use hookgate_protocol::Failure;
 use hookgate_protocol::text::{lines, show_path};
 use serde_json::{Value, json};
@@ -15,10 +15,7 @@ const DRY_RUN_SUMMARY: &str = "Nothing was changed.";
 
 pub(crate) fn install(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> Result<u8, Failure> {
     let dirs = Dirs::from_env();
-    let changes = agent.plan(&dirs, Some(&programs::hookgate()?))?;
-    if !dry_run {
-        apply(&changes)?;
-    }
+    let changes = register(agent, &dirs, Some(&programs::hookgate()?), dry_run)?;
     let obstacles = agent.obstacles(&dirs);
     let title = agent.title();
     let summary = if changes.is_empty() {
@@ -44,10 +41,7 @@ pub(crate) fn install(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> Re
 }
 
 pub(crate) fn uninstall(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> Result<u8, Failure> {
-    let changes = agent.plan(&Dirs::from_env(), None)?;
-    if !dry_run {
-        apply(&changes)?;
-    }
+    let changes = register(agent, &Dirs::from_env(), None, dry_run)?;
     let title = agent.title();
     let summary = if changes.is_empty() {
         format!("hookgate is not installed in {title}.")
@@ -58,6 +52,19 @@ pub(crate) fn uninstall(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> 
     };
     report(agent, &changes, dry_run, &[], &summary, globals);
     Ok(status::OK)
+}
+
+/// Registers `program`, or with `None` removes hookgate, and gives the changes that this takes.
+fn register(agent: &dyn Agent, dirs: &Dirs, program: Option<&str>, dry_run: bool) -> Result<Vec<Change>, Failure> {
+    if dry_run {
+        return agent.plan(dirs, program);
+    }
+    // The changes span several directories, and the home is the one that every run of this account has.
+    let _lock = (dirs.home.is_dir().then(|| DirectoryLock::take(&dirs.home)).transpose())
+        .map_err(|error| Failure::io(format_args!("cannot change the settings of {}", agent.title()), error))?;
+    let changes = agent.plan(dirs, program)?;
+    apply(&changes)?;
+    Ok(changes)
 }
 
 fn apply(changes: &[Change]) -> Result<(), Failure> {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hookgate_config::{Dirs, PROJECT_POLICY, PolicyFile, STARTER_POLICY, replace_file};
+use hookgate_config::{Dirs, PROJECT_POLICY, PolicyFile, STARTER_POLICY, update_file};
 use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::text::{count, one_line, show_path};
 use hookgate_protocol::{Code, Failure, Io, Topic};
@@ -73,10 +73,8 @@ fn init(for_project: bool, globals: &Globals, policy: impl Fn() -> Result<Value,
     } else {
         Dirs::from_env().account_policy()
     };
-    if path.symlink_metadata().is_ok() {
-        return Err(Failure::new(Code::Failed, format!("{} exists already; edit it instead", show_path(&path))));
-    }
-    replace_file(&path, STARTER_POLICY.as_bytes())
+    let exists = Failure::new(Code::Failed, format!("{} exists already; edit it instead", show_path(&path)));
+    update_file(&path, || if path.symlink_metadata().is_ok() { Err(exists.into()) } else { Ok(STARTER_POLICY.into()) })
         .map_err(|error| Failure::io(format_args!("cannot write {}", show_path(&path)), error))?;
     Ok(path)
 }

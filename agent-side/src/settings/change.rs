@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use hookgate_config::replace_file;
+use hookgate_config::update_file;
 
 /// Everything is planned before anything is changed, so one unreadable file leaves all of them alone.
 pub(crate) enum Change {
@@ -40,13 +40,27 @@ impl Change {
 
     pub(crate) fn apply(&self) -> io::Result<()> {
         match self {
-            Self::Settings { path, after, .. } => replace_file(path, after.as_bytes()),
-            Self::Put { path, content } => replace_file(path, content),
+            Self::Settings { path, before, after } => replace_settings(path, before, after),
+            Self::Put { path, content } => update_file(path, || Ok(content.clone())),
             Self::Link { path, target } => replace_link(path, target),
             Self::Remove(path) if fs::symlink_metadata(path)?.is_dir() => fs::remove_dir_all(path),
             Self::Remove(path) => fs::remove_file(path),
         }
     }
+}
+
+/// The agent takes no lock of hookgate's, and may have saved its settings since they were read.
+fn replace_settings(path: &Path, before: &str, after: &str) -> io::Result<()> {
+    update_file(path, || {
+        let current = match fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
+        if current != before.as_bytes() {
+            return Err(io::Error::other("another program changed it meanwhile; run this again"));
+        }
+        Ok(after.into())
+    })
 }
 
 fn replace_link(path: &Path, target: &Path) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hookgate_config::TrustRecords;
+use hookgate_config::{TrustRecords, update_file};
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{Code, Failure};
 use serde_json::{Value, json};
@@ -47,8 +47,12 @@ pub(super) fn record(files: &[(String, String)], scope: &Scope) -> Result<Value,
         Ok((name.clone(), file.ok_or_else(changed)?.current.clone()))
     });
     let shown = shown.collect::<Result<_, Failure>>()?;
-    let mut records = TrustRecords::read(&path)?;
-    records.projects.insert(trust_key(root), shown);
-    records.write(&path).map_err(|error| Failure::io(format_args!("cannot write {}", scope.place(&path)), error))?;
+    let with_project = || {
+        let mut records = TrustRecords::read(&path).map_err(Failure::from)?;
+        records.projects.insert(trust_key(root), shown);
+        Ok(serde_json::to_vec_pretty(&records)?)
+    };
+    update_file(&path, with_project)
+        .map_err(|error| Failure::io(format_args!("cannot write {}", scope.place(&path)), error))?;
     Ok(json!({"trusted": files.len()}))
 }
