@@ -58,6 +58,20 @@ mod tests {
     }
 
     #[test]
+    fn what_is_guarded_in_an_agents_usual_directory_is_guarded_in_its_moved_one() {
+        let [_, moved] = accounts();
+        let usual = Dirs { by_variable: Default::default(), pi_agent: moved.home.join(".pi/agent"), ..moved.clone() };
+        for agent in ALL {
+            let [from, to] = [&usual, &moved].map(|dirs| agent.settings_files(dirs).hooks.with_file_name(""));
+            for file in agent_files::anywhere().iter().map(|name| usual.home.join(name)) {
+                let Ok(name) = file.strip_prefix(&from) else { continue };
+                let is_listed = moved.movable_agent_files().any(|guarded| guarded == to.join(name));
+                assert!(is_listed, "add the moved form of {} to config/data/agent-files.txt", file.display());
+            }
+        }
+    }
+
+    #[test]
     fn every_sample_write_is_read_as_that_write() {
         for agent in with_command_hook() {
             let sample = agent.sample_write("/srv/file").to_string();

@@ -140,3 +140,13 @@ fn an_agents_settings_are_guarded_wherever_a_variable_moves_them() {
         write().run().applied();
     }
 }
+
+#[test]
+fn pis_trust_records_are_guarded_wherever_they_lie() {
+    let w = World::local();
+    w.repo(&[]);
+    let write = |path| w.bare(["--json", "write", path]).env("PI_CODING_AGENT_DIR", w.path("pi")).stdin("{}").run();
+    write("pi/trust.json").asks();
+    assert!(!w.exists("pi/trust.json"));
+    write("pi/notes.json").applied();
+}
