@@ -1,5 +1,7 @@
 //! What is wrong with a host's set-up although its settings parse. `doctor` shows it.
 
+use std::io::{self, Write};
+
 use hookgate_protocol::Failure;
 use hookgate_protocol::text::show_path;
 
@@ -9,7 +11,7 @@ use crate::scope::Scope;
 /// What keeps events from being served as they should be.
 pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
     let (host, mut found) = (&scope.host, Vec::new());
-    if let Some(Err(error)) = host.rules.enforced.then(|| audit.probe(scope.wants_syslog())) {
+    if let Err(error) = try_log(audit, scope.wants_syslog()) {
         let failure = Failure::io(format_args!("the audit log {} cannot be written", show_path(audit.path())), error);
         let result =
             if host.requires_log() { "an enforced host refuses changes and commands" } else { "records are lost" };
@@ -22,6 +24,22 @@ pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
         found.push(format!("the account's home {} does not exist; create it", show_path(&scope.dirs.home)));
     }
     found
+}
+
+/// Finds out whether a record could be written and kept, without adding one.
+fn try_log(audit: &Audit, syslog: bool) -> io::Result<()> {
+    // Opening a FIFO would block, and a device keeps nothing.
+    if audit.path().metadata().is_ok_and(|log| !log.is_file()) {
+        return Err(io::Error::other("it is not a regular file, so remove it"));
+    }
+    audit.probe(syslog)?;
+    // A file on a full disk still opens, so a nameless one beside it is written to.
+    let log = audit.path().canonicalize()?;
+    match tempfile::tempfile_in(log.parent().unwrap_or(&log)) {
+        // An operator may let the account append to its log and do no more.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        trial => trial?.write_all(&[0; 4096]),
+    }
 }
 
 /// What is probably not meant.
