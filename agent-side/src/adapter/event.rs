@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use hookgate_protocol::text::shorten;
+use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::{Code, Failure, MESSAGE_LIMIT};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::CommandHook;
+use super::event_names::phase_named;
 use crate::mcp::{self, SERVER_NAME};
 use crate::tool_call::ToolCall;
 
@@ -27,7 +28,7 @@ pub(crate) enum Phase {
     Failed,
     /// At the start of a session.
     SessionStart,
-    /// Nothing that hookgate acts on.
+    /// An event that is known to start no call.
     Other,
 }
 
@@ -164,8 +165,20 @@ struct ToolResult<'a> {
 }
 
 impl<'a> CommonFields<'a> {
+    /// Fails for an event whose name is not known, since that may be a call that nothing would judge.
     pub(crate) fn parse(json: &'a [u8]) -> Result<Self, Failure> {
-        serde_json::from_slice(json).map_err(malformed)
+        let fields: Self = serde_json::from_slice(json).map_err(malformed)?;
+        if fields.phase().is_some() {
+            return Ok(fields);
+        }
+        let name = one_line(&shorten(fields.hook_event_name.as_deref().unwrap_or_default(), 100));
+        let fix = "upgrade hookgate, or run `hookgate install` to register it only for the events that it knows";
+        Err(Failure::new(Code::Protocol, format!("the event `{name}` is unknown in this form; {fix}")))
+    }
+
+    fn phase(&self) -> Option<Phase> {
+        let has_tool = self.tool_name.as_ref().is_some_and(|tool| !tool.is_empty()) || !self.tool_input.is_null();
+        phase_named(self.hook_event_name.as_deref().unwrap_or_default(), has_tool)
     }
 
     /// For an agent that reports a tool's failure inside an ordinary result.
@@ -175,11 +188,12 @@ impl<'a> CommonFields<'a> {
 
     /// `own_tool_prefix` is what the agent puts before the name of each tool of hookgate's MCP server.
     pub(crate) fn into_event(self, own_tool_prefix: &str) -> AgentEvent {
+        let phase = self.phase().unwrap_or(Phase::Before);
         let tool = self.tool_name.unwrap_or_default();
         let has_own_name = tool.strip_prefix(own_tool_prefix).is_some_and(mcp::has_tool);
         let is_from_own_server = self.mcp_context.get("server_name").is_none_or(|server| server == SERVER_NAME);
         AgentEvent {
-            phase: phase_named(&self.hook_event_name.unwrap_or_default()),
+            phase,
             session: self.session_id.filter(|id| !id.is_empty()),
             is_fresh_start: !matches!(self.source.as_deref(), Some("compact" | "clear")),
             cwd: self.cwd.unwrap_or_default(),
@@ -189,17 +203,6 @@ impl<'a> CommonFields<'a> {
             is_own_tool: has_own_name && is_from_own_server,
             dialog: Dialog::Absent,
         }
-    }
-}
-
-/// An event without a name may be a call, so it is judged as one.
-fn phase_named(name: &str) -> Phase {
-    match name.to_ascii_lowercase().as_str() {
-        "" | "pretooluse" | "beforetool" => Phase::Before,
-        "posttooluse" | "aftertool" => Phase::After,
-        "posttoolusefailure" | "onerror" => Phase::Failed,
-        "sessionstart" | "onsession" => Phase::SessionStart,
-        _ => Phase::Other,
     }
 }
 

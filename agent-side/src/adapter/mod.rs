@@ -7,6 +7,7 @@
 pub(crate) mod answer;
 pub(crate) mod checkup;
 pub(crate) mod event;
+mod event_names;
 pub(crate) mod hook_entries;
 pub(crate) mod obstacles;
 pub(crate) mod package;

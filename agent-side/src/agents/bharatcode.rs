@@ -139,11 +139,12 @@ impl CommandHook for BharatCode {
 fn bash(call: ToolCall) -> Result<Action, Failure> {
     let cwd = call.directory(&["cwd"])?;
     let arguments = call.arguments()?;
-    let variables = arguments.get(&["env"]).and_then(Value::as_object).into_iter().flatten();
+    let variables = arguments.get(&["env"]).map(|variables| serde_json::from_value(variables.clone())).transpose();
+    let variables = variables.map_err(|_| Failure::invalid("bash needs an object of texts as its `env`"))?;
     let exec = Exec {
         command: arguments.text(COMMAND)?.into(),
         stdin: arguments.optional(&["stdin"])?.filter(|stdin| !stdin.is_empty()).map(String::from),
-        env: variables.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.into()))).collect(),
+        env: variables.unwrap_or_default(),
         ..Exec::default()
     };
     Ok(Action::new(cwd, vec![Event::Exec(exec)]))

@@ -335,3 +335,28 @@ fn half_of_a_surrogate_pair_is_judged_like_any_other_text() {
     answer("echo HALF").prints("");
     answer("echo HALF; rm -r src").says("tracked");
 }
+
+#[test]
+fn an_unknown_event_is_refused_and_one_that_starts_no_call_passes() {
+    let w = World::local();
+    for agent in AGENTS {
+        let key = if agent == "bharatcode" { "event" } else { "hook_event_name" };
+        let named = |name: Value| {
+            let mut event = command(&w, agent, "ls");
+            event[key] = name;
+            send(&w, agent, &event)
+        };
+        named("PreToolUse".into()).passes();
+        named("PermissionRequest".into()).passes();
+        for name in ["PreToolUseV2", "pre_tool_use", " PreToolUse", "Stop"] {
+            named(name.into()).denies("is unknown");
+        }
+        named(7.into()).denies("malformed");
+        send(&w, agent, &json!({key: "beforeShellExecution", "command": "ls"})).denies("is unknown");
+        for name in ["Stop", "UserPromptSubmit", "Notification", "PreCompact", "BeforeModel", "SubagentStop"] {
+            send(&w, agent, &json!({key: name, "prompt": "go on"})).passes();
+        }
+    }
+    tool(&w, "bharatcode", "bash", json!({"command": "ls", "env": {"A": 1}})).denies("`env`");
+    tool(&w, "bharatcode", "bash", json!({"command": "ls", "env": {"A": "1"}})).passes();
+}
