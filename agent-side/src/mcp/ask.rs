@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use hookgate_protocol::text::shorten;
 use hookgate_protocol::{Code, Failure};
 use rmcp::RoleServer;
 use rmcp::model::{
@@ -16,7 +15,6 @@ use crate::question::Choice;
 
 /// A plan lasts no longer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(590);
-const MOST_SHOWN: usize = 8000;
 const FIELD: &str = "approve";
 
 /// What a client sent back for a question.
@@ -47,12 +45,11 @@ impl From<Choice> for Reply {
 
 impl From<ElicitResult> for Reply {
     fn from(result: ElicitResult) -> Self {
-        let is_ticked =
-            result.content.as_ref().and_then(|content| content.get(FIELD)).is_none_or(|value| value == true);
-        let choice = match result.action {
-            ElicitationAction::Accept if is_ticked => Choice::Once,
-            ElicitationAction::Accept => Choice::No,
-            // rmcp may add actions, and none of them is a yes.
+        let is_ticked = result.content.as_ref().and_then(|content| content.get(FIELD)?.as_bool());
+        let choice = match (&result.action, is_ticked) {
+            (ElicitationAction::Accept, Some(true)) => Choice::Once,
+            (ElicitationAction::Accept, Some(false)) => Choice::No,
+            // A form that comes back without its required box may never have been shown.
             _ => Choice::Unanswered,
         };
         Self { choice, was_declined: result.action == ElicitationAction::Decline }
@@ -73,15 +70,9 @@ pub(super) fn needs_round_trip(client: &RequestContext<RoleServer>) -> bool {
 
 /// The form has a required field because some clients accept an empty form without showing it to anyone.
 fn form(question: &str) -> Result<ElicitRequestParams, Failure> {
-    let shown = shorten(question, MOST_SHOWN);
-    let cut = if shown.len() == question.len() {
-        ""
-    } else {
-        "\n[cut here; dismiss this to see all of it with `hookgate approve`]"
-    };
     let form = json!({
         "mode": "form",
-        "message": format!("{shown}{cut}"),
+        "message": question,
         "requestedSchema": {
             "type": "object",
             "properties": {FIELD: {"type": "boolean", "title": "Allow this once"}},

@@ -165,9 +165,9 @@ impl Server {
                 } else if !ask::is_possible(client) {
                     Reply::NONE
                 } else if ask::needs_round_trip(client) {
-                    return self.end_with_question(&question.full_text(), &request, judgement);
+                    return self.end_with_question(&question.form_text(), &request, judgement);
                 } else {
-                    running.with_progress(ask::now(client, &question.full_text())).await??
+                    running.with_progress(ask::now(client, &question.form_text())).await??
                 };
                 match question.settle(reply.choice)? {
                     Settled::Approved(approval) => Some(approval),

@@ -6,6 +6,7 @@ use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::{Code, Context, Failure, Judgement};
 
 use super::{Choice, Question, terminal};
+use crate::wording::is_objection;
 
 /// In characters. No command is longer.
 const MOST_DETAIL: usize = 2 << 20;
@@ -19,7 +20,10 @@ fn binding(question: &Question) -> Binding {
     let Context { cwd, project, agent, tool, .. } = question.context;
     let call = serde_json::to_vec(&(question.events, cwd, project, agent, tool)).unwrap_or_default();
     let Judgement { verdict, facts, .. } = question.judgement;
-    Binding::new(&call, &format!("{facts:?} {} {}", verdict.rule, verdict.reason))
+    let mut grounds = format!("{facts:?} {} {}", verdict.rule, verdict.reason);
+    // An objection that arises after the yes was never shown.
+    grounds.extend(verdict.notes.iter().filter(|note| is_objection(note)).map(|note| format!("\n{note}")));
+    Binding::new(&call, &grounds)
 }
 
 /// Returns the ID that the question is held under.

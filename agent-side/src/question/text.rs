@@ -1,18 +1,22 @@
 //! What a person is shown of a question, with control characters spelt out.
 
+use std::borrow::Cow;
+
 use hookgate_gateway::Place;
 use hookgate_protocol::Event;
 use hookgate_protocol::text::{count, lines, one_line, shorten};
 
 use super::Question;
 use crate::places::show_place;
-use crate::wording::{explain, summarise};
+use crate::wording::{explain_in_full, summarise};
 
 /// After more lines of detail the reason would have scrolled away, so it is repeated.
 const SHORT_DIFF: usize = 16;
 /// How much of a file's text a dialog shows, in lines and in characters to a line.
 const EXCERPT_LINES: usize = 24;
 const EXCERPT_WIDTH: usize = 400;
+/// How much of a file's text an MCP form shows, in characters.
+const FORM_FILE_TEXT: usize = 8000;
 
 impl Question<'_> {
     /// For a person who typed the operation themselves: the verdict, the diff and the command.
@@ -28,31 +32,39 @@ impl Question<'_> {
         text
     }
 
-    /// For a person who has not seen the call: the verdict, then all that the call would do.
+    /// For a person who has not seen the call: the verdict, then what the call would do. Only a file's text is cut.
     /// No agent may get this, since the diff can show a file that it may not read.
-    pub(crate) fn full_text(&self) -> String {
-        self.text_with(self.judgement.diff.as_deref())
+    pub(crate) fn form_text(&self) -> String {
+        let (verdict, detail) = (explain_in_full(&self.judgement.verdict), self.detail(self.judgement.diff.as_deref()));
+        let is_file_text = self.events.iter().all(|event| matches!(event, Event::Write { .. } | Event::Edit { .. }));
+        match shorten(&detail, FORM_FILE_TEXT) {
+            Cow::Owned(start) if is_file_text => {
+                format!("{verdict}{start}\n[cut here; dismiss this to see all of it with `hookgate approve`]")
+            }
+            _ => verdict + &detail,
+        }
     }
 
     /// For a dialog that may not scroll: the verdict with every note, then the call, with files' text cut short.
-    /// As with the full text, no agent may get this.
+    /// As with the form's text, no agent may get this.
     pub(super) fn dialog_text(&self) -> String {
         let mut paragraphs: Vec<String> = self.events.iter().flat_map(|event| self.outline(event)).collect();
         paragraphs.extend(self.judgement.diff.iter().map(|diff| excerpt(&lines(diff.trim_end()))));
         with_detail(summarise(&self.judgement.verdict), &paragraphs.join("\n\n"))
     }
 
-    /// The full text with only what the agent sent, and no diff against the disk. An agent can read what is stored.
+    /// The verdict and all that the agent sent, with no diff against the disk. An agent can read what is stored.
     pub(super) fn storable_text(&self) -> String {
-        self.text_with(self.patch)
+        explain_in_full(&self.judgement.verdict) + &self.detail(self.patch)
     }
 
     pub(super) fn shown_cwd(&self) -> String {
         self.context.cwd.as_ref().map(show_place).unwrap_or_default()
     }
 
-    fn text_with(&self, diff: Option<&str>) -> String {
-        let mut paragraphs = vec![explain(&self.judgement.verdict)];
+    /// What follows the verdict, each paragraph after an empty line.
+    fn detail(&self, diff: Option<&str>) -> String {
+        let mut paragraphs = vec![String::new()];
         // A diff shows the new content already.
         let with_content = diff.is_none();
         paragraphs.extend(self.events.iter().flat_map(|event| self.describe(event, with_content)));
@@ -146,21 +158,21 @@ fn quote(heading: &str, body: &str) -> String {
 #[cfg(test)]
 mod tests {
     use hookgate_config::Decision;
-    use hookgate_protocol::{Context, Exec, Judgement, Verdict};
+    use hookgate_protocol::{ALSO, Context, Exec, Judgement, Verdict};
 
     use super::*;
 
     const EXPLAINED: &str = "why (hookgate rule a.b, built-in)";
     const SUMMARISED: &str = "why\n  rule: a.b (built-in)";
 
-    /// The brief, the full and the storable text.
+    /// The brief text, the form's and the storable one.
     fn texts(event: Event<Place>, diff: Option<&str>, patch: Option<&str>) -> [String; 3] {
         let verdict = Verdict::built_in(Decision::Ask, "a.b", "why".into());
         let judgement = Judgement { diff: diff.map(String::from), ..verdict.into() };
         let context = Context { cwd: Some(Place::local("/app")), ..Context::default() };
         let events = [event];
         let question = Question::new(&events, &context, &judgement).with_patch(patch);
-        [question.brief_text(), question.full_text(), question.storable_text()]
+        [question.brief_text(), question.form_text(), question.storable_text()]
     }
 
     fn write(content: &str) -> Event<Place> {
@@ -206,6 +218,28 @@ mod tests {
         let text = dialog(Event::Exec(Exec { command, ..Exec::default() }), notes);
         assert_eq!(text.matches("step").count(), 100);
         assert!(text.contains("x end") && text.contains("note: also 30"), "{text}");
+    }
+
+    #[test]
+    fn no_front_drops_an_objection() {
+        let objection = |number| format!("{ALSO}{} kind {number}.", "x".repeat(5000));
+        let notes = (0..30).flat_map(|number| [format!("remark {number}"), objection(number)]).collect();
+        let judgement: Judgement = Verdict { notes, ..Verdict::built_in(Decision::Ask, "a.b", "why".into()) }.into();
+        let (events, context) = ([write(&"long\n".repeat(10_000))], Context::default());
+        let question = Question::new(&events, &context, &judgement);
+        let for_agent = crate::wording::explain(&judgement.verdict);
+        assert!(for_agent.contains("and 20 more notes"));
+        let fronts = [question.brief_text(), question.form_text(), question.dialog_text(), question.storable_text()];
+        for text in fronts.iter().chain([&for_agent]) {
+            assert!((0..30).all(|number| text.contains(&format!("kind {number}."))));
+        }
+    }
+
+    #[test]
+    fn a_form_cuts_a_files_text_but_no_command() {
+        let long = format!("{} end", "x".repeat(2 * FORM_FILE_TEXT));
+        assert!(texts(write(&long), None, None)[1].contains("[cut here"));
+        assert!(texts(Event::Exec(Exec { command: long, ..Exec::default() }), None, None)[1].ends_with("x end"));
     }
 
     #[test]
