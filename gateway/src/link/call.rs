@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hookgate_protocol::wire::{self, Frame, Window};
-use hookgate_protocol::{Cancel, Channel, Code, Failure, Io, MESSAGE_LIMIT, pump};
+use hookgate_protocol::{Cancel, Channel, Code, Effect, Failure, Io, MESSAGE_LIMIT, pump};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -92,18 +92,28 @@ impl Call {
             }
             self.within_grace()
         };
-        let (mut chunk, mut is_feeding) = (Vec::new(), false);
+        let (mut chunk, mut is_feeding, mut lost) = (Vec::new(), false, None);
         loop {
             let line = socket.line(check)?;
             let frame = Frame::parse(&line)?;
-            let Some(flow) = frame.flow()? else { return self.answer(frame) };
+            let Some(flow) = frame.flow()? else {
+                // The helper may have finished before it heard that its output was lost.
+                return Ok(self.answer(frame)?.and_then(|answer| lost.map_or(Ok(answer), Err)));
+            };
             *is_untouched = false;
             if frame.is("data") {
                 chunk.resize(flow.bytes, 0);
                 socket.read_exact(&mut chunk, check)?;
+                if lost.is_some() {
+                    continue;
+                }
                 match (io.output)(flow.channel.unwrap_or(Channel::Stdout), &chunk) {
                     Ok(()) => self.writer.send(&wire::credit(&self.id, chunk.len()), &mut || cancel.check())?,
-                    Err(error) => self.stop(Failure::io("cannot pass on the output", error)),
+                    Err(error) => {
+                        let failure = Failure::io("cannot pass on the output", error);
+                        lost = Some(failure.clone().with_effect(Effect::Applied));
+                        self.stop(failure);
+                    }
                 }
             } else if frame.is("expired") {
                 if let Some(lease) = lease.as_mut().filter(|_| self.stopped.get().is_none()) {
