@@ -17,6 +17,7 @@ fn linker_has(file: &str) -> bool {
     output.is_ok_and(|output| output.stdout.starts_with(b"/"))
 }
 
+#[expect(clippy::disallowed_methods, reason = "no other process shares the build's files")]
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     let setting = |name: &str| env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();

@@ -13,6 +13,8 @@
 //!
 //! This is a library only so that its parsers can be fuzzed, and it has no stable interface.
 
+#![warn(clippy::print_stdout, reason = "`output` prints, so that lost output fails the command")]
+
 mod adapter;
 mod agents;
 mod cli;
@@ -58,7 +60,7 @@ pub fn main() -> ExitCode {
 fn run() -> u8 {
     let Cli { globals, command } = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return output::report_usage(&error),
+        Err(error) => return output::finish(output::report_usage(&error)),
     };
     hookgate_helper::init_logging(globals.verbose);
     output::finish(guarded(|| dispatch(command, &globals)).unwrap_or_else(|failure| {

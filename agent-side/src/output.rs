@@ -1,41 +1,90 @@
-//! Printing. A closed pipe is the reader's choice, and never a reason to panic.
+//! Printing. Every write to stdout goes through here, so that no command can lose output and report success.
 
+use std::fs::File;
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::os::fd::AsFd;
+use std::sync::Mutex;
 
-use hookgate_protocol::Failure;
 use hookgate_protocol::text::lines;
+use hookgate_protocol::{Failure, lock};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::status;
 
-static WRITE_FAILURE: OnceLock<Failure> = OnceLock::new();
+/// Why output was lost, until that has been reported.
+static LOSS: Mutex<Option<Failure>> = Mutex::new(None);
 
-pub(crate) fn unwritable(error: io::Error) -> Failure {
-    Failure::io("cannot write the output", error)
+/// Stdout or stderr, unbuffered. The standard library's own take a descriptor that is not open for writing as a success.
+pub(crate) struct Stream(File);
+
+impl Stream {
+    fn of(stream: impl AsFd) -> Result<Self, Failure> {
+        stream.as_fd().try_clone_to_owned().map(|descriptor| Self(descriptor.into())).map_err(|error| lost(&error))
+    }
+
+    pub(crate) fn is_file(&self) -> bool {
+        self.0.metadata().is_ok_and(|metadata| metadata.is_file())
+    }
 }
 
-/// Remembers a failed write to stdout, for [`finish`].
-pub(crate) fn printed(result: io::Result<()>) {
-    if let Some(error) = result.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-        WRITE_FAILURE.get_or_init(|| unwritable(error));
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.0.write(bytes) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => Err(lost(&error).into()),
+            written => written,
+        }
     }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is the wrapper")]
+pub(crate) fn stdout() -> Result<Stream, Failure> {
+    Stream::of(io::stdout())
+}
+
+/// For what a command prints there. hookgate's own words are a [`remark`].
+pub(crate) fn stderr() -> Result<Stream, Failure> {
+    Stream::of(io::stderr())
+}
+
+/// Remembers a failed write, for [`finish`].
+pub(crate) fn lost(error: &io::Error) -> Failure {
+    let failure = Failure::io("cannot write the output", io::Error::new(error.kind(), error.to_string()));
+    lock(&LOSS).get_or_insert(failure).clone()
+}
+
+/// For a caller that reports the loss itself.
+pub(crate) fn take_loss() -> Option<Failure> {
+    lock(&LOSS).take()
 }
 
 /// A success whose output was lost is none.
 pub(crate) fn finish(status: u8) -> u8 {
-    let Some(failure) = WRITE_FAILURE.get() else { return status };
+    let Some(failure) = take_loss() else { return status };
     remark(&failure.message);
     status.max(status::FAILED)
 }
 
+/// Prints through a buffer, and says whether all was written. If not, [`finish`] reports it.
+pub(crate) fn print_with(print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> bool {
+    let Ok(stdout) = stdout() else { return false };
+    let mut buffered = io::BufWriter::with_capacity(64 << 10, stdout);
+    print(&mut buffered).and_then(|()| buffered.flush()).map_err(|error| lost(&error)).is_ok()
+}
+
 pub(crate) fn print_line(line: &str) {
-    printed(writeln!(io::stdout(), "{line}"));
+    // `doctor` prints from many threads.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = lock(&ONE_AT_A_TIME);
+    print_with(|out| writeln!(out, "{line}"));
 }
 
 pub(crate) fn print_json(value: &impl Serialize) {
-    print_line(&serde_json::to_string(value).unwrap_or_default());
+    print_with(|out| writeln!(out, "{}", serde_json::to_string(value)?));
 }
 
 /// A command's result, in the form that was asked for.
@@ -58,8 +107,11 @@ pub(crate) fn report_failure(failure: &Failure, as_json: bool) {
 
 /// Prints help or a usage error, and gives its status.
 pub(crate) fn report_usage(error: &clap::Error) -> u8 {
-    let _ = error.print();
+    let printed = error.print();
     if !error.use_stderr() {
+        if let Err(error) = printed {
+            lost(&error);
+        }
         return status::OK;
     }
     if std::env::args_os().any(|argument| argument == "--json") {

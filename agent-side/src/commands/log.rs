@@ -1,6 +1,6 @@
 //! `hookgate log`: audit records from several hosts, merged by time as they stream in.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use hookgate_gateway::{Gateway, HostName, Place};
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::globals::Globals;
 use crate::json::field;
-use crate::output::{error_object, remark};
+use crate::output::{error_object, print_line, print_with, remark};
 use crate::status;
 
 const LOCAL: &str = "local";
@@ -117,7 +117,6 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
     };
     let longest_name = sources.iter().map(|(host, _)| host.len()).max().unwrap_or(0);
     let width = longest_name.clamp("HOST".len(), super::WIDEST_NAME);
-    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let (printed, answers) = std::thread::scope(|scope| {
         let mut logs = Vec::new();
         let mut threads = Vec::new();
@@ -128,13 +127,14 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
         }
         let merged =
             logs.into_iter().kmerge_by(|one, other| (&one.record.time, one.rank) < (&other.record.time, other.rank));
-        let printed = if globals.json { print_records(merged, &mut out) } else { print_table(merged, width, &mut out) };
+        let printed =
+            print_with(|out| if globals.json { print_records(merged, out) } else { print_table(merged, width, out) });
         let answers: Vec<_> = threads.into_iter().map(|thread| thread.ok()?.join().ok()).collect();
         (printed, answers)
     });
-    // The reader has seen enough.
-    if printed.is_err() {
-        return Ok(status::OK);
+    // The hosts were cut off, so their failures say nothing more.
+    if !printed {
+        return Ok(status::FAILED);
     }
     let (mut errors, mut status) = (Vec::new(), status::OK);
     for ((host, _), answer) in sources.iter().zip(answers) {
@@ -150,13 +150,13 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
         }
     }
     if globals.json {
-        let _ = writeln!(out, "],\"errors\":{}}}", Value::from(errors)).and_then(|()| out.flush());
+        print_line(&format!("],\"errors\":{}}}", Value::from(errors)));
     }
     Ok(status)
 }
 
 /// Prints the start of the JSON object. Each record keeps its own text, and gains its host.
-fn print_records<'a>(entries: impl Iterator<Item = Entry<'a>>, out: &mut impl Write) -> io::Result<()> {
+fn print_records<'a>(entries: impl Iterator<Item = Entry<'a>>, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(b"{\"records\":[")?;
     let mut separator = "";
     for Entry { host, line, .. } in entries {
@@ -165,11 +165,11 @@ fn print_records<'a>(entries: impl Iterator<Item = Entry<'a>>, out: &mut impl Wr
         }
         separator = ",";
     }
-    out.flush()
+    Ok(())
 }
 
 /// `width` is that of the column of hosts.
-fn print_table<'a>(entries: impl Iterator<Item = Entry<'a>>, width: usize, out: &mut impl Write) -> io::Result<()> {
+fn print_table<'a>(entries: impl Iterator<Item = Entry<'a>>, width: usize, out: &mut dyn Write) -> io::Result<()> {
     let mut print_row = |[time, host, agent, what, op, rule, subject]: [String; 7]| {
         writeln!(out, "{time:<19.19}  {host:<width$}  {agent:<8}  {what:<11}  {op:<6}  {rule:<32}  {subject}")
     };
@@ -177,7 +177,7 @@ fn print_table<'a>(entries: impl Iterator<Item = Entry<'a>>, width: usize, out: 
     for Entry { host, record, .. } in entries {
         print_row(columns(record, host))?;
     }
-    out.flush()
+    Ok(())
 }
 
 fn columns(record: Record, host: &str) -> [String; 7] {

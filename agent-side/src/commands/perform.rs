@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Options, Place};
-use hookgate_protocol::serve::raw_stdout;
 use hookgate_protocol::work::guarded;
 use hookgate_protocol::{
-    CONTENT_LIMIT, Cancel, Channel, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service, Sink, Then,
+    CONTENT_LIMIT, Cancel, Channel, Effect, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service,
+    Sink, Then,
 };
 
 use super::operation::Operation;
@@ -39,7 +39,9 @@ pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failu
 pub(crate) fn perform(operation: Operation, globals: &Globals) -> u8 {
     let mut report = Report::new(matches!(operation, Operation::Exec { .. }));
     let progress = Progress::new();
-    report.failure = guarded(|| attempt(operation, globals, &progress, &mut report)).err();
+    let failure = guarded(|| attempt(operation, globals, &progress, &mut report)).err();
+    // A host may have finished before it heard that its output had nowhere to go.
+    report.failure = failure.or(output::take_loss().map(|loss| loss.with_effect(Effect::Applied)));
     progress.finish();
     let status = report.print(globals.json);
     interrupt::pass_on();
@@ -86,12 +88,11 @@ fn gateway_with_progress(globals: &Globals, bar: Progress) -> Gateway {
 
 /// The bar is shown only on the way into a file, since a pager or the terminal itself may be showing the bytes.
 fn print_output(bar: Option<&Progress>) -> Result<Sink<'_>, Failure> {
-    let mut stdout = raw_stdout().map_err(|error| Failure::io("cannot use stdout", error))?;
-    let bar = bar.filter(|_| stdout.metadata().is_ok_and(|metadata| metadata.is_file()));
+    let (mut stdout, mut stderr) = (output::stdout()?, output::stderr()?);
+    let bar = bar.filter(|_| stdout.is_file());
     Ok(Box::new(move |channel, bytes| {
         bar.inspect(|bar| bar.advance(bytes.len()));
-        let written = if channel == Channel::Stderr { io::stderr().write_all(bytes) } else { stdout.write_all(bytes) };
-        Ok(written.map_err(output::unwritable)?)
+        if channel == Channel::Stderr { stderr.write_all(bytes) } else { stdout.write_all(bytes) }
     }))
 }
 

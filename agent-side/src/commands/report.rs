@@ -1,7 +1,7 @@
 //! What came of an operation, as text or as one JSON object, and its exit status.
 
 use std::ffi::OsStr;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use hookgate_protocol::{Bytes, CONTENT_LIMIT, Effect, Failure, Judgement, Kind, 
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::output::{error_object, print_json, print_line, printed, remark};
+use crate::output::{error_object, print_json, print_line, print_with, remark};
 use crate::wording::summarise;
 use crate::{status, terminal};
 
@@ -91,8 +91,6 @@ impl Report {
 
     fn print_text(&self, outcome: Option<&Outcome>) {
         match (&self.failure, &self.judgement, outcome) {
-            // The reader of our output has seen enough.
-            (Some(failure), ..) if failure.message.ends_with("Broken pipe") => {}
             (Some(failure), ..) => remark(&failure.message),
             (None, Some(judgement), Some(outcome)) => {
                 // A question has shown the notes already.
@@ -116,7 +114,7 @@ impl Report {
     }
 
     fn print_outcome(&self, verdict: &Verdict, outcome: &Outcome) {
-        printed(print_results(outcome));
+        print_with(|out| print_results(outcome, out));
         let mut paths = verdict.resources.iter().map(|resource| one_line(&resource.path));
         let (first, last) = (paths.next().unwrap_or_default(), paths.next_back().unwrap_or_default());
         match self.operation {
@@ -142,13 +140,12 @@ impl Report {
     }
 }
 
-fn print_results(outcome: &Outcome) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+fn print_results(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
     for entry in outcome.entries.iter().flatten() {
         writeln!(out, "{}{}", shown(&entry.path), if entry.kind == Kind::Directory { "/" } else { "" })?;
     }
     for found in outcome.matches.iter().flatten() {
         writeln!(out, "{}:{}:{}", shown(&found.path), found.line, lines(&found.text))?;
     }
-    out.flush()
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hookgate_gateway::{Gateway, Options, Place};
-use hookgate_protocol::serve::{raw_stdout, serve};
+use hookgate_protocol::serve::serve;
 use hookgate_protocol::{
     Code, Commit, Context, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, Topic, Welcome,
 };
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::globals::Globals;
 use crate::question::rpc::Subject;
-use crate::status;
+use crate::{output, status};
 
 #[doc = concat!("The arguments of `hookgate rpc`.")]
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ struct Rpc {
 
 pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failure> {
     let gateway = Gateway::new(Options { enrolled_only: arguments.enrolled_only, ..globals.options() });
-    let stdout = raw_stdout().map_err(|error| Failure::io("cannot use stdout", error))?;
+    let stdout = output::stdout()?;
     serve(&Rpc { gateway, start: globals.place()?, timeout: globals.timeout }, std::io::stdin(), stdout);
     Ok(status::OK)
 }

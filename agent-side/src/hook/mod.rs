@@ -2,7 +2,7 @@
 
 mod answering;
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::adapter::CommandHook;
 use crate::adapter::answer::Answer;
 use crate::adapter::event::{AgentEvent, Phase};
 use crate::globals::Globals;
-use crate::output::remark;
+use crate::output::print_with;
 use crate::places::local_path;
 use crate::status;
 
@@ -27,14 +27,8 @@ pub(crate) fn run(agent: &'static dyn CommandHook, globals: &Globals) -> u8 {
     let answer = answer_in_time(agent, globals.clone(), phase.clone())
         .unwrap_or_else(|failure| answer_to_failure(phase.get().copied(), &failure));
     let Some(reply) = agent.encode(&answer) else { return status::OK };
-    match writeln!(io::stdout(), "{reply}") {
-        Ok(()) => status::OK,
-        // Agents take this status, with a reason on stderr, as a refusal.
-        Err(error) => {
-            remark(&format!("cannot write the answer: {error}"));
-            status::USAGE
-        }
-    }
+    // Agents take the second status, with a reason on stderr, as a refusal.
+    if print_with(|out| writeln!(out, "{reply}")) { status::OK } else { status::USAGE }
 }
 
 /// Works on another thread, so that this one returns in time whatever that is stuck on, stdin included.
