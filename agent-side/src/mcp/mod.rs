@@ -2,12 +2,16 @@
 
 mod ask;
 mod catalogue;
+mod message;
+mod names;
 mod output;
 mod request;
 mod results;
 mod running;
 mod stdio;
+mod transport;
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,14 +20,13 @@ use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::work::STACK_SIZE;
 use hookgate_protocol::{
-    Code, Commit, Context, Failure, Judge, Judgement, MESSAGE_LIMIT, PROGRAM_VERSION, Plans, Service, Then, lock,
+    Code, Commit, Context, Failure, Judge, Judgement, PROGRAM_VERSION, Plans, Service, Then, lock,
 };
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use crate::globals::Globals;
@@ -58,6 +61,10 @@ struct Asked {
 }
 
 pub(crate) fn serve(globals: &Globals) -> Result<u8, Failure> {
+    // Tokio would take a stdout that is not open for writing as a success.
+    if crate::output::stdout()?.write(&[]).is_err() {
+        return Ok(status::FAILED);
+    }
     let gateway = Arc::new(globals.gateway_for_agent());
     let server = Server { gateway, place: globals.place()?, globals: globals.clone(), asked: Plans::default() };
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -67,7 +74,7 @@ pub(crate) fn serve(globals: &Globals) -> Result<u8, Failure> {
         .map_err(|error| Failure::io("cannot start the MCP server", error))?;
     let served = runtime.block_on(async {
         let (input, output) = stdio::streams();
-        let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MESSAGE_LIMIT);
+        let transport = transport::Lines::start(input, output);
         let serving = async {
             match server.serve(transport).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(|error| error.to_string()),

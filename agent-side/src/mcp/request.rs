@@ -8,7 +8,7 @@ use rmcp::model::JsonObject;
 use serde_json::Value;
 
 use super::catalogue;
-use crate::places::uri_for_scp_spelling;
+use super::names::place_of;
 
 /// A page stays well below the 25,000 tokens that clients accept.
 pub(super) const PAGE_BYTES: usize = 50 << 10;
@@ -21,20 +21,10 @@ const DEFAULT_TIMEOUT: f64 = 600.0;
 pub(super) struct Request {
     pub(super) event: Event<Place>,
     pub(super) cwd: Place,
+    /// The `path` argument as the model wrote it.
+    pub(super) written_path: String,
     /// Bytes to drop from the start of what is read.
     pub(super) skip: usize,
-}
-
-/// No shell stands between a model and its tools, yet it writes paths as it would for one.
-fn place_of(text: &str, here: &Place) -> Result<Place, Failure> {
-    if let Some(uri) = uri_for_scp_spelling(text) {
-        return Err(Failure::invalid(one_line(&format!("write {uri} for another host, or ./{text} for a path here"))));
-    }
-    match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-        Some(rest) => Ok(Place::plain(rest.trim_start_matches('/')).under(&here.home())),
-        None if text.trim_start().starts_with("ssh://") => Place::parse(text.trim_start()),
-        None => Place::parse(text).map(|place| place.under(here)),
-    }
 }
 
 impl Request {
@@ -91,7 +81,7 @@ impl Request {
             _ => return Err(Failure::invalid(format!("{tool} is not an operation"))),
         };
         let cwd = if text("cwd").is_empty() { here.clone() } else { place("cwd")? };
-        Ok(Self { event, cwd, skip })
+        Ok(Self { event, cwd, written_path: text("path").into(), skip })
     }
 
     pub(super) fn is_command(&self) -> bool {

@@ -2,13 +2,14 @@
 
 use hookgate_config::{Decision, Hosts};
 use hookgate_protocol::text::{count, one_line, shorten};
-use hookgate_protocol::{ALSO, Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
+use hookgate_protocol::{Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
 use rmcp::model::{CallToolResult, ContentBlock};
 
+use super::names::Root;
 use super::output::Output;
 use super::request::{PAGE_BYTES, Request};
 use crate::places::show_place;
-use crate::wording::feedback_line;
+use crate::wording::{feedback_line, is_objection};
 
 const MOST_FEEDBACK: usize = 8000;
 
@@ -66,13 +67,18 @@ pub(super) fn hosts(hosts: &Hosts) -> String {
 
 pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, output: &Output) -> CallToolResult {
     let mut remarks = Vec::new();
+    let is_file = verdict.resources.first().is_some_and(|resource| resource.kind == Kind::File);
+    let root = |place| Root { place, written: &request.written_path, here: &request.cwd, is_file };
     let body = match &request.event {
         Event::Read { range, .. } => file_page(&outcome, range, request.skip, &mut remarks),
-        Event::List { page, .. } | Event::Find { page, .. } => {
-            rows(outcome.entries.iter().flatten().map(entry_row), *page, &outcome, "[no entries]", &mut remarks)
+        Event::List { path, page } | Event::Find { path, page, .. } => {
+            let root = Root { is_file: false, ..root(path) };
+            let entries = outcome.entries.iter().flatten().map(|entry| entry_row(entry, &root));
+            rows(entries, *page, &outcome, "[no entries]", &mut remarks)
         }
-        Event::Grep { search, .. } => {
-            rows(outcome.matches.iter().flatten().map(match_row), search.page, &outcome, "[no matches]", &mut remarks)
+        Event::Grep { path, search } => {
+            let matches = outcome.matches.iter().flatten().map(|found| match_row(found, &root(path)));
+            rows(matches, search.page, &outcome, "[no matches]", &mut remarks)
         }
         Event::Write { path, content } => {
             format!(
@@ -98,7 +104,7 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
     };
     remarks.extend(outcome.feedback.iter().map(|feedback| shorten(&feedback_line(feedback), MOST_FEEDBACK).into()));
     // The further objections of a question have been answered with it.
-    let is_current = |note: &&String| verdict.decision == Decision::Allow || !note.starts_with(ALSO);
+    let is_current = |note: &&String| verdict.decision == Decision::Allow || !is_objection(note);
     remarks.extend(verdict.notes.iter().filter(is_current).map(|note| format!("Note: {}", one_line(note))));
     result(body, &remarks, outcome.status.is_some_and(|status| status != 0))
 }
@@ -146,17 +152,19 @@ fn without_last_character(bytes: &[u8]) -> &[u8] {
     start.and_then(|start| bytes.get(..start)).unwrap_or(bytes)
 }
 
-fn entry_row(entry: &Entry) -> String {
+fn entry_row(entry: &Entry, root: &Root) -> String {
     let mark = match entry.kind {
         Kind::Directory => "/",
         Kind::Symlink => "@",
         _ => "",
     };
-    format!("{}{mark}\n", one_line(&entry.path.text()))
+    format!("{}{mark}\n", root.spell(&entry.path.0))
 }
 
-fn match_row(found: &Match) -> String {
-    format!("{}:{}:{}\n", one_line(&found.path.text()), found.line, shorten(found.text.trim_end(), 500))
+fn match_row(found: &Match, root: &Root) -> String {
+    // A colon ends the name in this row.
+    let name = if found.path.0.contains(&b':') { root.uri(&found.path.0) } else { root.spell(&found.path.0) };
+    format!("{name}:{}:{}\n", found.line, shorten(found.text.trim_end(), 500))
 }
 
 fn rows(

@@ -7,6 +7,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 
+pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
+pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
+
 fn as_socket(stream: impl AsFd) -> io::Result<UnixStream> {
     let socket = std::os::unix::net::UnixStream::from(stream.as_fd().try_clone_to_owned()?);
     // Fails for anything but a Unix socket.
@@ -16,7 +19,8 @@ fn as_socket(stream: impl AsFd) -> io::Result<UnixStream> {
 }
 
 /// Clients on Node give their servers sockets, which rmcp would read on a thread that a signal cannot stop.
-pub(super) fn streams() -> (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>) {
+#[expect(clippy::disallowed_methods, reason = "the transport reports a failed write")]
+pub(super) fn streams() -> (Input, Output) {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     (
         as_socket(io::stdin()).map_or_else(|_| Box::new(input) as _, |socket| Box::new(socket) as _),

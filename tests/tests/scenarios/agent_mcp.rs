@@ -251,3 +251,81 @@ fn a_path_written_as_for_a_shell_makes_no_stray_folder() {
     assert!(w.exists("~/new.txt") && !w.exists("./~") && !w.exists("box:"));
     client.ok("write", json!({"path": "./box:/a", "content": "x"}));
 }
+
+#[test]
+fn only_a_ticked_box_approves() {
+    for mode in ["legacy", "auto"] {
+        let w = World::local();
+        w.repo(&["src/a", "docs/b"]);
+        let delete = |path, answer| json!({"name": "delete", "arguments": {"path": path}, "answer": answer});
+        let accept = |content: Value| json!({"action": "accept", "content": content});
+        let calls = json!([
+            delete("src", json!({"action": "accept"})),
+            delete("src", accept(json!({}))),
+            delete("src", accept(json!({"approve": "true"}))),
+            delete("src", accept(json!({"approve": 1}))),
+            delete("src", accept(json!({"other": true}))),
+            delete("docs", accept(json!({"approve": true}))),
+        ]);
+        let client = w.on_controller("node").arg(repository("tests/node/mcp-client.mjs")).arg(binary("hookgate"));
+        client.args([mode, &calls.to_string()]).run().ok();
+        assert!(w.exists("src/a") && !w.exists("docs"));
+    }
+}
+
+#[test]
+fn every_broken_request_is_answered() {
+    let w = World::local();
+    let mut mcp = Client::new(&w);
+    let write = |content: &[u8]| {
+        let start = br#"{"method":"tools/call","params":{"name":"write","arguments":{"path":"a","content":"#;
+        [start, content, br#"}},"jsonrpc":"2.0","id":70}"#].concat()
+    };
+    let deep = ["[".repeat(500), "]".repeat(500)].concat();
+    for (line, id, code) in [
+        (b"not json".to_vec(), Value::Null, -32700),
+        (br#"{"jsonrpc":"2.0","id":70,"method":"#.to_vec(), Value::Null, -32700),
+        (write(br#""\ud83d""#), json!(70), -32700),
+        (write(b"\"\xff\""), json!(70), -32700),
+        (write(deep.as_bytes()), json!(70), -32700),
+        (b"[]".to_vec(), Value::Null, -32600),
+        (br#"{"id":"x","method":"ping"}"#.to_vec(), json!("x"), -32600),
+        (br#"{"jsonrpc":"2.0","id":1.5,"method":"ping"}"#.to_vec(), Value::Null, -32600),
+    ] {
+        mcp.0.process.send([&line[..], b"\n"].concat());
+        let answer = mcp.0.message();
+        assert_eq!((answer.get("id"), &answer["error"]["code"]), (Some(&id), &json!(code)), "{answer}");
+    }
+    assert!(!w.exists("a"));
+    mcp.0.process.send([b"\n", &write(br#""\ud83d\ude00""#)[..], b"\r\n"].concat());
+    assert_eq!(mcp.0.message()["id"], 70);
+    assert_eq!(w.text("a"), "\u{1f600}");
+}
+
+both!(every_name_in_a_result_can_be_read, |w| {
+    let names = ["plain", "a b", "%41", "100%", "why?", "#1", " lead", "trail ", "line\nbreak", "line\\nbreak", "at@"];
+    let names = names.into_iter().chain(["~/x", "box:/x", "ssh:/x", "a:1:b", "\u{202e}"]).map(str::as_bytes);
+    let names: Vec<&[u8]> = names.chain([&b"odd\xff"[..], b"odd\xfe"]).collect();
+    for (index, name) in names.iter().enumerate() {
+        w.put(w.path("odd").join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name)), index.to_string());
+    }
+    let mut mcp = Client::of(w.hookgate_in("odd", ["mcp"]));
+    for directory in [".".into(), w.abs("odd"), w.uri("odd")] {
+        let listed = mcp.ok("list", json!({"path": directory}));
+        let listed = listed.lines().map(|row| if row.ends_with('/') { format!("{row}x") } else { row.into() }).collect();
+        let found = mcp.ok("find", json!({"path": directory, "glob": "*"}));
+        let found = found.lines().filter(|row| !row.ends_with('/')).map(String::from).collect();
+        let matched = mcp.ok("grep", json!({"path": directory, "pattern": "."}));
+        let matched = matched.lines().map(|row| row.split(":1:").next().unwrap().into()).collect();
+        for rows in [listed, found, matched] as [Vec<String>; 3] {
+            assert!(rows.contains(&"a b".into()), "{rows:?}");
+            let mut read = std::collections::BTreeSet::new();
+            for row in &rows {
+                let content = mcp.ok("read", json!({"path": row}));
+                assert_eq!(mcp.ok("read", json!({"path": format!("{directory}/{row}")})), content);
+                read.insert(content);
+            }
+            assert_eq!(read.len(), names.len(), "{rows:?}");
+        }
+    }
+});
