@@ -11,6 +11,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 
 import type { Call, Done, Gate } from "./gate.ts";
+import { spell } from "./names.ts";
 import { isRemote } from "./places.ts";
 import { type Event, toBuffer, toText } from "./protocol.ts";
 import { count, describeFeedback } from "./text.ts";
@@ -49,7 +50,8 @@ function placesOf(event: Event): string[] {
 export async function runOperation(gate: Gate, event: Event, toolCall: ToolCall): Promise<Result> {
   const { ctx } = toolCall;
   const call = { ...toolCall };
-  if ([call.cwd ?? gate.project(ctx), ...placesOf(event)].some(isRemote)) {
+  const base = call.cwd ?? gate.project(ctx);
+  if ([base, ...placesOf(event)].some(isRemote)) {
     // Lockdown's tool list lies in this machine's settings, which another host never reads.
     if (gate.hasToolList) await gate.advise({ op: "tool" }, { ...call, cwd: ctx.cwd });
     call.tool = undefined;
@@ -57,7 +59,7 @@ export async function runOperation(gate: Gate, event: Event, toolCall: ToolCall)
   const done = await gate.perform(event, call);
   if (done.matches !== undefined) await dropDeniedMatches(gate, done, call);
   const mimeType = event.op === "read" ? imageType(event.path) : undefined;
-  const result = mimeType ? await imageResult(done, mimeType, call) : textResult(describeOutcome(event, done));
+  const result = mimeType ? await imageResult(done, mimeType, call) : textResult(describeOutcome(event, done, base));
   result.content.push(...done.feedback.map((item) => ({ type: "text" as const, text: describeFeedback(item) })));
   return { ...result, isError: Boolean(done.status) };
 }
@@ -91,17 +93,19 @@ async function imageResult(done: Done, mimeType: string, { ctx, signal }: ToolCa
   return { content, details: undefined };
 }
 
-function describeOutcome(event: Event, done: Done): string {
+function describeOutcome(event: Event, done: Done, base: string): string {
   switch (event.op) {
     case "read":
       return describeContent(done, event.line ?? 1);
     case "list":
     case "find": {
-      const names = done.entries?.map(({ path, kind }) => toText(path) + (kind === "directory" ? "/" : ""));
+      const root = { base, path: event.path, isFile: false };
+      const names = done.entries?.map(({ path, kind }) => spell(path, root) + (kind === "directory" ? "/" : ""));
       return describePage(names ?? [], done, "No entries.");
     }
     case "grep": {
-      const lines = done.matches?.map(({ path, line, text }) => `${toText(path)}:${line}: ${text}`);
+      const root = { base, path: event.path, isFile: done.resources[0]?.kind === "file" };
+      const lines = done.matches?.map(({ path, line, text }) => `${spell(path, root)}:${line}: ${text}`);
       return describePage(lines ?? [], done, "No matches.");
     }
     case "write":

@@ -9,6 +9,10 @@ export function isRemote(place: string): boolean {
   return /^ssh:\/\//i.test(place);
 }
 
+export function isUri(place: string): boolean {
+  return /^(ssh|file):\/\//i.test(place);
+}
+
 /** As in a canonical URI, which escapes a few more characters than encodeURIComponent does. */
 export function encodePath(path: string): string {
   return encodeURIComponent(path.toWellFormed())
@@ -18,7 +22,7 @@ export function encodePath(path: string): string {
 
 /** `path` seen from `base`, which is a URI or an absolute path. */
 export function placeIn(base: string, path: string): string {
-  if (/^(ssh|file):\/\//i.test(path)) return path;
+  if (isUri(path)) return path;
   const isInHome = /^~(\/|$)/.test(path);
   if (!isRemote(base)) return isInHome ? homedir() + path.slice(1) : path.startsWith("/") ? path : `${base}/${path}`;
   const encoded = encodePath(path);
@@ -27,8 +31,17 @@ export function placeIn(base: string, path: string): string {
   return path.startsWith("/") ? origin + encoded.replace(/^\/+~/, "/%7E") : `${base.replace(/\/$/, "")}/${encoded}`;
 }
 
+/** The same as a URI, with no slash at its end. */
+export function uriOf(base: string, path: string): string {
+  const place = placeIn(base, path);
+  return (isUri(place) ? place : `file://${encodePath(place)}`).replace(/(\/\.)*\/?$/, "");
+}
+
 /** A plain path stays plain, so that its host resolves `..` as the kernel does. Only `~` needs help. */
 export function placeOf(base: string, path: string | undefined): string {
+  // A model puts the directory that it listed before any name, even one that was shown as a whole URI.
+  const [, directory, uri] = /^(.+?)\/((?:ssh:|file:\/)\/\/.*)$/s.exec(path ?? "") ?? [];
+  if (directory !== undefined && uri?.startsWith(`${uriOf(base, directory)}/`)) return uri;
   return path && /^~(\/|$)/.test(path) ? placeIn(base, path) : path || ".";
 }
 

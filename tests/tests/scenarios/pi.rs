@@ -205,3 +205,15 @@ fn calls_are_blocked_while_hookgate_does_not_answer() {
     drop(pi);
     eventually("hookgate has followed Pi", || !is_running(w.text("~/program.pid").trim().parse().unwrap()));
 }
+
+#[test]
+fn a_name_that_a_path_cannot_carry_is_listed_as_a_uri() {
+    let w = World::ssh();
+    w.enrol("box");
+    w.sh(r#"mkdir odd; cd odd; echo plain >'a b'; echo percent >%41; echo bytes >"$(printf 'a\377\nb')""#);
+    let (mut pi, odd) = (Pi::start(&w), w.uri("odd"));
+    pi.call("hookgate_list", json!({"path": odd})).gives(&format!("{odd}/%2541\na b\n{odd}/a%FF%0Ab"));
+    pi.call("hookgate_grep", json!({"path": odd, "pattern": "bytes"})).gives(&format!("{odd}/a%FF%0Ab:1:"));
+    pi.call("hookgate_read", json!({"path": format!("{odd}/%2541")})).gives("percent");
+    pi.call("hookgate_read", json!({"path": format!("{odd}/{odd}/a%FF%0Ab")})).gives("bytes");
+}
