@@ -23,7 +23,9 @@ pub struct HostName {
 impl HostName {
     /// Refuses a name that `ssh` would refuse, or could take for an option.
     pub fn parse(text: &str) -> Result<Self, Failure> {
-        Self::split(text).map_err(|why| Failure::invalid(format!("{:?} is not a host: {why}", shorten(text, 200))))
+        // A password must not be repeated in a message.
+        let shown = text.rsplit_once('@').filter(|(user, _)| user.contains(':')).map_or(text, |(_, address)| address);
+        Self::split(text).map_err(|why| Failure::invalid(format!("{:?} is not a host: {why}", shorten(shown, 200))))
     }
 
     fn split(text: &str) -> Result<Self, &'static str> {
