@@ -4,7 +4,7 @@ use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use hookgate_protocol::Cancel;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::device;
@@ -23,12 +23,12 @@ pub(crate) fn watch() -> Cancel {
 pub(crate) fn listen() {
     static LISTENING: Once = Once::new();
     LISTENING.call_once(|| {
-        let signals = Signals::new([SIGINT, SIGTERM, SIGHUP]);
+        let signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCONT]);
         let _ = std::thread::Builder::new().spawn(move || {
-            let Some(signal) = signals.ok().and_then(|mut signals| signals.forever().next()) else { return };
+            let Some(signal) = signals.ok().and_then(await_ending) else { return };
             RECEIVED.get_or_init(|| signal);
             let work = CANCEL.get().inspect(|cancel| cancel.cancel());
-            let was_prompting = device::restore();
+            let was_prompting = device::abandon();
             if work.is_some() && !was_prompting {
                 std::thread::sleep(TIME_TO_CLEAN_UP);
             }
@@ -37,9 +37,22 @@ pub(crate) fn listen() {
     });
 }
 
+/// The first signal that ends the process.
+fn await_ending(mut signals: Signals) -> Option<i32> {
+    for signal in signals.forever() {
+        if signal != SIGCONT {
+            return Some(signal);
+        }
+        device::resume();
+    }
+    None
+}
+
 /// Dies of the signal that was received, if any, so that a calling shell stops its loop too.
 pub(crate) fn pass_on() {
     if let Some(&signal) = RECEIVED.get() {
+        // A prompt may have opened since the signal came.
+        device::abandon();
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
 }

@@ -10,7 +10,6 @@ use std::sync::Mutex;
 use hookgate_gateway::Prompt;
 use hookgate_protocol::lock;
 use hookgate_protocol::text::lines;
-use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
 /// Several hosts may have a prompt at once.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -23,19 +22,19 @@ pub(crate) fn is_present() -> bool {
 pub(crate) fn prompt(prompt: &Prompt) -> Option<String> {
     let _turn = lock(&ONE_AT_A_TIME);
     let terminal = device::open()?;
-    let mut settings = device::save(&terminal)?;
-    if !prompt.echo {
+    // Echo is off before the first character of the prompt is drawn.
+    if prompt.echo {
+        device::show_typing(&terminal)?;
+    } else {
         interrupt::listen();
-        settings.local_modes.remove(LocalModes::ECHO);
-        settings.local_modes.insert(LocalModes::ECHONL);
+        device::hide_typing(&terminal)?;
     }
-    let answer = read_answer(&terminal, &settings, &prompt.text);
+    let answer = read_answer(&terminal, &prompt.text);
     device::restore();
     answer
 }
 
-fn read_answer(mut terminal: &File, settings: &Termios, text: &str) -> Option<String> {
-    termios::tcsetattr(terminal, OptionalActions::Now, settings).ok()?;
+fn read_answer(mut terminal: &File, text: &str) -> Option<String> {
     terminal.write_all(lines(text).as_bytes()).ok()?;
     let mut answer = String::new();
     let length = BufReader::new(terminal).read_line(&mut answer).ok()?;
