@@ -7,7 +7,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 
+/// What the client sends.
 pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
+/// What the client is sent.
 pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 fn as_socket(stream: impl AsFd) -> io::Result<UnixStream> {
