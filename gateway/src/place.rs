@@ -107,8 +107,9 @@ impl Place {
         Form::parse(text.as_bytes()).map(Self).map_err(|why| {
             // A refused password must not be repeated in a message.
             let shown = show_path(Path::new(text));
+            let has_password = |login: &str| login.split_once("://").is_some_and(|(_, user)| user.contains(':'));
             let shown = match shown.rsplit_once('@') {
-                Some((_, after_password)) if why.contains("password") => after_password,
+                Some((login, after_password)) if has_password(login) => after_password,
                 _ => &shown,
             };
             Failure::invalid(format!("\"{}\" is not a valid place: {why}", shorten(shown, 200)))

@@ -45,5 +45,11 @@ fn an_interrupted_prompt_restores_the_terminal() {
 #[test]
 fn a_password_in_a_hosts_name_is_not_repeated() {
     let w = World::local();
-    w.bare(["host", "add", "me:swordfish@box"]).run().exits(2).says("holds a password").never_says("swordfish");
+    for command in ["host add", "host remove", "doctor", "--json doctor", "log"] {
+        let refused = w.bare(command.split(' ')).arg("me:swordfish@box").run();
+        refused.exits(2).says("holds a password").never_says("swordfish");
+    }
+    for place in ["ssh://me:swordfish@box/a", "ssh://me:swordfish#1@box/a", "sftp://me:swordfish@box/a"] {
+        w.bare(["read", place]).run().exits(2).never_says("swordfish");
+    }
 }

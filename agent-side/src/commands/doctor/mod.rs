@@ -47,7 +47,7 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
     if !globals.json {
         agents.iter().for_each(|agent| print_line(&agent.to_string()));
     }
-    let hosts = in_parallel(&names, |name| examine(name, HostName::parse(name).map(Place::start_of)));
+    let hosts = in_parallel(&names, |name| examine(without_password(name), HostName::parse(name).map(Place::start_of)));
 
     let of_agents = if agents.iter().all(|agent| agent.ok) { status::OK } else { status::FAILED };
     let status = local.iter().chain(&hosts).map(|health| health.status).fold(of_agents, u8::max);
@@ -57,6 +57,11 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
         hosts::print_differences(&hosts);
     }
     Ok(status)
+}
+
+/// A name with a password is refused, and its row must not repeat that.
+fn without_password(name: &str) -> &str {
+    name.rsplit_once('@').filter(|(user, _)| user.contains(':')).map_or(name, |(_, address)| address)
 }
 
 fn local_place(globals: &Globals) -> Result<Place, Failure> {
