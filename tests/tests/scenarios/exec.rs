@@ -26,6 +26,14 @@ both!(streams_and_status_are_the_commands_own, |w| {
     w.hookgate(["exec", "head -c 2"]).stdin(&bytes).run().ok().prints([0, 1]);
 });
 
+both!(the_text_that_was_judged_is_the_text_that_runs, |w| {
+    for reserved in ['\u{fdd0}', '\u{fdd4}', '\u{10ff80}', '\u{10ffff}'] {
+        w.run(["exec", &format!("echo 'a{reserved}b'")]).ok().prints(format!("a{reserved}b\n"));
+        w.run(["exec", &format!("touch unknown number; echo {reserved} made")]).ok().prints(format!("{reserved} made\n"));
+        assert!(!w.exists("made"));
+    }
+});
+
 both!(output_arrives_while_the_command_runs, |w| {
     let mut running = w.hookgate(["exec", "echo ready; read -r line; echo got $line"]).spawn();
     assert_eq!(running.line(), "ready");

@@ -35,7 +35,11 @@ impl Kept {
 }
 
 pub(super) fn run(exec: &Exec, cwd: &Path, scope: &Scope, stream: bool, io: &mut Io) -> Result<Outcome, Failure> {
-    let mut command = process::shell(&Word::from_wire(&exec.command).to_os());
+    let text = if exec.escaped { Word::from_wire(&exec.command) } else { exec.command.as_str().into() };
+    if !text.is_exact() {
+        return Err(Failure::invalid("a command with unknown parts can be judged, but not run; send it whole"));
+    }
+    let mut command = process::shell(&text.to_os());
     command.current_dir(cwd).env("PWD", cwd).env_remove("SSH_ORIGINAL_COMMAND");
     let input = if stream { io.input.take() } else { None };
     let running = process::start(command, input, scope.host.confinement())

@@ -11,11 +11,26 @@ const LONGEST_TIMEOUT: f64 = 1e9;
 
 pub(super) fn exec(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
     check_limits(exec)?;
-    let (command, stdin) = (Word::from_wire(&exec.command), exec.stdin.as_deref().map(Word::from_wire));
     let surroundings = Surroundings { variables: exec.env.clone(), ..scope.surroundings() };
-    let mut prepared = from_report(hookgate_shell::analyse(&command, stdin, scope, &surroundings), scope);
+    let mut report = Report::default();
+    for (command, stdin) in readings(exec) {
+        let found = hookgate_shell::analyse(&command, stdin, scope, &surroundings);
+        report.effects.extend(found.effects);
+        report.remote_parts.extend(found.remote_parts);
+    }
+    let mut prepared = from_report(report, scope);
     prepared.facts.insert(0, About::Shell.into());
     Ok(Prepared { work: Work::Exec(exec.clone(), scope.cwd.clone()), ..prepared })
+}
+
+/// The command and its stdin, in each way that they could be meant.
+///
+/// The first release's controllers escape a remote part without saying so. Text that is not marked, and yet holds
+/// reserved characters, is therefore judged both as it stands and as escaped.
+fn readings(exec: &Exec) -> Vec<(Word, Option<Word>)> {
+    let read = |word: fn(&str) -> Word| (word(&exec.command), exec.stdin.as_deref().map(word));
+    let (literal, decoded) = (read(|text| text.into()), read(Word::from_wire));
+    if exec.escaped || literal == decoded { vec![decoded] } else { vec![literal, decoded] }
 }
 
 /// What `scp` or `rsync`, run elsewhere, would do to this host.

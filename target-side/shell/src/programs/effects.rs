@@ -230,7 +230,7 @@ impl Effects<'_, '_> {
     /// Runs a command on another host.
     pub(super) fn send_command(&mut self, route: &Route, command: &Word, stdin: Option<Word>) {
         let (command, stdin) = (command.to_wire(), stdin.as_ref().map(Word::to_wire));
-        self.send(route, Event::Exec(Exec { command, stdin, ..Exec::default() }));
+        self.send(route, Event::Exec(Exec { command, stdin, escaped: true, ..Exec::default() }));
     }
 
     /// Leaves an event for the host that owns it to judge. Where that cannot be, it is judged here by its text.

@@ -171,7 +171,7 @@ impl Word {
     }
 
     /// Every byte of it is known.
-    pub(crate) fn is_exact(&self) -> bool {
+    pub fn is_exact(&self) -> bool {
         self.unknown_parts().next().is_none()
     }
 
