@@ -114,6 +114,8 @@ impl ScriptHook {
         let (Format::Native { run, .. } | Format::Bharat { run, .. }) = &self.format else { return false };
         let words: Vec<&str> = run.split_whitespace().map(|word| word.trim_matches(['\'', '"'])).collect();
         let after: Vec<&str> = words.into_iter().skip_while(|word| !Path::new(word).ends_with("hookgate")).collect();
-        after.array_windows().any(|pair| matches!(pair, ["hook", "claude" | "codex" | "gemini" | "bharatcode"]))
+        after
+            .array_windows()
+            .any(|pair| matches!(pair, ["hook", agent] if agent.chars().all(|c| c.is_ascii_lowercase())))
     }
 }
