@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::syntax::Script;
-use crate::word::{Position, Reader, Unknown, Word};
+use crate::word::{Position, Reader, Unit, Unknown, Word};
 
 /// More states than this are merged, and whatever they disagree on becomes unknown.
 const MOST_STATES: usize = 8;
@@ -65,14 +65,13 @@ impl Input {
         self.text.read_from(self.position)
     }
 
-    /// Reads up to `delimiter` and past it. At the end of the text, that gives nothing.
-    pub(crate) fn read_line(&mut self, delimiter: char) -> Word {
-        let mut rest = self.rest();
-        rest.skip_to(delimiter);
-        rest.eat(delimiter);
-        let line = rest.since(self.rest());
+    /// Reads past `delimiter`, and gives what came before it. `None` at the end of the text.
+    pub(crate) fn read_line(&mut self, delimiter: Unit) -> Option<Word> {
+        let mut rest = Some(self.rest()).filter(|rest| !rest.is_empty())?;
+        let line = rest.take_units(|unit| unit != delimiter);
+        rest.next();
         self.position = self.text.position_of(rest);
-        line
+        Some(line)
     }
 }
 

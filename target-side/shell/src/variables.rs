@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use crate::analysis::Analysis;
 use crate::state::{State, Variable};
-use crate::word::{Unknown, Word, listed};
+use crate::word::{Unit, Unknown, Word, listed};
 
-pub(crate) const DEFAULT_SEPARATORS: &str = " \t\n";
+const DEFAULT_SEPARATORS: &str = " \t\n";
 
 const NUMBERS: &str = "$ ! ? RANDOM SRANDOM SECONDS LINENO BASHPID PPID UID EUID EPOCHSECONDS PIPESTATUS";
 const SET_BY_THE_SHELL: &str = "_ - BASH BASH_REMATCH BASH_SOURCE BASH_VERSION BASH_COMMAND HOSTNAME OSTYPE OPTARG";
@@ -50,6 +50,22 @@ pub(crate) fn values(analysis: &Analysis, state: &State, name: &str) -> Vec<Word
 
 pub(crate) fn value(analysis: &Analysis, state: &State, name: &str) -> Option<Word> {
     values(analysis, state, name).into_iter().next()
+}
+
+/// What `IFS` splits text at, sorted so that a long one is quick to search.
+pub(crate) struct Separators(Vec<Unit>);
+
+impl Separators {
+    pub(crate) fn of(analysis: &mut Analysis, state: &State) -> Self {
+        let stated = value(analysis, state, "IFS").filter(|text| text.is_exact() && analysis.spend(text.cost()));
+        let mut units: Vec<Unit> = stated.unwrap_or_else(|| DEFAULT_SEPARATORS.into()).units().collect();
+        units.sort_unstable();
+        Self(units)
+    }
+
+    pub(crate) fn has(&self, unit: Unit) -> bool {
+        self.0.binary_search(&unit).is_ok()
+    }
 }
 
 fn hijacks(name: &str, values: &[Word]) -> bool {

@@ -3,6 +3,7 @@
 use std::mem::take;
 
 use crate::pattern::escaped;
+use crate::variables::Separators;
 use crate::word::{Unit, Word};
 
 /// One argument, before globbing.
@@ -21,7 +22,7 @@ pub(super) struct Field {
 pub(super) struct Fields {
     done: Vec<Field>,
     current: Field,
-    separators: Option<Word>,
+    separators: Option<Separators>,
     /// A space has just ended a field, so a following separator such as `:` adds no empty one.
     after_space: bool,
     /// A variable in the word that is not set.
@@ -33,7 +34,7 @@ fn is_wildcard(c: char) -> bool {
 }
 
 impl Fields {
-    pub(super) fn split_at(separators: Word) -> Self {
+    pub(super) fn split_at(separators: Separators) -> Self {
         Self { separators: Some(separators), ..Self::default() }
     }
 
@@ -67,7 +68,7 @@ impl Fields {
             return self.quoted(text);
         }
         for unit in text.units() {
-            if !self.separators.as_ref().is_some_and(|separators| separators.units().any(|it| it == unit)) {
+            if !self.separators.as_ref().is_some_and(|separators| separators.has(unit)) {
                 self.add(unit);
             } else if unit.is(|c| c.is_ascii_whitespace()) {
                 self.after_space |= self.has_field();

@@ -12,7 +12,7 @@ use crate::files::Files;
 use crate::pattern::Pattern;
 use crate::state::{State, Status};
 use crate::syntax::{List, Part, RawWord, steps};
-use crate::variables::{self, DEFAULT_SEPARATORS};
+use crate::variables::{self, Separators};
 use crate::word::{Unknown, Word};
 use braces::Atom;
 use fields::{Field, Fields};
@@ -58,8 +58,7 @@ impl<'a, 'h> Expander<'a, 'h> {
     }
 
     fn split_and_glob(&mut self, atoms: &[Atom]) -> Vec<Word> {
-        let separators = self.variable("IFS").filter(Word::is_exact).unwrap_or_else(|| DEFAULT_SEPARATORS.into());
-        let mut fields = Fields::split_at(separators);
+        let mut fields = Fields::split_at(Separators::of(self.analysis, self.state));
         self.add_atoms(atoms, false, &mut fields);
         let unset = fields.unset.take();
         let words: Vec<Word> = fields.finish().into_iter().flat_map(|field| self.glob(field)).collect();

@@ -62,7 +62,8 @@ impl Expander<'_, '_> {
 
     fn add_values(&mut self, values: &[Word], list: Option<&str>, quoted: bool, fields: &mut Fields) {
         if !fields.splits() || quoted && list != Some("@") {
-            let separators = self.variable("IFS").filter(|_| list == Some("*")).unwrap_or_else(|| " ".into());
+            let stated = if list == Some("*") { self.variable("IFS") } else { None };
+            let separators = stated.filter(|text| self.analysis.spend(text.cost())).unwrap_or_else(|| " ".into());
             let mut joined = Word::default();
             for (position, value) in values.iter().enumerate() {
                 joined.extend(separators.units().peek().filter(|_| position > 0));

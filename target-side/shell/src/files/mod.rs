@@ -148,8 +148,8 @@ impl<'a, 'h> Files<'a, 'h> {
     }
 
     /// What an earlier step would have written to a file.
-    pub(crate) fn stored(&self, word: &Word) -> Option<Word> {
-        if let Some(Made::File(text)) = self.planned(word) { Some(text.clone()) } else { None }
+    pub(crate) fn stored(&self, word: &Word) -> Option<&Word> {
+        if let Some(Made::File(text)) = self.planned(word) { Some(text) } else { None }
     }
 
     /// What reading a file would give, as far as earlier steps show it. `-` is the standard input.
@@ -159,7 +159,7 @@ impl<'a, 'h> Files<'a, 'h> {
         } else if word == "-" || self.absolute(word).names_stdin() {
             self.stdin.as_ref().map_or_else(|| Unknown::Any.into(), |input| input.rest().to_word())
         } else {
-            self.stored(word).unwrap_or_else(|| Unknown::FileContent.into())
+            self.stored(word).cloned().unwrap_or_else(|| Unknown::FileContent.into())
         }
     }
 

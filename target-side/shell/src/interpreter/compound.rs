@@ -73,7 +73,8 @@ fn select(analysis: &mut Analysis, subject: &RawWord, arms: &[Arm], mut state: S
     for Arm { patterns, is_fallen_into, body } in arms {
         let mut expander = expand(analysis, &mut state);
         let outcomes: Vec<Option<bool>> = patterns.iter().map(|pattern| expander.matches(pattern, &subject)).collect();
-        let surely_matches = *is_fallen_into || outcomes.contains(&Some(true));
+        // An arm that is fallen into is followed whatever the subject, so it settles nothing for later arms.
+        let surely_matches = outcomes.contains(&Some(true));
         let may_run = *is_fallen_into || !is_settled && outcomes.iter().any(|outcome| *outcome != Some(false));
         analysis.output.forked |= may_run && !surely_matches;
         is_settled |= surely_matches;

@@ -23,6 +23,12 @@ pub(super) fn subshell(analysis: &mut Analysis, lists: &[List], mut state: State
     let states = analysis.within(context, |analysis| script(analysis, lists, vec![state]));
     let statuses = states.iter().map(|state| state.status);
     let status = statuses.reduce(|one, other| if one == other { one } else { Status::Unknown });
+    run_traps(analysis, states);
+    status.unwrap_or_default()
+}
+
+/// For a shell that ends in one of these states.
+fn run_traps(analysis: &mut Analysis, states: Vec<State>) {
     for mut state in states {
         state.flow = Flow::Running;
         for trap in take(&mut state.traps) {
@@ -31,7 +37,6 @@ pub(super) fn subshell(analysis: &mut Analysis, lists: &[List], mut state: State
             }
         }
     }
-    status.unwrap_or_default()
 }
 
 /// Gives every state that the script could leave.
@@ -39,7 +44,7 @@ pub(super) fn script(analysis: &mut Analysis, lists: &[List], mut states: Vec<St
     let follow = |analysis: &mut Analysis| {
         for List { pipelines, in_background } in lists {
             if *in_background {
-                list(analysis, pipelines, states.clone());
+                in_background_shell(analysis, pipelines, states.clone());
                 forget_status(&mut states);
             } else {
                 states = list(analysis, pipelines, states);
@@ -57,6 +62,12 @@ pub(super) fn inline(analysis: &mut Analysis, lists: &[List], state: &mut State)
         *state = last;
     }
     states
+}
+
+fn in_background_shell(analysis: &mut Analysis, pipelines: &[Pipeline], mut states: Vec<State>) {
+    states.iter_mut().for_each(|state| state.traps.clear());
+    let states = list(analysis, pipelines, states);
+    run_traps(analysis, states);
 }
 
 fn forget_status(states: &mut [State]) {
@@ -150,12 +161,18 @@ fn pipeline(analysis: &mut Analysis, steps: &[Step], mut states: Vec<State>) -> 
         for (position, step) in earlier.iter().enumerate() {
             let (is_used, inner) =
                 (analysis.output.is_used || position < last_consumer, State { input, ..state.clone() });
-            input = Some(Input::new(analysis.capture(is_used, |analysis| drop(step::follow(analysis, step, inner)))));
+            input = Some(Input::new(analysis.capture(is_used, |analysis| piped(analysis, step, inner))));
         }
-        step::follow(analysis, last, State { input, ..state.clone() });
+        piped(analysis, last, State { input, ..state.clone() });
         state.status = Status::Unknown;
     }
     states
+}
+
+fn piped(analysis: &mut Analysis, step: &Step, mut state: State) {
+    state.traps.clear();
+    let states = step::follow(analysis, step, state);
+    run_traps(analysis, states);
 }
 
 /// Whether a step of a pipeline could turn its input into operands or commands.

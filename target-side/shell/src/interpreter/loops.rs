@@ -1,5 +1,6 @@
 //! Follows `while`, `until` and `for`.
 
+use std::cell::LazyCell;
 use std::mem::take;
 use std::slice;
 
@@ -7,7 +8,7 @@ use super::compound::condition;
 use super::expand;
 use super::lists::{Fork, branch, merged, script};
 use crate::analysis::{Analysis, Context, STEP_WORK};
-use crate::state::{Flow, State, Status};
+use crate::state::{Flow, Input, State, Status};
 use crate::syntax::{Branch, List, Loop};
 use crate::variables;
 use crate::word::{Position, Unknown, Word};
@@ -28,19 +29,23 @@ fn input_position(states: &[State]) -> Option<Position> {
 
 fn has_several_lines(state: &State) -> bool {
     let line_ends = ['\n', '\0'];
-    state.input.as_ref().is_some_and(|input| input.rest().to_word().trim_end(line_ends).contains(line_ends))
+    let Some(mut rest) = state.input.as_ref().map(Input::rest) else { return false };
+    rest.skip_to(line_ends);
+    while rest.eat(line_ends) {}
+    !rest.is_empty()
 }
 
 /// A loop that reads known input is followed line by line. Any other is followed twice, the second time with
 /// everything that the first round changed made unknown.
 pub(super) fn repeat(analysis: &mut Analysis, each: &Branch, until: bool, start: State) -> Vec<State> {
-    let (wanted, several_lines) = (Status::of(Some(!until)), has_several_lines(&start));
+    let wanted = Status::of(Some(!until));
+    let several_lines = LazyCell::new(|| has_several_lines(&start));
     let (mut done, mut states, mut blind_rounds) = (Vec::new(), vec![start.clone()], 0);
     while blind_rounds < BLIND_ROUNDS && !states.is_empty() && analysis.spend(STEP_WORK) {
         let before = input_position(&states);
         let Fork { taken, passed } = condition(analysis, &each.condition, states, wanted);
         let reads = input_position(&taken) > before;
-        let in_bulk = analysis.context.in_bulk || reads && several_lines;
+        let in_bulk = analysis.context.in_bulk || reads && *several_lines;
         // A body that never runs is followed once, as unreached.
         let is_first_round = done.is_empty() && before == input_position(slice::from_ref(&start));
         let others = if is_first_round { passed.as_slice() } else { &[] };
@@ -59,7 +64,7 @@ pub(super) fn repeat(analysis: &mut Analysis, each: &Branch, until: bool, start:
         }
     }
     if done.is_empty() {
-        done.push(start);
+        done.push(start.clone());
     }
     resume(&mut done, Flow::Breaking);
     done.iter_mut().for_each(|state| state.status = Status::Unknown);

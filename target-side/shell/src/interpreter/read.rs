@@ -5,33 +5,46 @@ use crate::analysis::Analysis;
 use crate::arguments::Arguments;
 use crate::files::Files;
 use crate::state::{State, Status};
-use crate::variables::{self, DEFAULT_SEPARATORS};
-use crate::word::{Unknown, Word};
+use crate::variables::{self, Separators};
+use crate::word::{Reader, Unit, Unknown, Word};
 
 pub(super) fn line(analysis: &mut Analysis, words: &[Word], state: &mut State) {
     let arguments = Arguments::with_valued("-a -d -i -n -N -p -t -u", words, None);
     check_names(analysis, &arguments.operands);
-    let delimiter = arguments.value_or("-d", "\n").lossy().chars().next().unwrap_or('\0');
-    let input = state.input.as_mut().filter(|_| !arguments.has("-u -n -N"));
-    let line = input.map(|input| input.read_line(delimiter)).filter(|line| !line.is_unknown());
-    state.status = Status::of(line.as_ref().map(|line| !line.is_empty()));
+    let delimiter = arguments.value_or("-d", "\n").units().next().unwrap_or(Unit::Char('\0'));
+    let can_follow = !arguments.has("-u -n -N") && !matches!(delimiter, Unit::Unknown(_));
+    let input = state.input.as_mut().filter(|_| can_follow);
+    let outcome =
+        input.map(|input| input.read_line(delimiter)).filter(|line| !line.as_ref().is_some_and(Word::is_unknown));
+    state.status = Status::of(outcome.as_ref().map(Option::is_some));
 
-    let separators = variables::value(analysis, state, "IFS").unwrap_or_else(|| DEFAULT_SEPARATORS.into());
-    let separates = |c: char| separators.contains(c);
-    let is_space = |c: char| c.is_ascii_whitespace() && separates(c);
-    let mut rest = line.map(|line| line.trim_end(delimiter).trim(is_space));
+    let separators = Separators::of(analysis, state);
+    let is_space = |c: char| c.is_ascii_whitespace() && separators.has(Unit::Char(c));
+    let line = outcome.map(|line| line.unwrap_or_default().trim(is_space));
+    let mut rest = line.as_ref().map(Word::units);
+    let next_field = |rest: &mut Reader| {
+        let field = rest.take_units(|unit| !separators.has(unit));
+        rest.next();
+        rest.take_known(is_space);
+        field
+    };
     if let Some(array) = arguments.value("-a") {
-        let fields = rest.map_or_else(|| vec![Unknown::Any.into()], |rest| rest.fields(separates).collect());
+        let all_fields = |mut rest: Reader| {
+            let fields = std::iter::from_fn(|| (!rest.is_empty()).then(|| next_field(&mut rest)));
+            fields.filter(|field| !field.is_empty()).collect()
+        };
+        let fields = rest.map_or_else(|| vec![Unknown::Any.into()], all_fields);
         return variables::assign(analysis, state, &array.lossy(), fields);
     }
     let names = if arguments.operands.is_empty() { &["REPLY".into()] } else { arguments.operands.as_slice() };
     for (position, name) in names.iter().enumerate() {
-        // The last name takes all that is left.
-        let is_last = position + 1 == names.len();
-        let split = rest.map(|rest| rest.split_once(separates).filter(|_| !is_last).unwrap_or((rest, Word::default())));
-        let (field, after) = split.unzip();
-        variables::assign(analysis, state, &name.lossy(), vec![field.unwrap_or_else(|| Unknown::Any.into())]);
-        rest = after.map(|after| after.trim_start(is_space));
+        let field = match &mut rest {
+            None => Unknown::Any.into(),
+            // The last name takes all that is left.
+            Some(rest) if position + 1 == names.len() => rest.to_word(),
+            Some(rest) => next_field(rest),
+        };
+        variables::assign(analysis, state, &name.lossy(), vec![field]);
     }
 }
 

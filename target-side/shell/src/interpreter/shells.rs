@@ -135,7 +135,7 @@ impl Shell<'_, '_> {
     /// For a program given by its path: follows a script that an earlier step of the same command wrote there.
     pub(super) fn stored_script(&mut self, state: &State) {
         let path = self.call.path;
-        let Some(text) = Files::new(self.analysis, state).stored(path) else { return };
+        let Some(text) = Files::new(self.analysis, state).stored(path).cloned() else { return };
         let first_line = text.before('\n').trim_end('\r');
         let is_for_shell = !first_line.starts_with("#!")
             || first_line.split([' ', '/']).any(|word| word.is_one_of("sh bash dash zsh"));

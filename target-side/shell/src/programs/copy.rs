@@ -57,7 +57,7 @@ pub(super) fn copy(call: &Call, effects: &mut Effects) {
             source.name = None;
         }
         sources.push(source);
-        if let Some(text) = files.stored(word) {
+        if let Some(text) = files.stored(word).cloned() {
             files.store(&target, text);
         }
     }
@@ -69,7 +69,8 @@ pub(super) fn rename(call: &Call, effects: &mut Effects) {
     let (arguments, mut files) = (&call.arguments, effects.files());
     let Some((sources, destination)) = sources_and_destination(arguments) else { return };
     for (source, target) in targets(sources, &destination, arguments, &files) {
-        let (path, is_directory, text) = (files.absolute(source), files.is_directory(source), files.stored(source));
+        let (path, is_directory, text) =
+            (files.absolute(source), files.is_directory(source), files.stored(source).cloned());
         // A move can carry a secret out from under its name.
         files.carry(source);
         if !path.is_unknown() || call.scrutiny.strict {

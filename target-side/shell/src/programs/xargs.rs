@@ -6,6 +6,9 @@ use super::{Call, Effects};
 use crate::arguments::Arguments;
 use crate::word::{Unit, Unknown, Word};
 
+/// Takes the place of a mark that is not plain text. No real argument holds it.
+const STAND_IN: &str = "\0";
+
 pub(super) fn xargs(call: &Call, effects: &mut Effects) {
     let (arguments, is_parallel) = (&call.arguments, call.name == "parallel");
     let mut parts = arguments.operands.splitn(2, |word| is_parallel && word == ":::");
@@ -13,7 +16,13 @@ pub(super) fn xargs(call: &Call, effects: &mut Effects) {
     let mut command = given.map_or_else(|| vec!["echo".into()], <[Word]>::to_vec);
     let has_braces = is_parallel && command.iter().any(|word| word.contains("{}"));
     let implied_mark = (arguments.has("-i --replace") || has_braces).then_some("{}".into());
-    let mark = arguments.value("-I -i -J --replace").map(Word::lossy).or(implied_mark).filter(|mark| !mark.is_empty());
+    let mark = arguments.value("-I -i -J --replace").cloned().or(implied_mark).filter(|mark| !mark.is_empty());
+    if let Some(odd) = mark.as_ref().filter(|mark| mark.known().is_none()) {
+        if !effects.spend(odd.len() * command.iter().map(Word::len).sum::<usize>()) {
+            return;
+        }
+        command = command.iter().map(|word| word.replace_word(odd, STAND_IN)).collect();
+    }
     let names = match parts.next() {
         Some(names) => names.to_vec(),
         None => {
@@ -26,7 +35,7 @@ pub(super) fn xargs(call: &Call, effects: &mut Effects) {
         command = vec!["sh".into(), "-c".into(), Word::joined(&command, " ") + if has_braces { "" } else { " {}" }];
     }
     let feed = match &mark {
-        Some(mark) => Feed::Replacing(mark),
+        Some(mark) => Feed::Replacing(mark.known().unwrap_or(STAND_IN)),
         None if is_parallel && command.first().is_some_and(|first| first == "sh") => Feed::Replacing("{}"),
         None if is_parallel || arguments.value_or("-n -L --max-args", "") == "1" => Feed::AppendedEach,
         None => Feed::Appended,
@@ -37,10 +46,15 @@ pub(super) fn xargs(call: &Call, effects: &mut Effects) {
 }
 
 fn names_in(input: &Word, arguments: &Arguments, by_lines: bool) -> Vec<Word> {
-    let stated = arguments.value("-d --delimiter").and_then(|text| text.unescaped().lossy().chars().next());
-    match stated.or(arguments.has("-0 --null").then_some('\0')).or(by_lines.then_some('\n')) {
+    let stated = arguments.value("-d --delimiter").and_then(|text| text.unescaped().units().next());
+    let implied = arguments.has("-0 --null").then_some('\0').or(by_lines.then_some('\n'));
+    match stated.or(implied.map(Unit::Char)) {
         // Where a listing's own separator was not followed, its lines still are the names.
-        Some(delimiter) => input.fields([delimiter, '\n']).collect(),
+        Some(Unit::Char(delimiter)) => input.fields([delimiter, '\n']).collect(),
+        Some(Unit::Byte(byte)) => {
+            input.replace_word(&(Word::default() + Unit::Byte(byte)), "\n").fields('\n').collect()
+        }
+        Some(Unit::Unknown(_)) => vec![Unknown::Any.into()],
         None => split_quoted(input),
     }
 }

@@ -70,11 +70,15 @@ impl Parser<'_> {
         if self.is_at_script_end() {
             return Ok(None);
         }
+        if self.is_at("\n") {
+            // `!` and `time` reach no further than their line.
+            return Ok(Some(Pipeline { runs, negated, steps: Vec::new() }));
+        }
         let mut steps = vec![self.step()?];
         self.skip_blanks();
         while !self.is_at("||") && (self.input.eat("|&") || self.input.eat('|')) {
             self.prefixes(false)?;
-            if self.is_at_script_end() {
+            if self.is_at_script_end() || self.is_at("\n") {
                 return Err(self.unexpected());
             }
             steps.push(self.step()?);
@@ -87,8 +91,9 @@ impl Parser<'_> {
     /// After a pipe, `time` is the program of that name.
     fn prefixes(&mut self, starts_pipeline: bool) -> Parsed<bool> {
         let mut negated = false;
+        self.skip_lines()?;
         loop {
-            self.skip_lines()?;
+            self.skip_blanks();
             if self.eat_keyword("!") {
                 negated = !negated;
             } else if self.eat_keyword("coproc") {

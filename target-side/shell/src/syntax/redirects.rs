@@ -66,7 +66,7 @@ impl Parser<'_> {
         }
         let target = match operator {
             "<<<" => Target::Text(word),
-            "<<" | "<<-" => self.expect_document(&self.input.since(start), operator == "<<-"),
+            "<<" | "<<-" => self.expect_document(&word, &self.input.since(start), operator == "<<-"),
             "<" => Target::Read(word),
             "<>" | ">>" | "&>>" => Target::Append(word),
             "<&" | ">&" => Target::Duplicate(word),
@@ -76,9 +76,8 @@ impl Parser<'_> {
     }
 
     /// The delimiter is its source without the quoting. Nothing in it is expanded.
-    fn expect_document(&mut self, source: &Word, strips_tabs: bool) -> Target {
+    fn expect_document(&mut self, parts: &[Part], source: &Word, strips_tabs: bool) -> Target {
         let source = source.without("\\\n");
-        let parts = self.inner(&source).word(Within::Command).unwrap_or_default();
         let texts: Option<Vec<&Word>> = parts.iter().map(|part| literal(slice::from_ref(part))).collect();
         let delimiter = texts.map_or_else(|| source.without(QUOTING), |texts| Word::joined(texts, ""));
         let (expands, body) = (!source.contains(QUOTING), Rc::new(OnceCell::new()));
@@ -116,7 +115,7 @@ impl Parser<'_> {
     /// Inside `$(`, the delimiter may share its line with the closing bracket.
     fn eat_delimiter_before_bracket(&mut self, delimiter: &Word) -> bool {
         let mut rest = self.input;
-        let is_there = delimiter.units().all(|unit| rest.next() == Some(unit)) && rest.known().starts_with(')');
+        let is_there = rest.eat_word(delimiter) && rest.known().starts_with(')');
         if is_there {
             self.input = rest;
         }

@@ -80,6 +80,25 @@ impl<'a> Reader<'a> {
         true
     }
 
+    /// Takes `word` if it comes next. Its unknown parts must be of the same kinds.
+    pub(crate) fn eat_word(&mut self, word: &Word) -> bool {
+        let mut rest = *self;
+        let is_next = word.units().all(|unit| rest.next() == Some(unit));
+        if is_next {
+            *self = rest;
+        }
+        is_next
+    }
+
+    /// Takes the units that come next and pass `test`.
+    pub(crate) fn take_units(&mut self, test: impl Fn(Unit) -> bool) -> Word {
+        let start = *self;
+        while self.peek().is_some_and(&test) {
+            self.next();
+        }
+        self.since(start)
+    }
+
     /// Takes the known characters that come next and pass `test`.
     pub(crate) fn take_known(&mut self, test: impl Fn(char) -> bool) -> &'a str {
         self.advance(self.known.find(|c| !test(c)).unwrap_or(self.known.len()))

@@ -28,7 +28,7 @@ impl Word {
     /// What follows `prefix`, whose unknown parts must be of the same kinds.
     pub(crate) fn strip_word(&self, prefix: &Self) -> Option<Self> {
         let mut rest = self.units();
-        prefix.units().all(|unit| rest.next() == Some(unit)).then(|| rest.to_word())
+        rest.eat_word(prefix).then(|| rest.to_word())
     }
 
     pub(crate) fn trim_start(&self, needle: impl Needle) -> Self {
@@ -122,6 +122,19 @@ impl Word {
             }
             result += replacement;
         }
+    }
+
+    /// For a `mark` that need not be plain text.
+    pub(crate) fn replace_word(&self, mark: &Self, replacement: &str) -> Self {
+        let (mut result, mut rest) = (Self::default(), self.units());
+        while !rest.is_empty() {
+            if !mark.is_empty() && rest.eat_word(mark) {
+                result += replacement;
+            } else {
+                result.extend(rest.next());
+            }
+        }
+        result
     }
 
     pub(crate) fn without(&self, needle: impl Needle) -> Self {
