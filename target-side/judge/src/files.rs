@@ -25,6 +25,13 @@ fn covers(rule: &Rule, file: &FileFact) -> bool {
     rule.on.is_empty() || rule.on.iter().any(|operation| operations.contains(operation))
 }
 
+/// A path rule, and the first path that it matches.
+struct RuleMatch<'a> {
+    rule: &'a Sourced<Rule>,
+    pattern: &'a Pattern,
+    path: Option<PathBuf>,
+}
+
 impl FileFact {
     /// One ordinary file that somebody picked by name goes by the access table alone.
     pub(crate) fn goes_by_deletion_steps(&self) -> bool {
@@ -109,8 +116,8 @@ impl<'a> Check<'a> {
 
     fn path_rules(&mut self, file: &FileFact) {
         let criteria = self.criteria;
-        for (Sourced { value: rule, source }, pattern) in self.rules_on(file) {
-            if let Some(path) = self.matching_path(rule, pattern, file) {
+        for RuleMatch { rule: Sourced { value: rule, source }, path, .. } in self.rule_matches(file) {
+            if let Some(path) = path {
                 self.find(rule.decision, &rule.id, source, || {
                     format!("{} would be {}: {}", criteria.place(&path), file.done(), one_line(&reason_of(rule)))
                 });
@@ -119,14 +126,29 @@ impl<'a> Check<'a> {
     }
 
     /// A rule that objects also counts for the name that was asked for, and for anything inside.
-    fn matching_path(&self, rule: &Rule, pattern: &Pattern, file: &FileFact) -> Option<PathBuf> {
-        let matches = |path: &Path| pattern.matches(path, &self.in_force.anchors);
-        if matches(&file.resolved) || rule.decision > Allow && matches(&file.requested) {
-            return Some(file.resolved.clone());
+    fn rule_matches(&self, file: &FileFact) -> Vec<RuleMatch<'a>> {
+        let anchors = &self.in_force.anchors;
+        let is_renamed = file.requested != file.resolved;
+        let on_itself = |(rule, pattern): (&'a Sourced<Rule>, &'a Pattern)| {
+            let matches = pattern.matches(&file.resolved, anchors)
+                || is_renamed && rule.value.decision > Allow && pattern.matches(&file.requested, anchors);
+            RuleMatch { rule, pattern, path: matches.then(|| file.resolved.clone()) }
+        };
+        let mut all: Vec<RuleMatch> = self.rules_on(file).map(on_itself).collect();
+        let mut unmatched: Vec<&mut RuleMatch> =
+            all.iter_mut().filter(|it| it.path.is_none() && it.rule.value.decision > Allow).collect();
+        for inner in &file.inside {
+            if unmatched.is_empty() {
+                break;
+            }
+            let (resolved, requested) = (file.resolved.join(inner), is_renamed.then(|| file.requested.join(inner)));
+            let covers =
+                |pattern: &Pattern| requested.iter().chain([&resolved]).any(|path| pattern.matches(path, anchors));
+            for matched in unmatched.extract_if(.., |it| covers(it.pattern)) {
+                matched.path = Some(resolved.clone());
+            }
         }
-        let mut inside = file.inside.iter().take_while(|_| rule.decision > Allow);
-        let inner = inside.find(|inner| matches(&file.resolved.join(inner)) || matches(&file.requested.join(inner)))?;
-        Some(file.resolved.join(inner))
+        all
     }
 
     /// A copy hands over every secret inside.

@@ -1,5 +1,6 @@
 //! Findings, and the one verdict that they add up to.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use hookgate_config::Decision;
@@ -8,7 +9,7 @@ use hookgate_protocol::{ALSO, Code, Failure, Verdict};
 
 use crate::criteria::{Criteria, HostRules};
 
-/// A glob can yield thousands of findings that all say the same.
+/// A glob can yield thousands of findings that all say the same. Of one rule this many are shown, and the rest counted.
 const MOST_OF_A_KIND: usize = 6;
 
 /// What one rule or hook says about one part of an event.
@@ -50,6 +51,8 @@ impl Finding {
 #[derive(Clone, Debug)]
 pub struct Ruling {
     findings: Vec<Finding>,
+    /// The reasons past [`MOST_OF_A_KIND`], by decision and rule.
+    counted: BTreeMap<(Decision, String), BTreeSet<String>>,
     reported: Option<Finding>,
     notes: Vec<String>,
     report_only: bool,
@@ -61,6 +64,7 @@ impl Ruling {
     pub fn new(host: &HostRules) -> Self {
         Self {
             findings: Vec::new(),
+            counted: BTreeMap::new(),
             reported: None,
             notes: Vec::new(),
             report_only: host.report_only,
@@ -73,7 +77,7 @@ impl Ruling {
         let most = match decision {
             Decision::Allow if stated => 2,
             Decision::Allow => 1,
-            Decision::Ask | Decision::Deny => MOST_OF_A_KIND,
+            Decision::Ask | Decision::Deny => return true,
         };
         self.findings.iter().filter(|known| known.decision == decision && known.from_host == from_host).count() < most
     }
@@ -93,7 +97,18 @@ impl Ruling {
             .iter()
             .any(|known| (known.decision, &known.reason) == (finding.decision, &finding.reason))
         {
+            self.show_or_count(finding);
+        }
+    }
+
+    fn show_or_count(&mut self, finding: Finding) {
+        let is_of_its_kind = |known: &&Finding| {
+            (known.decision, &known.rule, known.from_host) == (finding.decision, &finding.rule, finding.from_host)
+        };
+        if finding.decision == Decision::Allow || self.findings.iter().filter(is_of_its_kind).count() < MOST_OF_A_KIND {
             self.findings.push(finding);
+        } else {
+            self.counted.entry((finding.decision, finding.rule)).or_default().insert(finding.reason);
         }
     }
 
@@ -106,6 +121,9 @@ impl Ruling {
 
     pub(crate) fn absorb(&mut self, other: Self) {
         other.findings.into_iter().chain(other.reported).for_each(|finding| self.add(finding));
+        for (kind, reasons) in other.counted {
+            self.counted.entry(kind).or_default().extend(reasons);
+        }
         other.notes.into_iter().for_each(|note| self.note(note));
     }
 
@@ -117,6 +135,11 @@ impl Ruling {
     /// The findings that ask or deny.
     pub fn objections(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.decision > Decision::Allow)
+    }
+
+    /// The reasons of the objections that a verdict only counts.
+    pub fn counted_reasons(&self) -> impl Iterator<Item = &str> {
+        self.counted.values().flatten().map(String::as_str)
     }
 
     /// What a report-only host policy would have stopped.
@@ -141,6 +164,10 @@ impl Ruling {
             // One answer covers every question, so the person must see them all.
             let others = self.objections().filter(|other| other.decision == deciding.decision && *other != deciding);
             verdict.notes.extend(others.map(|other| format!("{ALSO}{}", other.reason)));
+            let counted = self.counted.iter().filter(|((decision, _), _)| *decision == deciding.decision);
+            verdict
+                .notes
+                .extend(counted.map(|((_, rule), more)| format!("{ALSO}{} more under the rule {rule}", more.len())));
         }
         verdict.notes.extend(self.notes.iter().cloned());
         if let Some(would) = &self.reported {

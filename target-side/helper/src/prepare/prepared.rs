@@ -70,6 +70,7 @@ impl Prepared {
         for finding in ruling.objections() {
             text += &format!("{} {} {}\n", finding.decision, finding.rule, finding.reason);
         }
+        text.extend(ruling.counted_reasons());
         if let Work::Export { manifest, .. } = &self.work {
             text += &manifest::digest(manifest);
         }
