@@ -51,8 +51,8 @@ pub trait Repository {
     fn has_ref(&self, name: &str) -> bool;
     /// Whether `branch` has commits that no other branch, remote branch or tag reaches.
     fn is_unmerged(&self, branch: &str) -> Result<bool, String>;
-    /// How many commits only the current branch reaches, and `target` does not.
-    fn commits_lost_by_reset(&self, target: &str) -> Result<usize, String>;
+    /// How many commits only the current branch reaches, and `target` does not. With no target, the most that any could lose.
+    fn commits_lost_by_reset(&self, target: Option<&str>) -> Result<usize, String>;
 }
 
 /// Where a command starts, and how closely it is to be followed.

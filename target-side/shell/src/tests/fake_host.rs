@@ -183,7 +183,7 @@ impl Repository for FakeRepository {
         Ok(branch == "idea")
     }
 
-    fn commits_lost_by_reset(&self, _: &str) -> Result<usize, String> {
+    fn commits_lost_by_reset(&self, _: Option<&str>) -> Result<usize, String> {
         Ok(0)
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::{BranchType, Reference, Repository, Revwalk, Status, StatusOptions};
+use git2::{BranchType, ErrorCode, Reference, Repository, Revwalk, Status, StatusOptions};
 use hookgate_shell::{Change, Repository as _};
 
 use super::{Repositories, message, open, program};
@@ -47,6 +47,16 @@ pub(super) fn unsaved_work(root: &Path, cache: &Repositories) -> Result<Option<&
 impl<'a> GitState<'a> {
     pub(crate) fn at(root: &Path, cache: &'a Repositories) -> Self {
         Self { root: root.into(), library: open(root).ok(), cache }
+    }
+
+    fn commits_lost_by_program(&self, target: Option<&str>) -> Result<usize, String> {
+        let commit_of = |name| program::text(&self.root, &["rev-parse", "--verify", "--end-of-options", name]);
+        let kept = target.map(commit_of).transpose()?;
+        let exclude = format!("--exclude={}", self.current_branch()?.unwrap_or_default());
+        let mut arguments = vec!["rev-list", "--count", "HEAD", "--not", &exclude, "--branches", "--remotes", "--tags"];
+        arguments.extend(kept.as_deref());
+        arguments.push("--");
+        program::text(&self.root, &arguments)?.parse().map_err(|error| format!("git gave no count: {error}"))
     }
 
     /// Whether `reference` has commits that nothing else reaches. `branch` is its short name, if it is a branch.
@@ -184,12 +194,18 @@ impl hookgate_shell::Repository for GitState<'_> {
         self.cache.get(&worktree_at(&self.root).ok_or("it has no worktree")?).tracked_files(below)
     }
 
-    fn commits_lost_by_reset(&self, target: &str) -> Result<usize, String> {
-        let library = self.library.as_ref().ok_or("its format cannot be read")?;
+    fn commits_lost_by_reset(&self, target: Option<&str>) -> Result<usize, String> {
+        let Some(library) = &self.library else { return self.commits_lost_by_program(target) };
         let lost = || {
-            let (head, mut walk) = (library.head()?, library.revwalk()?);
+            let head = match library.head() {
+                Err(error) if error.code() == ErrorCode::UnbornBranch => return Ok(0),
+                head => head?,
+            };
+            let mut walk = library.revwalk()?;
             walk.push_head()?;
-            walk.hide(library.revparse_single(target)?.peel_to_commit()?.id())?;
+            if let Some(target) = target {
+                walk.hide(library.revparse_single(target)?.peel_to_commit()?.id())?;
+            }
             hide_others(library, &mut walk, head.name_bytes())?;
             Ok(walk.count())
         };

@@ -58,10 +58,22 @@ pub(super) fn check_rewind(git: &Git, target: &Word, effects: &mut Effects) {
         return effects.concern("git.discard", "git would abandon the commit that this command has just made");
     }
     let head_is_as_on_disk = !planned.head_kept && planned.branch.is_none();
-    if let Some(repository) = git.repository().filter(|_| head_is_as_on_disk)
-        && let Ok(commits @ 1..) = repository.commits_lost_by_reset(&target.lossy())
-    {
-        let reason = format!("git would abandon {} that no other branch has", count(commits, "commit"));
-        effects.concern("git.discard", reason);
-    }
+    let Some(repository) = git.repository().filter(|_| head_is_as_on_disk && !target.is_one_of("HEAD @")) else {
+        return;
+    };
+    let abandon = |commits| format!("abandon {} that no other branch has", count(commits, "commit"));
+    let (rule, reason) = match target.known().map(|target| repository.commits_lost_by_reset(Some(target))) {
+        Some(Ok(0)) => return,
+        Some(Ok(commits)) => ("git.discard", format!("git would {}", abandon(commits))),
+        // A target that cannot be found now, such as one that an earlier step fetches, could be any commit.
+        None | Some(Err(_)) => match repository.commits_lost_by_reset(None) {
+            Ok(0) => return,
+            Ok(commits) => (
+                "git.unknown-state",
+                format!("where {} leads is not known yet, so git may {}", target.shown(), abandon(commits)),
+            ),
+            Err(cause) => ("git.unknown-state", format!("git may abandon commits, which cannot be checked: {cause}")),
+        },
+    };
+    effects.concern(rule, reason);
 }
