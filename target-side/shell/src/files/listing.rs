@@ -1,11 +1,14 @@
 //! Looking into directories, within the limit on visits.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use hookgate_protocol::Kind;
 
 use super::{Excludes, Files};
+use crate::analysis::Analysis;
+use crate::effect::{Act, Concern};
+use crate::host::Follow;
 use crate::pattern::{Pattern, widened};
 use crate::word::Word;
 
@@ -14,6 +17,28 @@ const MOST_LISTED: usize = 50_000;
 /// A longer component of a glob is not matched, since the cost is its length times that of each name.
 const LONGEST_COMPONENT: usize = 1024;
 const LISTING_WORK: usize = 256;
+/// A larger tree is not sent to another host without a question.
+const MOST_SEARCHED: usize = 200_000;
+const SEARCH_WORK: usize = 32;
+
+/// What was found below a directory, and why anything is missing.
+#[derive(Default)]
+struct Tree {
+    paths: Vec<Word>,
+    gaps: Vec<Gap>,
+}
+
+enum Gap {
+    Unreadable(io::Error),
+    CutShort,
+}
+
+impl Tree {
+    fn cut_short(mut self) -> Self {
+        self.gaps.push(Gap::CutShort);
+        self
+    }
+}
 
 impl Files<'_, '_> {
     /// The names in a directory, each with whether it is a real directory. `None` past the limit.
@@ -34,26 +59,74 @@ impl Files<'_, '_> {
     /// The paths below a directory, relative to it and parents first.
     /// `None` when there are too many, or some cannot be seen.
     pub(crate) fn paths_below(&mut self, directory: &Word, excludes: &Excludes) -> Option<Vec<Word>> {
+        let tree = self.walk(directory, excludes, |analysis, found| found < MOST_LISTED && analysis.visit());
+        tree.gaps.is_empty().then_some(tree.paths)
+    }
+
+    /// Reads all that a program could read in a tree for which [`Self::paths_below`] has no list.
+    pub(crate) fn read_unlisted(&mut self, directory: &Word, excludes: &Excludes) {
+        let path = self.absolute(directory);
+        if path.is_unknown() || self.kind_on_disk(&path.to_path(), Follow::Last) != Kind::Directory {
+            return self.touch(Act::Read, directory);
+        }
+        let tree = self.walk(&path, excludes, |analysis, found| found < MOST_SEARCHED && analysis.spend(SEARCH_WORK));
+        self.read_listed(directory, &tree.paths);
+        for gap in tree.gaps {
+            let (rule, cause) = match gap {
+                // What this account cannot list, it cannot send either.
+                Gap::Unreadable(error)
+                    if error.kind() == ErrorKind::PermissionDenied && !self.analysis.context.elevated =>
+                {
+                    continue;
+                }
+                Gap::Unreadable(error) => {
+                    (Concern::UNEXAMINED_PATH, format!("a directory in it cannot be read ({error})"))
+                }
+                Gap::CutShort => ("shell.entries", "it has more than the limit of 200,000 entries".into()),
+            };
+            let reason =
+                format!("{} cannot be searched for secrets, since {cause}; exclude a part of it", directory.shown());
+            self.analysis.recorder.doubt(rule, reason);
+        }
+    }
+
+    /// `may_go_on` is given the number of paths so far.
+    fn walk(
+        &mut self,
+        directory: &Word,
+        excludes: &Excludes,
+        may_go_on: impl Fn(&mut Analysis, usize) -> bool,
+    ) -> Tree {
         let (host, root) = (self.analysis.host, self.on_disk(directory));
-        let (mut paths, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+        let (mut tree, mut pending) = (Tree::default(), vec![PathBuf::new()]);
         while let Some(below) = pending.pop() {
             let entries = match host.entries(&root.join(&below)) {
-                _ if host.is_cancelled() => return None,
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                entries => entries.ok()?,
+                _ if host.is_cancelled() => return tree.cut_short(),
+                Ok(entries) => entries,
+                Err(error) => {
+                    tree.gaps.extend((error.kind() != ErrorKind::NotFound).then_some(Gap::Unreadable(error)));
+                    continue;
+                }
             };
             for entry in entries {
-                let (name, kind) = entry.ok()?;
-                let (path, is_directory) = (below.join(name), kind == Kind::Directory);
+                let (path, is_directory) = match entry {
+                    Ok((name, kind)) => (below.join(name), kind == Kind::Directory),
+                    Err(error) => {
+                        tree.gaps.push(Gap::Unreadable(error));
+                        break;
+                    }
+                };
                 let relative = Word::from_os(&path);
                 if !excludes.cover(&relative, is_directory) {
-                    paths.push(relative);
-                    (paths.len() < MOST_LISTED && self.analysis.visit()).then_some(())?;
+                    tree.paths.push(relative);
+                    if !may_go_on(self.analysis, tree.paths.len()) {
+                        return tree.cut_short();
+                    }
                     pending.extend(is_directory.then_some(path));
                 }
             }
         }
-        Some(paths)
+        tree
     }
 
     /// The sorted matches, or `None` when the word is no glob or the disk cannot tell.

@@ -76,7 +76,7 @@ impl Transfer<'_> {
                 }
             } else if self.is_recursive() || !effects.files().is_directory(word) {
                 let source = self.local_source(word, &excludes, &mut effects.files());
-                self.send(word, &source, receiver.is_some(), &mut effects.files());
+                self.send(word, &source, &excludes, receiver.is_some(), &mut effects.files());
                 sources.push(source);
             }
         }
@@ -119,11 +119,12 @@ impl Transfer<'_> {
     }
 
     /// What happens on this host to a source here.
-    fn send(&self, word: &Word, source: &Source, leaves_host: bool, files: &mut Files) {
+    fn send(&self, word: &Word, source: &Source, excludes: &Excludes, leaves_host: bool, files: &mut Files) {
         // What goes to another host hands over every secret inside.
         let inside_matters = (leaves_host || self.call.scrutiny.path_rules) && !self.call.context.unreached;
         match &source.files {
             Some(inside) if inside_matters => files.read_listed(word, inside),
+            None if inside_matters && source.is_directory => files.read_unlisted(word, excludes),
             _ => files.touch(Act::Read, word),
         }
         if self.has("--remove-source-files") {
