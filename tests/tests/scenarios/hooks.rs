@@ -26,6 +26,7 @@ both!(each_operation_fires_its_events_once, |w| {
     for (args, expected) in [
         (&["read", "dir/a"][..], "before-tool before-read after-tool"),
         (&["grep", "x", "dir"], "before-tool before-read before-read after-tool"),
+        (&["grep", "absent", "dir"], "before-tool after-tool"),
         (&["list", "dir"], "before-tool after-tool"),
         (&["edit", "dir/a", "--old", "x", "--new", "y"], "before-tool before-edit after-tool after-edit"),
         (&["copy", "dir/a", "c"], "before-tool before-edit after-tool after-edit"),
@@ -180,7 +181,7 @@ both!(match_names_paths_tools_or_commands, |w| {
     );
     w.symlink("alias", "shut.txt");
     w.check(["read", "alias"]).denies();
-    w.json(["grep", "needle", "."]).applied().has("/skipped", 1).never_says("shut.txt");
+    w.json(["grep", "needle", "."]).applied().has("/skipped", 0).says("open").never_says("shut.txt");
     w.check(["delete", "open"]).denies();
     w.check(["copy", "open", "move"]).allows();
     w.check(["exec", "echo start && du -s /"]).denies();

@@ -75,12 +75,11 @@ fn candidates(
 
 /// An approval of the root covers the files that raise the same question, and no other.
 fn may(act: Act, root: &OpenPath, relative: &Path, kind: Kind, scope: &Scope, ruling: &Ruling) -> bool {
-    let (requested, resolved) = (root.requested.join(relative), root.resolved.join(relative));
-    let file = Resolved { requested: requested.clone(), ..Resolved::assumed(&resolved, kind) };
+    let file =
+        Resolved { requested: root.requested.join(relative), ..Resolved::assumed(&root.resolved.join(relative), kind) };
     let own = scope.criteria().objections_to(scope.file(act, &file));
     let was_approved = |rule: &str| ruling.objections().any(|approved| approved.rule == rule);
     own.objections().all(|finding| finding.decision == Decision::Ask && was_approved(&finding.rule))
-        && (act != Act::Read || hooks::allow_reading(scope, &requested, &resolved))
 }
 
 pub(super) fn find(root: &OpenPath, glob: &str, page: Page, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
@@ -144,7 +143,11 @@ pub(super) fn grep(root: &OpenPath, search: &Search, scope: &Scope, ruling: &Rul
         let search_one = |searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path| {
             may(Act::Read, root, path, Kind::File, scope, ruling).then_some(())?;
             let file = sys::open_beneath(directory.as_fd(), path, OFlags::RDONLY | OFlags::NONBLOCK).ok()?;
-            search_file(searcher, matcher, file.into(), path, wanted, &scope.cancel).ok()
+            let found = search_file(searcher, matcher, file.into(), path, wanted, &scope.cancel).ok()?;
+            // A refused file must look like one with no match, or the count of skipped files would tell what it holds.
+            let is_shown =
+                !found.is_empty() && hooks::allow_reading(scope, &root.requested.join(path), &root.resolved.join(path));
+            Some(if is_shown { found } else { Vec::new() })
         };
         (matches, skipped) = search_files(&files, &matcher, wanted, &scope.cancel, search_one);
         skipped += unreadable;
