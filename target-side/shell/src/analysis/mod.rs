@@ -12,7 +12,7 @@ use budget::Budget;
 pub(crate) use budget::STEP_WORK;
 use output::Output;
 pub(crate) use planned::{Made, Planned, PlannedRepository};
-use recorder::Recorder;
+pub(crate) use recorder::{Recorder, Use};
 
 use crate::effect::Report;
 use crate::host::{Host, Scrutiny, Surroundings};
@@ -57,6 +57,8 @@ pub(crate) struct Context {
     pub(crate) in_function: bool,
     /// It runs under `sudo` or its kin.
     pub(crate) elevated: bool,
+    /// Part of the script comes from a file on disk.
+    pub(crate) includes_file: bool,
 }
 
 /// What expansion noticed about the words of the current command.

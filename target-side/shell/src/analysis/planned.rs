@@ -12,7 +12,7 @@ const MOST_LEVELS: usize = 64;
 #[derive(Default)]
 pub(crate) struct Planned {
     files: HashMap<PathBuf, Made>,
-    has_links: bool,
+    link_changes: usize,
     repositories: HashMap<(PathBuf, bool), PlannedRepository>,
     names_made: usize,
     /// Some step may have changed files in ways not listed here, so the disk no longer says how a test comes out.
@@ -53,7 +53,11 @@ impl Planned {
     }
 
     pub(crate) fn has_links(&self) -> bool {
-        self.has_links
+        self.link_changes > 0
+    }
+
+    pub(crate) fn link_changes(&self) -> usize {
+        self.link_changes
     }
 
     pub(crate) fn at(&self, path: &Path) -> Option<&Made> {
@@ -65,8 +69,9 @@ impl Planned {
     }
 
     pub(crate) fn insert(&mut self, path: &Path, made: Made) {
-        self.has_links |= matches!(made, Made::Link(_));
-        self.files.insert(normalize(path), made);
+        let is_link = matches!(made, Made::Link(_));
+        let was_link = matches!(self.files.insert(normalize(path), made), Some(Made::Link(_)));
+        self.link_changes += usize::from(is_link || was_link);
     }
 
     /// Makes a directory and its missing parents.
@@ -82,7 +87,7 @@ impl Planned {
 
     /// Where `path` leads through the planned links. Its own last name counts only with `follows_last`.
     pub(crate) fn through_links(&self, path: PathBuf, follows_last: bool) -> PathBuf {
-        if !self.has_links {
+        if !self.has_links() {
             return path;
         }
         let linked = path.ancestors().skip(usize::from(!follows_last)).find_map(|above| match self.at(above)? {

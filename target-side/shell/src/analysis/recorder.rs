@@ -18,8 +18,20 @@ pub(crate) struct Recorder {
     /// The step that is being followed.
     pub(crate) step: Option<Arc<str>>,
     doubts: HashSet<&'static str>,
-    paths: HashSet<(Act, bool, Word)>,
-    remote_commands: HashSet<(String, String)>,
+    uses: HashSet<Use>,
+    remote_commands: HashSet<(String, bool, String)>,
+}
+
+/// One use of a path, with all that its facts depend on. Two that are equal are judged once.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Use {
+    pub(crate) act: Act,
+    pub(crate) path: Word,
+    pub(crate) in_bulk: bool,
+    pub(crate) fed: bool,
+    pub(crate) elevated: bool,
+    /// How often earlier steps have changed where a name leads.
+    pub(crate) link_changes: usize,
 }
 
 /// A place in the report, to find what was recorded after it.
@@ -43,12 +55,13 @@ impl Recorder {
     }
 
     /// Says whether this use of a path is the first of its kind.
-    pub(crate) fn is_new_use(&mut self, act: Act, in_bulk: bool, path: &Word) -> bool {
-        self.paths.insert((act, in_bulk, path.clone()))
+    pub(crate) fn is_new_use(&mut self, this: Use) -> bool {
+        self.uses.insert(this)
     }
 
     pub(crate) fn is_new_remote_part(&mut self, part: &RemotePart) -> bool {
-        self.remote_commands.insert((part.host.clone(), part.as_command())) || !matches!(part.event, Event::Exec(_))
+        self.remote_commands.insert((part.host.clone(), part.redirected, part.as_command()))
+            || !matches!(part.event, Event::Exec(_))
     }
 
     /// Says whether there was room for it.

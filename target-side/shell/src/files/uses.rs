@@ -6,7 +6,7 @@ use std::path::Path;
 use hookgate_protocol::Kind;
 
 use super::{Files, LONGEST_PATH, is_stream};
-use crate::analysis::Location;
+use crate::analysis::{Context, Location, Use};
 use crate::effect::{Act, Concern, Effect, Extent, FileEffect};
 use crate::host::{Follow, PathClass, Resolved};
 use crate::word::{Unknown, Word};
@@ -153,7 +153,18 @@ impl Files<'_, '_> {
             return false;
         }
         match &self.analysis.location {
-            Location::Here => return self.analysis.recorder.is_new_use(act, in_bulk, path),
+            Location::Here => {
+                let (Context { fed, elevated, .. }, link_changes) =
+                    (self.analysis.context, self.analysis.planned.link_changes());
+                return self.analysis.recorder.is_new_use(Use {
+                    act,
+                    path: path.clone(),
+                    in_bulk,
+                    fed,
+                    elevated,
+                    link_changes,
+                });
+            }
             Location::OtherHost(host) => self.doubt_on_other_host(act, path, &host.shown()),
             Location::Container => {}
         }

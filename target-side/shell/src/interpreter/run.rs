@@ -26,6 +26,11 @@ pub(super) fn run(analysis: &mut Analysis, argv: &[Word], state: &mut State) -> 
     if let Some(others) = builtins::follow(analysis, argv, state) {
         return others;
     }
+    if analysis.context.includes_file && words.is_empty() && path.is_only(Unknown::FileContent) {
+        // A script on disk could have set or changed anything.
+        (state.options.sourced, state.status, analysis.planned.disturbed) = (true, Status::Unknown, true);
+        return Vec::new();
+    }
     let name = path.base_name();
     if name.is_unknown() {
         doubt_unknown_program(analysis, &name);

@@ -8,13 +8,35 @@ use crate::files::Files;
 use crate::programs::{Call, Findings};
 use crate::state::{Input, Options, State};
 use crate::syntax::Script;
-use crate::word::{Unknown, Word};
+use crate::word::{Unit, Unknown, Word};
 
 /// One use of a program that runs text.
 pub(super) struct Shell<'a, 'h> {
     pub(super) analysis: &'a mut Analysis<'h>,
     pub(super) call: &'a Call<'a>,
     pub(super) findings: &'a mut Findings,
+}
+
+fn has_no_known_text(text: &Word) -> bool {
+    text.units().all(|unit| matches!(unit, Unit::Unknown(_)) || unit.is(char::is_whitespace))
+}
+
+fn is_on_disk(text: &Word) -> bool {
+    text.has_part(Unknown::FileContent) && !text.has_part(Unknown::Download) && has_no_known_text(text)
+}
+
+/// A file that starts a line is taken to end with a newline, as `cat lib.sh; echo main` would print it.
+fn with_files_on_own_lines(text: &Word) -> Word {
+    let (mut result, mut rest, mut starts_line) = (Word::default(), text.units(), true);
+    while let Some(unit) = rest.next() {
+        let is_whole_file = starts_line
+            && unit == Unit::Unknown(Unknown::FileContent)
+            && !rest.peek().is_some_and(|next| next.is(|c| c.is_whitespace() || c == '/'));
+        result += unit;
+        result += if is_whole_file { "\n" } else { "" };
+        starts_line = is_whole_file || unit == Unit::Char('\n');
+    }
+    result
 }
 
 impl Shell<'_, '_> {
@@ -79,13 +101,25 @@ impl Shell<'_, '_> {
         }
     }
 
-    /// A script on disk is a program like any other whose effects are unknown.
+    /// A script on disk is a program like any other whose effects are unknown. Known text around it is followed.
     fn follow_file(&mut self, text: &Word, child: State) {
-        if text.has_part(Unknown::FileContent) && !text.has_part(Unknown::Download) {
-            self.findings.run.look_only = false;
-        } else {
-            self.follow(text, child);
+        if !is_on_disk(text) {
+            self.beside_files(text, |shell, text| shell.follow(text, child));
         }
+        self.findings.run.look_only &= !text.has_part(Unknown::FileContent);
+    }
+
+    /// Follows text in which a command may be the content of a file.
+    fn beside_files<T>(&mut self, text: &Word, follow: impl FnOnce(&mut Self, &Word) -> T) -> T {
+        if !text.has_part(Unknown::FileContent) {
+            return follow(self, text);
+        }
+        let outer = self.analysis.context;
+        self.analysis.context.includes_file = true;
+        let result = follow(self, &with_files_on_own_lines(text));
+        self.analysis.context = outer;
+        self.findings.run.transparent = false;
+        result
     }
 
     /// `None` where the text cannot be followed. Why that matters has then been recorded.
@@ -93,7 +127,7 @@ impl Shell<'_, '_> {
         let trimmed = text.trim(char::is_whitespace);
         if trimmed.starts_with_part(Unknown::Download) {
             self.runs_download();
-            return None;
+            return if has_no_known_text(text) { None } else { self.analysis.parse(text) };
         }
         if text.is_unknown() {
             self.analysis.may_hide_command("text that is only known when it runs");
@@ -127,9 +161,11 @@ impl Shell<'_, '_> {
         let text = self.read(path, state);
         if text.is_unknown() && !text.has_part(Unknown::Download) {
             (state.options.sourced, self.findings.run.look_only) = (true, false);
-            return Vec::new();
+            if has_no_known_text(&text) {
+                return Vec::new();
+            }
         }
-        self.eval(&text, state)
+        self.beside_files(&text, |shell, text| shell.eval(text, state))
     }
 
     /// For a program given by its path: follows a script that an earlier step of the same command wrote there.
@@ -137,11 +173,11 @@ impl Shell<'_, '_> {
         let path = self.call.path;
         let Some(text) = Files::new(self.analysis, state).stored(path).cloned() else { return };
         let first_line = text.before('\n').trim_end('\r');
-        let is_for_shell = !first_line.starts_with("#!")
+        let is_for_shell = !first_line.starts_with("#!") && (!first_line.starts_unknown() || path.ends_with(".sh"))
             || first_line.split([' ', '/']).any(|word| word.is_one_of("sh bash dash zsh"));
         let is_downloaded_script = text.starts_with_part(Unknown::Download) && path.ends_with(".sh");
-        if is_for_shell && !text.is_unknown() || is_downloaded_script {
-            self.follow(&text, state.child(self.findings.run.argv.clone()));
+        if is_for_shell && !has_no_known_text(&text) || is_downloaded_script {
+            self.follow_file(&text, state.child(self.findings.run.argv.clone()));
             self.findings.run.transparent = false;
         }
     }

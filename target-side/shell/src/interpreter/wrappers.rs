@@ -14,6 +14,9 @@ use crate::state::State;
 use crate::variables;
 use crate::word::{Word, listed};
 
+/// The memory that each wrapper holds for a word while its command is followed.
+const WORK_PER_WORD: usize = 384;
+
 const ELEVATORS: &str = "sudo doas run0 pkexec";
 
 pub(super) fn is_wrapper(program: &Program) -> bool {
@@ -62,6 +65,9 @@ pub(super) fn follow(analysis: &mut Analysis, call: &Call, findings: &mut Findin
     }
     if call.name == "sudo" && arguments.has("-e --edit") {
         arguments.operands.iter().for_each(|path| Files::new(analysis, state).touch(Act::Edit, path));
+        return Vec::new();
+    }
+    if !analysis.spend(WORK_PER_WORD * call.words.len()) {
         return Vec::new();
     }
     let listed_command = wrapped(call);

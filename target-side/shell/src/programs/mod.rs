@@ -1,6 +1,6 @@
 //! What each program does. The tables in `config/data/programs` cover most; the handlers here cover the rest.
 //!
-//! A handler is a function from a [`Call`] to [`Effects`]. It sees neither the shell's state nor the analysis.
+//! A handler is a function from a [`Call`] to [`Effects`]. It reaches the shell and the host only through those.
 
 mod archive;
 mod call;
