@@ -2,6 +2,7 @@
 
 mod agents;
 mod bulk;
+mod limits;
 mod measure;
 mod scale;
 mod verdicts;
@@ -10,7 +11,7 @@ use hookgate_tests::World;
 
 type Group = (&'static str, fn(&mut World));
 
-const GROUPS: [Group; 12] = [
+const GROUPS: [Group; 13] = [
     ("verdicts", verdicts::warm),
     ("commands", verdicts::commands),
     ("distance", verdicts::at_a_distance),
@@ -23,6 +24,7 @@ const GROUPS: [Group; 12] = [
     ("memory", scale::memory_over_time),
     ("fleet", scale::fleet),
     ("log", scale::long_log),
+    ("limits", limits::large_inputs),
 ];
 
 fn main() {
