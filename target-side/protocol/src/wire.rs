@@ -78,7 +78,8 @@ impl<'a> Frame<'a> {
 
     /// The result of a response that has no `error`.
     pub fn result<T: Deserialize<'a>>(&self) -> Result<T, Failure> {
-        serde_json::from_str(self.result.map_or("", RawValue::get)).map_err(garbled)
+        // A result of `null` is read as an absent one.
+        serde_json::from_str(self.result.map_or("null", RawValue::get)).map_err(garbled)
     }
 
     /// `None` for requests and responses. After a `data` line come `bytes` raw bytes.

@@ -84,7 +84,7 @@ fn every_host_logs_the_joined_verdict_on_a_command() {
     for (command, decision) in [("ls", "allow"), ("rm -r proj/src", "ask"), ("rm -r proj/.git", "deny")] {
         let command = format!("ssh box true; ssh box '{command}'");
         forget(&w);
-        w.bare(["--json", "check", "exec", &command]).run().decides(decision);
+        w.bare(["--json", "check", "exec", &command]).run().decides(decision).never_says("the log on box");
         assert_eq!(shown(&w, None), [format!("verdict {decision}")]);
         assert_eq!(shown(&w, Some("box")), vec![format!("verdict {decision}"); 2]);
     }
