@@ -56,8 +56,9 @@ pub(crate) fn value(analysis: &Analysis, state: &State, name: &str) -> Option<Wo
 pub(crate) struct Separators(Vec<Unit>);
 
 impl Separators {
-    pub(crate) fn of(analysis: &mut Analysis, state: &State) -> Self {
-        let stated = value(analysis, state, "IFS").filter(|text| text.is_exact() && analysis.spend(text.cost()));
+    /// The usual ones where none are `stated`.
+    pub(crate) fn new(analysis: &mut Analysis, stated: Option<Word>) -> Self {
+        let stated = stated.filter(|text| analysis.spend(text.cost()));
         let mut units: Vec<Unit> = stated.unwrap_or_else(|| DEFAULT_SEPARATORS.into()).units().collect();
         units.sort_unstable();
         Self(units)

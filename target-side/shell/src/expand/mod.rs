@@ -58,7 +58,8 @@ impl<'a, 'h> Expander<'a, 'h> {
     }
 
     fn split_and_glob(&mut self, atoms: &[Atom]) -> Vec<Word> {
-        let mut fields = Fields::split_at(Separators::of(self.analysis, self.state));
+        let stated = self.variable("IFS").filter(Word::is_exact);
+        let mut fields = Fields::split_at(Separators::new(self.analysis, stated));
         self.add_atoms(atoms, false, &mut fields);
         let unset = fields.unset.take();
         let words: Vec<Word> = fields.finish().into_iter().flat_map(|field| self.glob(field)).collect();

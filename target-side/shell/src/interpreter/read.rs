@@ -12,13 +12,12 @@ pub(super) fn line(analysis: &mut Analysis, words: &[Word], state: &mut State) {
     let arguments = Arguments::with_valued("-a -d -i -n -N -p -t -u", words, None);
     check_names(analysis, &arguments.operands);
     let delimiter = arguments.value_or("-d", "\n").units().next().unwrap_or(Unit::Char('\0'));
-    let can_follow = !arguments.has("-u -n -N") && !matches!(delimiter, Unit::Unknown(_));
-    let input = state.input.as_mut().filter(|_| can_follow);
+    let input = state.input.as_mut().filter(|_| !arguments.has("-u -n -N"));
     let outcome =
         input.map(|input| input.read_line(delimiter)).filter(|line| !line.as_ref().is_some_and(Word::is_unknown));
     state.status = Status::of(outcome.as_ref().map(Option::is_some));
 
-    let separators = Separators::of(analysis, state);
+    let separators = Separators::new(analysis, variables::value(analysis, state, "IFS"));
     let is_space = |c: char| c.is_ascii_whitespace() && separators.has(Unit::Char(c));
     let line = outcome.map(|line| line.unwrap_or_default().trim(is_space));
     let mut rest = line.as_ref().map(Word::units);

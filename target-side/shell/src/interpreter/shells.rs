@@ -25,6 +25,12 @@ fn is_on_disk(text: &Word) -> bool {
     text.has_part(Unknown::FileContent) && !text.has_part(Unknown::Download) && has_no_known_text(text)
 }
 
+/// What a program would write to a script is as unseen as a script on disk, and no more suspect.
+fn as_saved(text: &Word) -> Word {
+    let saved = |unit| if unit == Unit::Unknown(Unknown::Any) { Unit::Unknown(Unknown::FileContent) } else { unit };
+    text.units().map(saved).collect()
+}
+
 /// A file that starts a line is taken to end with a newline, as `cat lib.sh; echo main` would print it.
 fn with_files_on_own_lines(text: &Word) -> Word {
     let (mut result, mut rest, mut starts_line) = (Word::default(), text.units(), true);
@@ -158,7 +164,7 @@ impl Shell<'_, '_> {
             self.follow_stdin(state.clone());
             return Vec::new();
         }
-        let text = self.read(path, state);
+        let text = as_saved(&self.read(path, state));
         if text.is_unknown() && !text.has_part(Unknown::Download) {
             (state.options.sourced, self.findings.run.look_only) = (true, false);
             if has_no_known_text(&text) {
@@ -177,7 +183,7 @@ impl Shell<'_, '_> {
             || first_line.split([' ', '/']).any(|word| word.is_one_of("sh bash dash zsh"));
         let is_downloaded_script = text.starts_with_part(Unknown::Download) && path.ends_with(".sh");
         if is_for_shell && !has_no_known_text(&text) || is_downloaded_script {
-            self.follow_file(&text, state.child(self.findings.run.argv.clone()));
+            self.follow_file(&as_saved(&text), state.child(self.findings.run.argv.clone()));
             self.findings.run.transparent = false;
         }
     }

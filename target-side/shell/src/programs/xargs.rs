@@ -54,7 +54,7 @@ fn names_in(input: &Word, arguments: &Arguments, by_lines: bool) -> Vec<Word> {
         Some(Unit::Byte(byte)) => {
             input.replace_word(&(Word::default() + Unit::Byte(byte)), "\n").fields('\n').collect()
         }
-        Some(Unit::Unknown(_)) => vec![Unknown::Any.into()],
+        Some(Unit::Unknown(_)) => input.fields('\n').chain([Unknown::Any.into()]).collect(),
         None => split_quoted(input),
     }
 }
