@@ -28,7 +28,7 @@ fn cost(w: &World, line: &str, expected: &str) -> (Duration, u64) {
 }
 
 fn rows(w: &World, work: &str, [whole, tenth]: [Value; 2], then: &str, expected: &str) {
-    let [(time, peak), (tenth_time, _)] = [whole, tenth].map(|event| cost(w, &judge("~/proj", event, then), expected));
+    let [(time, peak), (tenth_time, _)] = [whole, tenth].map(|event| cost(w, &judge(".", event, then), expected));
     limit_row(work, time.as_secs_f64(), "s", 1.0);
     row("the same", (time, tenth_time), "a tenth of it", Target::AtMost(12.0));
     memory_row("its peak", peak, 100.0);
@@ -36,7 +36,7 @@ fn rows(w: &World, work: &str, [whole, tenth]: [Value; 2], then: &str, expected:
 
 pub fn large_inputs(w: &mut World) {
     let exec = |command: String| json!({"op": "exec", "command": command});
-    let trees = ["~/whole", "~/tenth"];
+    let trees = ["../whole", "../tenth"];
     for (tree, parts) in trees.into_iter().zip([100, 10]) {
         ["a", "b", "c"].iter().for_each(|third| make_tree(&w.controller, &format!("{tree}/{third}"), parts));
     }
@@ -45,7 +45,7 @@ pub fn large_inputs(w: &mut World) {
     rows(w, "`sudo` 100,000 times over", repeated, "stop", "shell.limit");
     let removals = trees.map(|tree| exec(format!("find {tree}/a -delete")));
     rows(w, "`find -delete` over 100,000 files", removals, "stop", "\"decision\"");
-    let copies = trees.map(|tree| json!({"op": "copy", "from": tree, "to": "~/copy"}));
+    let copies = trees.map(|tree| json!({"op": "copy", "from": tree, "to": "../copy"}));
     rows(w, "judging a copy of 300,000 files", copies, "stop", "\"allow\"");
 
     let rule = |number| format!("[[rule]]\nid = 'r{number}'\npath = '**/kind{number}/*.db'\ndecision = 'deny'\n");
