@@ -20,10 +20,10 @@ fn binding(question: &Question) -> Binding {
     let Context { cwd, project, agent, tool, .. } = question.context;
     let call = serde_json::to_vec(&(question.events, cwd, project, agent, tool)).unwrap_or_default();
     let Judgement { verdict, facts, .. } = question.judgement;
-    let mut grounds = format!("{facts:?} {} {}", verdict.rule, verdict.reason);
+    let mut reasons = format!("{facts:?} {} {}", verdict.rule, verdict.reason);
     // An objection that arises after the yes was never shown.
-    grounds.extend(verdict.notes.iter().filter(|note| is_objection(note)).map(|note| format!("\n{note}")));
-    Binding::new(&call, &grounds)
+    reasons.extend(verdict.notes.iter().filter(|note| is_objection(note)).map(|note| format!("\n{note}")));
+    Binding::new(&call, &reasons)
 }
 
 /// Returns the ID that the question is held under.

@@ -12,7 +12,8 @@ use budget::Budget;
 pub(crate) use budget::STEP_WORK;
 use output::Output;
 pub(crate) use planned::{Made, Planned, PlannedRepository};
-pub(crate) use recorder::{Recorder, Use};
+use recorder::Recorder;
+pub(crate) use recorder::Use;
 
 use crate::effect::Report;
 use crate::host::{Host, Scrutiny, Surroundings};

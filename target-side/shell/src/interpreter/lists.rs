@@ -2,6 +2,7 @@
 
 use std::mem::take;
 use std::rc::Rc;
+use std::slice;
 
 use hookgate_config::commands::{self, Handler, Program};
 
@@ -44,7 +45,7 @@ pub(super) fn script(analysis: &mut Analysis, lists: &[List], mut states: Vec<St
     let follow = |analysis: &mut Analysis| {
         for List { pipelines, in_background } in lists {
             if *in_background {
-                in_background_shell(analysis, pipelines, states.clone());
+                in_own_shell(analysis, states.clone(), |analysis, states| list(analysis, pipelines, states));
                 forget_status(&mut states);
             } else {
                 states = list(analysis, pipelines, states);
@@ -64,9 +65,14 @@ pub(super) fn inline(analysis: &mut Analysis, lists: &[List], state: &mut State)
     states
 }
 
-fn in_background_shell(analysis: &mut Analysis, pipelines: &[Pipeline], mut states: Vec<State>) {
+/// For a background list or a step of a pipeline, whose shell starts without traps and ends with it.
+fn in_own_shell(
+    analysis: &mut Analysis,
+    mut states: Vec<State>,
+    follow: impl FnOnce(&mut Analysis, Vec<State>) -> Vec<State>,
+) {
     states.iter_mut().for_each(|state| state.traps.clear());
-    let states = list(analysis, pipelines, states);
+    let states = follow(analysis, states);
     run_traps(analysis, states);
 }
 
@@ -169,10 +175,8 @@ fn pipeline(analysis: &mut Analysis, steps: &[Step], mut states: Vec<State>) -> 
     states
 }
 
-fn piped(analysis: &mut Analysis, step: &Step, mut state: State) {
-    state.traps.clear();
-    let states = step::follow(analysis, step, state);
-    run_traps(analysis, states);
+fn piped(analysis: &mut Analysis, step: &Step, state: State) {
+    in_own_shell(analysis, vec![state], |analysis, states| pipeline(analysis, slice::from_ref(step), states));
 }
 
 /// Whether a step of a pipeline could turn its input into operands or commands.
