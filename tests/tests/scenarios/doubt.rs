@@ -120,5 +120,8 @@ fn a_secret_is_found_in_a_sent_tree_that_is_large_or_partly_unreadable() {
     w.sh("touch large/deep/.env partly/open/.env").ok();
     send("large").has("/rule", "files.internal.protected.read");
     send("partly").has("/rule", "files.internal.protected.read");
+    // The same path on another host is not this tree.
+    let elsewhere = format!("ssh elsewhere.invalid rsync -a {}/ other.invalid:copy", w.abs("partly"));
+    w.check(["exec", &elsewhere]).never_says(".env");
     w.sh("chmod 700 partly/closed").ok();
 }

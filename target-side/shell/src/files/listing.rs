@@ -66,7 +66,8 @@ impl Files<'_, '_> {
     /// Reads all that a program could read in a tree for which [`Self::paths_below`] has no list.
     pub(crate) fn read_unlisted(&mut self, directory: &Word, excludes: &Excludes) {
         let path = self.absolute(directory);
-        if path.is_unknown() || self.kind_on_disk(&path.to_path(), Follow::Last) != Kind::Directory {
+        let can_be_seen = self.analysis.is_here() && !path.is_unknown();
+        if !can_be_seen || self.kind_on_disk(&path.to_path(), Follow::Last) != Kind::Directory {
             return self.touch(Act::Read, directory);
         }
         let tree = self.walk(&path, excludes, |analysis, found| found < MOST_SEARCHED && analysis.spend(SEARCH_WORK));
