@@ -40,8 +40,13 @@ fn absolute(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
+/// An agent takes a relative value from its working directory, which its hooks share.
+fn named_by(variable: &str) -> Option<PathBuf> {
+    std::path::absolute(env::var_os(variable)?).ok()
+}
+
 fn directory_of(file: &MovableFile) -> Option<PathBuf> {
-    let directory = std::path::absolute(env::var_os(file.variable)?).ok()?;
+    let directory = named_by(file.variable)?;
     Some(if file.resolves_links { directory.canonicalize().unwrap_or(directory) } else { directory })
 }
 
@@ -54,7 +59,7 @@ impl Dirs {
         let config_home = base("XDG_CONFIG_HOME", ".config");
         let pi_agent = match env::var("PI_CODING_AGENT_DIR").as_deref().map(|dir| dir.strip_prefix("~/")) {
             Ok(Some(relative)) => home.join(relative),
-            _ => base("PI_CODING_AGENT_DIR", ".pi/agent"),
+            _ => named_by("PI_CODING_AGENT_DIR").unwrap_or_else(|| home.join(".pi/agent")),
         };
         let mut by_variable: BTreeMap<_, _> =
             agent_files::movable().iter().filter_map(|file| Some((file.variable, directory_of(file)?))).collect();
