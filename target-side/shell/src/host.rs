@@ -19,7 +19,7 @@ pub trait Host {
     /// Where a path leads. It need not exist.
     fn resolve(&self, path: &Path, follow: Follow) -> io::Result<Resolved>;
     /// The names in a directory, in any order. Links are not followed.
-    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, io::Result<(OsString, Kind)>>>;
+    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, (OsString, Kind)>>;
     /// The paths below a directory, relative to it, less those that a search such as `fd` would pass over.
     fn search(&self, directory: &Path, skip: Skip) -> Listing<'_, (PathBuf, Kind)>;
     /// The text of a small file, if it can be read.
@@ -28,12 +28,14 @@ pub trait Host {
     fn repository(&self, root: &Path) -> Box<dyn Repository + '_>;
     /// Whether the host's settings put a path in a class.
     fn is(&self, class: PathClass, path: &Path) -> bool;
+    /// Whether an error tells what the command would find too, as "no such file" does. Any other is a failed lookup.
+    fn is_answer(&self, error: &io::Error) -> bool;
     /// The caller no longer waits for the answer.
     fn is_cancelled(&self) -> bool;
 }
 
 /// Entries that are read only as far as they are needed.
-pub type Listing<'a, T> = Box<dyn Iterator<Item = T> + 'a>;
+pub type Listing<'a, T> = Box<dyn Iterator<Item = io::Result<T>> + 'a>;
 
 /// One Git repository of a host. An error says why it cannot be read.
 pub trait Repository {
@@ -46,13 +48,14 @@ pub trait Repository {
     /// The local branches.
     fn branches(&self) -> Result<Vec<String>, String>;
     /// Every value of a key, in order.
-    fn config(&self, key: &str) -> Vec<String>;
+    fn config(&self, key: &str) -> Result<Vec<String>, String>;
     /// Whether `name` is a revision.
-    fn has_ref(&self, name: &str) -> bool;
+    fn has_ref(&self, name: &str) -> Result<bool, String>;
     /// Whether `branch` has commits that no other branch, remote branch or tag reaches.
     fn is_unmerged(&self, branch: &str) -> Result<bool, String>;
-    /// How many commits only the current branch reaches, and `target` does not. With no target, the most that any could lose.
-    fn commits_lost_by_reset(&self, target: Option<&str>) -> Result<usize, String>;
+    /// How many commits only `branch` reaches, by default the current one, and `target` does not.
+    /// With no target, the most that any could lose.
+    fn commits_lost_by_reset(&self, branch: Option<&str>, target: Option<&str>) -> Result<usize, String>;
 }
 
 /// Where a command starts, and how closely it is to be followed.

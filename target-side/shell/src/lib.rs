@@ -26,7 +26,7 @@ mod tests;
 mod variables;
 mod word;
 
-use analysis::{Analysis, Location};
+use analysis::{Analysis, CheckedHost, Location};
 use files::{Delivery, Files};
 
 pub use effect::{Act, Concern, Effect, Extent, FileEffect, Report, Run, StepEffect};
@@ -58,7 +58,8 @@ pub fn analyse_delivery(
     host: &dyn Host,
     surroundings: &Surroundings,
 ) -> Report {
-    let mut analysis = Analysis::new(host, surroundings, Location::Here, 0);
+    let host = CheckedHost::new(host);
+    let mut analysis = Analysis::new(&host, surroundings, Location::Here, 0);
     let mut delivery = Delivery::from_wire(delivery);
     delivery.destination = delivery.destination.relative_to_home().unwrap_or(delivery.destination);
     let at_home = interpreter::first_state(&analysis).in_directory(analysis.home());
@@ -73,7 +74,9 @@ fn follow_at(
     host: &dyn Host,
     surroundings: &Surroundings,
 ) -> Report {
-    let mut analysis = Analysis::new(host, surroundings, location, command.len() + stdin.as_ref().map_or(0, Word::len));
+    let host = CheckedHost::new(host);
+    let mut analysis =
+        Analysis::new(&host, surroundings, location, command.len() + stdin.as_ref().map_or(0, Word::len));
     interpreter::follow(&mut analysis, command, stdin);
     analysis.finish()
 }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::analysis::Analysis;
+use crate::host::Host;
 use crate::state::{State, Variable};
 use crate::word::{Unit, Unknown, Word, listed};
 

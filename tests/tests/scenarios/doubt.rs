@@ -101,6 +101,31 @@ both!(a_reset_that_cannot_be_checked_is_judged_by_the_worst_it_could_do, |w| {
     }
 });
 
+both!(a_reset_is_judged_on_the_branch_that_an_earlier_step_checks_out, |w| {
+    w.repo(&["a"]);
+    let commit = "git -c user.name=t -c user.email=t@example.invalid commit -q --allow-empty -m idea";
+    w.sh(&format!("git branch -m trunk && git branch spare && git checkout -q -b idea && {commit} && git checkout -q trunk")).ok();
+    let reset = |branch: &str, target: &str| w.check(["exec", &format!("git checkout {branch} && git reset --hard {target}")]);
+    reset("idea", "trunk").has("/rule", "git.discard");
+    reset("idea", "HEAD~1").has("/rule", "git.discard");
+    reset("$(cat a)", "trunk").has("/rule", "git.unknown-state");
+    reset("idea", "HEAD").has("/decision", "allow");
+    reset("spare", "trunk").has("/decision", "allow");
+});
+
+both!(a_damaged_ref_is_not_taken_for_a_missing_one, |w| {
+    w.repo(&["a"]);
+    w.check(["exec", "git branch -D idea"]).has("/decision", "allow");
+    w.sh("echo damaged > .git/refs/heads/idea").ok();
+    w.check(["exec", "git branch -D idea"]).has("/rule", "git.unknown-state");
+});
+
+both!(a_script_that_starts_with_a_file_is_still_followed, |w| {
+    w.fixture();
+    w.check(["exec", "(cat README.md; echo 'rm -rf src') > x; ./x"]).has("/rule", "delete.tracked");
+    w.check(["exec", "(cat README.md; echo 'print(1)') > x.py; ./x.py"]).has("/decision", "allow");
+});
+
 both!(many_questions_of_one_kind_are_counted_and_hide_no_other_kind, |w| {
     let files: Vec<String> = (1..=9).map(|number| format!("d{number}/a")).collect();
     w.repo(&files.iter().map(String::as_str).collect::<Vec<_>>());

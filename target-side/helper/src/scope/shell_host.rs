@@ -9,6 +9,7 @@ use hookgate_protocol::Kind;
 use hookgate_shell::{
     Act, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Skip, Surroundings,
 };
+use rustix::io::Errno;
 
 use super::Scope;
 use crate::facts::OpenPath;
@@ -58,7 +59,7 @@ impl Host for Scope<'_> {
         Ok(OpenPath::resolve(path, follow)?.describe())
     }
 
-    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, io::Result<(OsString, Kind)>>> {
+    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, (OsString, Kind)>> {
         let describe = |entry: fs::DirEntry| Ok((entry.file_name(), kind_of_type(entry.file_type()?)));
         Ok(Box::new(fs::read_dir(directory)?.map(move |entry| entry.and_then(describe))))
     }
@@ -70,8 +71,11 @@ impl Host for Scope<'_> {
             .git_global(false)
             .hidden(skip.hidden)
             .build();
-        Box::new(walk.flatten().filter(|entry| entry.depth() > 0).filter_map(move |entry| {
-            Some((entry.path().strip_prefix(&root).ok()?.into(), kind_of_type(entry.file_type()?)))
+        Box::new(walk.filter_map(move |entry| match entry {
+            Ok(entry) if entry.depth() == 0 => None,
+            Ok(entry) => Some(Ok((entry.path().strip_prefix(&root).ok()?.into(), kind_of_type(entry.file_type()?)))),
+            // Any other error is about a line of an ignore file, which the program passes over too.
+            Err(error) => error.into_io_error().map(Err),
         }))
     }
 
@@ -92,6 +96,12 @@ impl Host for Scope<'_> {
             PathClass::Guarded => self.guard_on(path, Act::Remove).is_some(),
             PathClass::GitControl => self.criteria().is_git_control(path),
         }
+    }
+
+    fn is_answer(&self, error: &io::Error) -> bool {
+        use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, PermissionDenied};
+        matches!(error.kind(), NotFound | NotADirectory | PermissionDenied | InvalidFilename | InvalidInput)
+            || Errno::from_io_error(error) == Some(Errno::LOOP)
     }
 
     fn is_cancelled(&self) -> bool {

@@ -1,6 +1,7 @@
 //! What one analysis carries along, whichever way the command goes. Each part has a job and a file of its own.
 
 mod budget;
+mod checked_host;
 mod output;
 mod planned;
 mod recorder;
@@ -10,6 +11,7 @@ use std::mem::replace;
 
 use budget::Budget;
 pub(crate) use budget::STEP_WORK;
+pub(crate) use checked_host::CheckedHost;
 use output::Output;
 pub(crate) use planned::{Made, Planned, PlannedRepository};
 use recorder::Recorder;
@@ -22,7 +24,7 @@ use crate::word::{Unknown, Word};
 
 /// An analysis under way. Program handlers never see it: they get [`crate::programs::Effects`].
 pub(crate) struct Analysis<'h> {
-    pub(crate) host: &'h dyn Host,
+    pub(crate) host: &'h CheckedHost<'h>,
     pub(crate) surroundings: &'h Surroundings,
     pub(crate) location: Location,
     pub(crate) context: Context,
@@ -75,7 +77,12 @@ pub(crate) struct WordNotes {
 
 impl<'h> Analysis<'h> {
     /// `length` is that of the command's text, which sets the budget.
-    pub(crate) fn new(host: &'h dyn Host, surroundings: &'h Surroundings, location: Location, length: usize) -> Self {
+    pub(crate) fn new(
+        host: &'h CheckedHost<'h>,
+        surroundings: &'h Surroundings,
+        location: Location,
+        length: usize,
+    ) -> Self {
         Self {
             host,
             surroundings,
@@ -89,7 +96,10 @@ impl<'h> Analysis<'h> {
         }
     }
 
-    pub(crate) fn finish(self) -> Report {
+    pub(crate) fn finish(mut self) -> Report {
+        if let Some(failure) = self.host.failure() {
+            self.recorder.doubt(failure.rule, failure.reason.clone());
+        }
         self.recorder.into_report()
     }
 

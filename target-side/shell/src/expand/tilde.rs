@@ -2,6 +2,7 @@
 
 use super::Expander;
 use super::fields::Fields;
+use crate::host::Host;
 use crate::syntax::leading_name;
 use crate::word::Word;
 

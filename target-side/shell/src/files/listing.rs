@@ -4,11 +4,12 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use hookgate_protocol::Kind;
+use hookgate_protocol::text::show_path;
 
 use super::{Excludes, Files};
 use crate::analysis::Analysis;
 use crate::effect::{Act, Concern};
-use crate::host::Follow;
+use crate::host::{Follow, Host};
 use crate::pattern::{Pattern, widened};
 use crate::word::Word;
 
@@ -41,12 +42,19 @@ impl Tree {
 }
 
 impl Files<'_, '_> {
-    /// The names in a directory, each with whether it is a real directory. `None` past the limit.
+    /// The names in a directory, each with whether it is a real directory.
+    /// `None` past the limit, or where `sudo` would see what this account cannot.
     pub(crate) fn entries(&mut self, directory: &Word) -> Option<Vec<(Word, bool)>> {
         self.analysis.spend(LISTING_WORK).then_some(())?;
         let (host, path) = (self.analysis.host, self.on_disk(&(self.absolute(directory) + "/")));
-        let mut names = Vec::new();
-        for (name, kind) in host.entries(&path).into_iter().flatten().flatten() {
+        let (mut names, entries) = (Vec::new(), host.entries(&path));
+        if let Some(error) = entries.as_ref().err().filter(|error| self.bars_only_this_account(error)) {
+            let reason =
+                format!("{} cannot be listed ({error}), so what sudo finds there is unknown", show_path(&path));
+            self.analysis.recorder.doubt(Concern::UNEXAMINED_PATH, reason);
+            return None;
+        }
+        for (name, kind) in entries.into_iter().flatten().flatten() {
             if !self.analysis.visit() {
                 self.analysis.doubt_if_past_visit_limit();
                 return None;

@@ -9,6 +9,7 @@ mod listing;
 mod removal;
 mod uses;
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -19,7 +20,7 @@ pub(crate) use excludes::{Excludes, INCLUDE};
 pub(crate) use removal::Removal;
 
 use crate::analysis::{Analysis, Made};
-use crate::host::{Follow, PathClass};
+use crate::host::{Follow, Host, PathClass};
 use crate::state::{Input, Options, State};
 use crate::word::{Unknown, Word, normalize};
 
@@ -98,8 +99,18 @@ impl<'a, 'h> Files<'a, 'h> {
             return None;
         }
         let kind = self.kind(word);
-        let may_change = if kind == Kind::Missing { self.analysis.planned.disturbed } else { self.is_removed(word) };
-        (!may_change).then_some(kind)
+        let is_hidden = || {
+            let found = self.analysis.host.metadata(&self.on_disk(word), Follow::Last);
+            found.is_err_and(|error| self.bars_only_this_account(&error))
+        };
+        let may_differ =
+            if kind == Kind::Missing { self.analysis.planned.disturbed || is_hidden() } else { self.is_removed(word) };
+        (!may_differ).then_some(kind)
+    }
+
+    /// The step runs under `sudo`, and would get past what stopped this lookup.
+    pub(crate) fn bars_only_this_account(&self, error: &io::Error) -> bool {
+        self.analysis.context.elevated && error.kind() == ErrorKind::PermissionDenied
     }
 
     /// What the host has at a name itself, which may be a link.

@@ -5,7 +5,7 @@ use hookgate_protocol::Kind;
 use super::Files;
 use crate::analysis::Made;
 use crate::effect::{Act, Extent};
-use crate::host::{Follow, PathClass, Resolved};
+use crate::host::{Follow, Host, PathClass, Resolved};
 use crate::pattern::{escaped, widened};
 use crate::word::{Word, normalize};
 

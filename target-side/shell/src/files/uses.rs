@@ -8,7 +8,7 @@ use hookgate_protocol::Kind;
 use super::{Files, LONGEST_PATH, is_stream};
 use crate::analysis::{Context, Location, Use};
 use crate::effect::{Act, Concern, Effect, Extent, FileEffect};
-use crate::host::{Follow, PathClass, Resolved};
+use crate::host::{Follow, Host, PathClass, Resolved};
 use crate::word::{Unknown, Word};
 
 const LOOKUP_WORK: usize = 256;

@@ -179,7 +179,8 @@ impl Shell<'_, '_> {
         let path = self.call.path;
         let Some(text) = Files::new(self.analysis, state).stored(path).cloned() else { return };
         let first_line = text.before('\n').trim_end('\r');
-        let is_for_shell = !first_line.starts_with("#!") && (!first_line.starts_unknown() || path.ends_with(".sh"))
+        let is_named_as_shell_script = path.ends_with(".sh") || !path.base_name().contains('.');
+        let is_for_shell = !first_line.starts_with("#!") && (!first_line.starts_unknown() || is_named_as_shell_script)
             || first_line.split([' ', '/']).any(|word| word.is_one_of("sh bash dash zsh"));
         let is_downloaded_script = text.starts_with_part(Unknown::Download) && path.ends_with(".sh");
         if is_for_shell && !has_no_known_text(&text) || is_downloaded_script {

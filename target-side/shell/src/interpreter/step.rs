@@ -7,6 +7,7 @@ use super::{compound, declarations, expand, lists, run};
 use crate::analysis::{Analysis, Context, STEP_WORK};
 use crate::effect::Act;
 use crate::files::Files;
+use crate::host::Host;
 use crate::state::{Flow, Input, State, Status};
 use crate::syntax::{List, RawWord, Redirect, Simple, Step, Target};
 use crate::word::{Unknown, Word};

@@ -55,7 +55,7 @@ fn matches(root: &Word, arguments: &Arguments, effects: &mut Effects) -> Option<
     };
     let passes = |option, fits: &dyn Fn(&Word) -> bool| !arguments.has(option) || arguments.values(option).any(fits);
     let mut names = Vec::new();
-    for (relative, kind) in effects.host().search(&directory.to_path(), skip) {
+    for (relative, kind) in effects.host().search(&directory.to_path(), skip).flatten() {
         effects.visit().then_some(())?;
         let path = root.join(&Word::from_os(relative));
         let name = if arguments.has("-p --full-path") { &path } else { &path.base_name() };

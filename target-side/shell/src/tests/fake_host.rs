@@ -1,5 +1,6 @@
 //! A host made of a few maps.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -14,6 +15,7 @@ pub(super) const HOME: &str = "/home/me";
 pub(super) const PROJECT: &str = "/home/me/app";
 /// Nothing below this directory can be examined.
 const BARRED: &str = "/root";
+pub(super) const FAULT: &str = "the disk is failing";
 
 /// Relative to the project. A name that ends in a slash is a directory, and `a -> b` is a link.
 const SAMPLE: [&str; 13] = [
@@ -48,7 +50,12 @@ impl Node {
     }
 }
 
-pub(super) struct FakeHost(BTreeMap<PathBuf, Node>);
+pub(super) struct FakeHost {
+    nodes: BTreeMap<PathBuf, Node>,
+    pub(super) lookups: Cell<usize>,
+    /// The number of the one lookup that fails, counted from 1.
+    pub(super) failing: Option<usize>,
+}
 
 impl FakeHost {
     pub(super) fn sample() -> Self {
@@ -62,7 +69,12 @@ impl FakeHost {
             nodes.extend(path.ancestors().skip(1).map(|above| (above.into(), Node::Directory)));
             nodes.insert(path, node);
         }
-        Self(nodes)
+        Self { nodes, lookups: Cell::new(0), failing: None }
+    }
+
+    fn look_up<T>(&self, answer: T) -> io::Result<T> {
+        self.lookups.set(self.lookups.get() + 1);
+        if self.failing == Some(self.lookups.get()) { Err(io::Error::other(FAULT)) } else { Ok(answer) }
     }
 
     fn real_path(&self, path: &Path, follow: Follow) -> PathBuf {
@@ -73,7 +85,7 @@ impl FakeHost {
                 other => real.push(other),
             }
             let is_followed = follow == Follow::Last || components.peek().is_some();
-            if let Some(Node::Link(target)) = self.0.get(&real).filter(|_| is_followed) {
+            if let Some(Node::Link(target)) = self.nodes.get(&real).filter(|_| is_followed) {
                 real = self.real_path(&real.with_file_name(target), Follow::Last);
             }
         }
@@ -82,8 +94,10 @@ impl FakeHost {
 
     fn below(&self, directory: &Path) -> Vec<(PathBuf, Kind)> {
         let directory = self.real_path(directory, Follow::Last);
-        let relative =
-            self.0.iter().filter_map(|(path, node)| Some((path.strip_prefix(&directory).ok()?.into(), node.kind())));
+        let relative = self
+            .nodes
+            .iter()
+            .filter_map(|(path, node)| Some((path.strip_prefix(&directory).ok()?.into(), node.kind())));
         relative.skip(1).collect()
     }
 }
@@ -105,28 +119,33 @@ impl Host for FakeHost {
     }
 
     fn resolve(&self, path: &Path, follow: Follow) -> io::Result<Resolved> {
-        let real = self.real_path(path, follow);
+        let real = self.look_up(self.real_path(path, follow))?;
         if real.starts_with(BARRED) {
             return Err(ErrorKind::PermissionDenied.into());
         }
-        let kind = self.0.get(&real).map_or(Kind::Missing, Node::kind);
-        let has_parent = real.parent().is_none_or(|parent| self.0.contains_key(parent));
+        let kind = self.nodes.get(&real).map_or(Kind::Missing, Node::kind);
+        let has_parent = real.parent().is_none_or(|parent| self.nodes.contains_key(parent));
         Ok(Resolved { requested: path.into(), has_parent, ..Resolved::assumed(&real, kind) })
     }
 
-    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, io::Result<(OsString, Kind)>>> {
+    fn entries(&self, directory: &Path) -> io::Result<Listing<'_, (OsString, Kind)>> {
         if self.metadata(directory, Follow::Last)?.kind != Kind::Directory {
             return Err(ErrorKind::NotADirectory.into());
         }
         let children = self.below(directory).into_iter().filter(|(path, _)| path.iter().count() == 1);
-        Ok(Box::new(children.map(|(path, kind)| Ok((path.into(), kind)))))
+        Ok(Box::new(children.map(|(path, kind)| self.look_up((path.into(), kind)))))
     }
 
     fn search(&self, directory: &Path, skip: Skip) -> Listing<'_, (PathBuf, Kind)> {
         let is_skipped = move |path: &Path| {
             skip.hidden && path.to_string_lossy().starts_with('.') || skip.ignored && path.starts_with("build")
         };
-        Box::new(self.below(directory).into_iter().filter(move |(path, _)| !is_skipped(path)))
+        Box::new(
+            self.below(directory)
+                .into_iter()
+                .filter(move |(path, _)| !is_skipped(path))
+                .map(|found| self.look_up(found)),
+        )
     }
 
     fn read_text(&self, _: &Path) -> Option<String> {
@@ -134,7 +153,7 @@ impl Host for FakeHost {
     }
 
     fn repository(&self, _: &Path) -> Box<dyn Repository + '_> {
-        Box::new(FakeRepository)
+        Box::new(FakeRepository(self))
     }
 
     fn is(&self, class: PathClass, path: &Path) -> bool {
@@ -146,44 +165,55 @@ impl Host for FakeHost {
         }
     }
 
+    fn is_answer(&self, error: &io::Error) -> bool {
+        error.kind() != ErrorKind::Other
+    }
+
     fn is_cancelled(&self) -> bool {
         false
     }
 }
 
 /// On `main`, with `docs/guide.md` edited and the branch `idea` not merged.
-struct FakeRepository;
+struct FakeRepository<'h>(&'h FakeHost);
 
-impl Repository for FakeRepository {
+impl FakeRepository<'_> {
+    fn look_up<T>(&self, answer: T) -> Result<T, String> {
+        self.0.look_up(answer).map_err(|error| error.to_string())
+    }
+}
+
+impl Repository for FakeRepository<'_> {
     fn changes(&self, _: bool) -> Result<Vec<Change>, String> {
-        Ok(vec![Change { path: "docs/guide.md".into(), edited: true, ..Change::default() }])
+        self.look_up(vec![Change { path: "docs/guide.md".into(), edited: true, ..Change::default() }])
     }
 
     fn tracked_files(&self, below: &Path) -> Result<Vec<PathBuf>, String> {
-        Ok(["README.md", "src/main.py"].map(PathBuf::from).into_iter().filter(|path| path.starts_with(below)).collect())
+        let tracked = ["README.md", "src/main.py"].map(PathBuf::from);
+        self.look_up(tracked.into_iter().filter(|path| path.starts_with(below)).collect())
     }
 
     fn current_branch(&self) -> Result<Option<String>, String> {
-        Ok(Some("main".into()))
+        self.look_up(Some("main".into()))
     }
 
     fn branches(&self) -> Result<Vec<String>, String> {
-        Ok(vec!["main".into(), "idea".into()])
+        self.look_up(vec!["main".into(), "idea".into()])
     }
 
-    fn config(&self, _: &str) -> Vec<String> {
-        Vec::new()
+    fn config(&self, key: &str) -> Result<Vec<String>, String> {
+        self.look_up(if key == "alias.nuke" { vec!["reset --hard".into()] } else { Vec::new() })
     }
 
-    fn has_ref(&self, name: &str) -> bool {
-        ["HEAD", "main", "idea"].contains(&name)
+    fn has_ref(&self, name: &str) -> Result<bool, String> {
+        self.look_up(["HEAD", "main", "idea"].contains(&name.trim_start_matches("refs/heads/")))
     }
 
     fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
-        Ok(branch == "idea")
+        self.look_up(branch == "idea")
     }
 
-    fn commits_lost_by_reset(&self, _: Option<&str>) -> Result<usize, String> {
-        Ok(0)
+    fn commits_lost_by_reset(&self, branch: Option<&str>, _: Option<&str>) -> Result<usize, String> {
+        self.look_up(usize::from(branch == Some("idea")))
     }
 }

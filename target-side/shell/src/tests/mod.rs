@@ -1,6 +1,7 @@
 //! Whole commands, analysed against a host that exists only in memory.
 
 mod expansion;
+mod failed_lookups;
 mod fake_host;
 mod flow;
 mod programs;
@@ -10,9 +11,13 @@ use fake_host::{FakeHost, HOME, PROJECT};
 use crate::{Effect, FileEffect, Report, Run, Scrutiny, Surroundings};
 
 fn report_under(scrutiny: Scrutiny, command: &str) -> Report {
+    report_on(&FakeHost::sample(), scrutiny, command)
+}
+
+fn report_on(host: &FakeHost, scrutiny: Scrutiny, command: &str) -> Report {
     let (home, cwd) = (HOME.into(), PROJECT.into());
     let surroundings = Surroundings { home, cwd, project: Some(PROJECT.into()), scrutiny, ..Surroundings::default() };
-    crate::analyse(&command.into(), None, &FakeHost::sample(), &surroundings)
+    crate::analyse(&command.into(), None, host, &surroundings)
 }
 
 /// One line for each use of a path, concern, doubt and part for another host. Paths in the project are relative.

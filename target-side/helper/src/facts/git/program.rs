@@ -21,7 +21,16 @@ fn output<A: AsRef<OsStr>>(root: &Path, arguments: &[A]) -> Result<Output, Strin
 }
 
 pub(super) fn run<A: AsRef<OsStr>>(root: &Path, arguments: &[A]) -> Result<Vec<u8>, String> {
+    printed(output(root, arguments)?)
+}
+
+/// For a command whose status 1 means that there is no such thing.
+pub(super) fn look_up(root: &Path, arguments: &[&str]) -> Result<Option<String>, String> {
     let output = output(root, arguments)?;
+    if output.status.code() == Some(1) { Ok(None) } else { Ok(Some(String::from_utf8_lossy(&printed(output)?).into())) }
+}
+
+fn printed(output: Output) -> Result<Vec<u8>, String> {
     if output.status.success() {
         return Ok(output.stdout);
     }
@@ -52,7 +61,7 @@ pub(super) fn staged(root: &Path) -> Result<Vec<(Vec<u8>, u32)>, String> {
 }
 
 pub(super) fn committed(root: &Path, relative: &Path) -> Result<usize, String> {
-    if output(root, &["rev-parse", "--verify", "--quiet", "HEAD"])?.status.code() == Some(1) {
+    if look_up(root, &["rev-parse", "--verify", "--quiet", "HEAD"])?.is_none() {
         return Ok(0);
     }
     let mut arguments = ["ls-tree", "-r", "-z", "--name-only", "HEAD", "--"].map(OsStr::new).to_vec();
@@ -62,8 +71,8 @@ pub(super) fn committed(root: &Path, relative: &Path) -> Result<usize, String> {
 
 /// `git status` runs clean filters, so it is refused where the repository itself defines one.
 pub(super) fn status(root: &Path, ignored: bool) -> Result<Vec<u8>, String> {
-    let filters = output(root, &["config", "--show-scope", "--get-regexp", r"^filter\."])?.stdout;
-    if String::from_utf8_lossy(&filters).lines().any(|line| line.starts_with("local") || line.starts_with("worktree")) {
+    let filters = look_up(root, &["config", "--show-scope", "--get-regexp", r"^filter\."])?.unwrap_or_default();
+    if filters.lines().any(|line| line.starts_with("local") || line.starts_with("worktree")) {
         return Err("the repository defines filters, which judging does not run".into());
     }
     let ignored = if ignored { "--ignored=traditional" } else { "--ignored=no" };

@@ -4,11 +4,14 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::{BranchType, ErrorCode, Reference, Repository, Revwalk, Status, StatusOptions};
+use git2::{BranchType, ErrorClass, ErrorCode, Reference, Repository, Revwalk, Status, StatusOptions};
 use hookgate_shell::{Change, Repository as _};
 
 use super::{Repositories, message, open, program};
 use crate::facts::worktree_at;
+
+/// More abandoned commits than this are not counted.
+const MOST_COUNTED: usize = 1 << 20;
 
 /// A repository, as the analysis of a command asks about it.
 pub(crate) struct GitState<'a> {
@@ -34,10 +37,10 @@ pub(super) fn unsaved_work(root: &Path, cache: &Repositories) -> Result<Option<&
     }
     if worktree.is_some_and(|worktree| worktree.common_dir().is_some_and(|history| !history.starts_with(root))) {
         // The branches live on elsewhere, but a detached HEAD goes with its worktree.
-        let is_stranded = state.current_branch()?.is_none() && state.alone_reaches("HEAD", "")?;
+        let is_stranded = state.current_branch()?.is_none() && state.reached_only_by("HEAD", None, 1)? > 0;
         return Ok(is_stranded.then_some("commits that are on no branch"));
     }
-    Ok(if state.has_ref("refs/stash") {
+    Ok(if state.has_ref("refs/stash")? {
         Some("stashed work")
     } else {
         state.has_unpushed()?.then_some("unpushed commits")
@@ -49,33 +52,34 @@ impl<'a> GitState<'a> {
         Self { root: root.into(), library: open(root).ok(), cache }
     }
 
-    fn commits_lost_by_program(&self, target: Option<&str>) -> Result<usize, String> {
+    /// How many commits `reference` reaches that no other ref does, and `kept` does not either. It counts up to `most`.
+    fn reached_only_by(&self, reference: &str, kept: Option<&str>, most: usize) -> Result<usize, String> {
+        if !self.has_ref(reference)? {
+            return Ok(0);
+        }
+        let Some(library) = &self.library else { return self.reached_only_by_program(reference, kept, most) };
+        let count = || {
+            let mut walk = library.revwalk()?;
+            walk.push_ref(reference)?;
+            if let Some(kept) = kept {
+                walk.hide(library.revparse_single(kept)?.peel_to_commit()?.id())?;
+            }
+            hide_others(library, &mut walk, reference.as_bytes())?;
+            walk.take(most).try_fold(0, |count, commit| commit.map(|_| count + 1))
+        };
+        count().map_err(message)
+    }
+
+    fn reached_only_by_program(&self, reference: &str, kept: Option<&str>, most: usize) -> Result<usize, String> {
         let commit_of = |name| program::text(&self.root, &["rev-parse", "--verify", "--end-of-options", name]);
-        let kept = target.map(commit_of).transpose()?;
-        let exclude = format!("--exclude={}", self.current_branch()?.unwrap_or_default());
-        let mut arguments = vec!["rev-list", "--count", "HEAD", "--not", &exclude, "--branches", "--remotes", "--tags"];
+        let kept = kept.map(commit_of).transpose()?;
+        let own = format!("--exclude={}", reference.strip_prefix("refs/heads/").unwrap_or_default());
+        let most = format!("--max-count={most}");
+        let mut arguments =
+            vec!["rev-list", "--count", &most, reference, "--not", &own, "--branches", "--remotes", "--tags"];
         arguments.extend(kept.as_deref());
         arguments.push("--");
         program::text(&self.root, &arguments)?.parse().map_err(|error| format!("git gave no count: {error}"))
-    }
-
-    /// Whether `reference` has commits that nothing else reaches. `branch` is its short name, if it is a branch.
-    fn alone_reaches(&self, reference: &str, branch: &str) -> Result<bool, String> {
-        if !self.has_ref(reference) {
-            return Ok(false);
-        }
-        let Some(library) = &self.library else {
-            let exclude = format!("--exclude={branch}");
-            let arguments = ["rev-list", "-1", reference, "--not", &exclude, "--branches", "--remotes", "--tags"];
-            return Ok(!program::run(&self.root, &arguments)?.is_empty());
-        };
-        let unreached = || {
-            let mut walk = library.revwalk()?;
-            walk.push_ref(reference)?;
-            hide_others(library, &mut walk, reference.as_bytes())?;
-            Ok(walk.next().transpose()?.is_some())
-        };
-        unreached().map_err(message)
     }
 
     fn has_unpushed(&self) -> Result<bool, String> {
@@ -152,65 +156,59 @@ impl hookgate_shell::Repository for GitState<'_> {
             return Ok(names.lines().map(String::from).collect());
         };
         let branches = library.branches(Some(BranchType::Local)).map_err(message)?;
-        Ok(branches
-            .flatten()
-            .filter_map(|(branch, _)| Some(String::from_utf8_lossy(branch.name_bytes().ok()?).into()))
-            .collect())
+        let names = branches.map(|branch| Ok(String::from_utf8_lossy(branch?.0.name_bytes()?).into()));
+        names.collect::<Result<_, _>>().map_err(message)
     }
 
-    fn config(&self, key: &str) -> Vec<String> {
+    fn config(&self, key: &str) -> Result<Vec<String>, String> {
         let Some(library) = &self.library else {
-            return program::text(&self.root, &["config", "--get-all", key])
-                .unwrap_or_default()
-                .lines()
-                .map(String::from)
-                .collect();
+            let values = program::look_up(&self.root, &["config", "--get-all", key])?.unwrap_or_default();
+            return Ok(values.lines().map(String::from).collect());
         };
         let mut values = Vec::new();
-        let _ = library.config().and_then(|config| {
+        let read = library.config().and_then(|config| {
             config.multivar(key, None)?.for_each(|entry| {
-                values.push(if entry.has_value() {
-                    String::from_utf8_lossy(entry.value_bytes()).into()
-                } else {
-                    "true".into()
-                });
+                let value = if entry.has_value() { entry.value_bytes() } else { b"true" };
+                values.push(String::from_utf8_lossy(value).into());
             })
         });
-        values
+        match read {
+            Err(error) if !names_nothing(&error) => Err(message(error)),
+            _ => Ok(values),
+        }
     }
 
-    fn has_ref(&self, name: &str) -> bool {
-        match &self.library {
-            Some(library) => library.revparse_single(name).is_ok(),
-            None => program::run(&self.root, &["rev-parse", "--verify", "--quiet", "--end-of-options", name]).is_ok(),
+    fn has_ref(&self, name: &str) -> Result<bool, String> {
+        let Some(library) = &self.library else {
+            return Ok(program::look_up(&self.root, &["rev-parse", "--verify", "--quiet", "--end-of-options", name])?
+                .is_some());
+        };
+        match library.revparse_single(name) {
+            Err(error) if !names_nothing(&error) => Err(message(error)),
+            found => Ok(found.is_ok()),
         }
     }
 
     fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
-        self.alone_reaches(&format!("refs/heads/{branch}"), branch)
+        Ok(self.reached_only_by(&format!("refs/heads/{branch}"), None, 1)? > 0)
     }
 
     fn tracked_files(&self, below: &Path) -> Result<Vec<PathBuf>, String> {
         self.cache.get(&worktree_at(&self.root).ok_or("it has no worktree")?).tracked_files(below)
     }
 
-    fn commits_lost_by_reset(&self, target: Option<&str>) -> Result<usize, String> {
-        let Some(library) = &self.library else { return self.commits_lost_by_program(target) };
-        let lost = || {
-            let head = match library.head() {
-                Err(error) if error.code() == ErrorCode::UnbornBranch => return Ok(0),
-                head => head?,
-            };
-            let mut walk = library.revwalk()?;
-            walk.push_head()?;
-            if let Some(target) = target {
-                walk.hide(library.revparse_single(target)?.peel_to_commit()?.id())?;
-            }
-            hide_others(library, &mut walk, head.name_bytes())?;
-            Ok(walk.count())
-        };
-        lost().map_err(message)
+    fn commits_lost_by_reset(&self, branch: Option<&str>, target: Option<&str>) -> Result<usize, String> {
+        let branch = if let Some(branch) = branch { Some(branch.into()) } else { self.current_branch()? };
+        let reference = branch.map_or_else(|| "HEAD".into(), |branch| format!("refs/heads/{branch}"));
+        self.reached_only_by(&reference, target, MOST_COUNTED)
     }
+}
+
+/// The error is about the name that was asked for, and not about the repository.
+fn names_nothing(error: &git2::Error) -> bool {
+    use ErrorCode::{Ambiguous, InvalidSpec, NotFound, Peel, UnbornBranch};
+    error.class() == ErrorClass::Invalid
+        || matches!(error.code(), NotFound | InvalidSpec | Ambiguous | UnbornBranch | Peel)
 }
 
 /// Leaves out of a walk whatever any ref but `own` reaches.

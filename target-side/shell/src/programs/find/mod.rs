@@ -3,7 +3,7 @@
 mod entry;
 mod expression;
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 
 use hookgate_protocol::Kind;
@@ -132,8 +132,8 @@ impl Search<'_> {
 
     /// As with `rm -r`, a missing tree outside the home may be there by the time it runs.
     fn is_surely_missing(&self, root: &Path, error: &io::Error, effects: &mut Effects) -> bool {
-        let only_this_account_is_barred = error.kind() == ErrorKind::PermissionDenied && self.call.context.elevated;
-        !only_this_account_is_barred && effects.files().is_familiar(root)
+        let files = effects.files();
+        !files.bars_only_this_account(error) && files.is_familiar(root)
     }
 
     fn add_children(&self, parent: &Entry, pending: &mut Vec<Entry>, effects: &mut Effects) -> Option<()> {

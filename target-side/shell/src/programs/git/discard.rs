@@ -116,7 +116,7 @@ pub(super) fn checkout(git: &Git, effects: &mut Effects) {
 }
 
 fn names_files(git: &Git, word: &Word, effects: &mut Effects) -> bool {
-    let is_revision = git.repository().is_some_and(|repository| repository.has_ref(&word.lossy()));
+    let is_revision = git.repository().is_some_and(|repository| repository.has_ref(&word.lossy()) == Ok(true));
     let is_pathspec = word == "." || word.contains(['*', '?']) || word.starts_with(':') || !word.is_exact();
     !is_revision && (is_pathspec || git.files(effects).exists(word))
 }
@@ -136,8 +136,9 @@ fn switch(git: &Git, created: Option<&Word>, effects: &mut Effects) {
         _ => name.clone(),
     });
     if let Some(branch) = created.cloned().or(existing) {
+        let stays = git.current_branch(effects).as_ref() == Some(&branch);
         let planned = git.planned(effects);
-        planned.head_kept |= created.is_some();
+        planned.head_kept = created.is_some() || stays && planned.head_kept;
         planned.branch = Some(if branch == "-" { Unknown::Any.into() } else { branch });
     }
 }

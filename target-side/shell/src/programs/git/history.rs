@@ -6,6 +6,7 @@ use hookgate_protocol::text::count;
 
 use super::invocation::Worktree;
 use super::{Git, REPOSITORY_WORK};
+use crate::host::Repository;
 use crate::programs::Effects;
 use crate::word::Word;
 
@@ -57,23 +58,58 @@ pub(super) fn check_rewind(git: &Git, target: &Word, effects: &mut Effects) {
     if planned.committed_on.contains(&branch) && !is_kept && !target.is_one_of("HEAD @") {
         return effects.concern("git.discard", "git would abandon the commit that this command has just made");
     }
-    let head_is_as_on_disk = !planned.head_kept && planned.branch.is_none();
-    let Some(repository) = git.repository().filter(|_| head_is_as_on_disk && !target.is_one_of("HEAD @")) else {
-        return;
-    };
+    let (head_kept, switched_to) = (planned.head_kept, planned.branch.clone());
+    let Some(repository) = git.repository().filter(|_| !head_kept && !target.is_one_of("HEAD @")) else { return };
     let abandon = |commits| format!("abandon {} that no other branch has", count(commits, "commit"));
-    let (rule, reason) = match target.known().map(|target| repository.commits_lost_by_reset(Some(target))) {
-        Some(Ok(0)) => return,
-        Some(Ok(commits)) => ("git.discard", format!("git would {}", abandon(commits))),
-        // A target that cannot be found now, such as one that an earlier step fetches, could be any commit.
-        None | Some(Err(_)) => match repository.commits_lost_by_reset(None) {
-            Ok(0) => return,
-            Ok(commits) => (
-                "git.unknown-state",
-                format!("where {} leads is not known yet, so git may {}", target.shown(), abandon(commits)),
-            ),
-            Err(cause) => ("git.unknown-state", format!("git may abandon commits, which cannot be checked: {cause}")),
-        },
+    let (rule, reason) = match commits_lost(repository, switched_to.as_ref(), target) {
+        Ok(Loss::Exactly(0) | Loss::AtMost(0)) => return,
+        Ok(Loss::Exactly(commits)) => ("git.discard", format!("git would {}", abandon(commits))),
+        Ok(Loss::AtMost(commits)) => (
+            "git.unknown-state",
+            format!("where {} leads is not known yet, so git may {}", target.shown(), abandon(commits)),
+        ),
+        Err(cause) => ("git.unknown-state", format!("git may abandon commits, which cannot be checked: {cause}")),
     };
     effects.concern(rule, reason);
+}
+
+/// A number of commits.
+enum Loss {
+    Exactly(usize),
+    AtMost(usize),
+}
+
+/// `switched_to` is the branch that an earlier step would check out.
+fn commits_lost(repository: &dyn Repository, switched_to: Option<&Word>, target: &Word) -> Result<Loss, String> {
+    let (branch, mut target) = (switched_to.map(Word::known), target.known().map(String::from));
+    match branch {
+        None => {}
+        // It could be any branch.
+        Some(None) => {
+            let mut most = 0;
+            for branch in repository.branches()? {
+                most = most.max(repository.commits_lost_by_reset(Some(&branch), None)?);
+            }
+            return Ok(Loss::AtMost(most));
+        }
+        Some(Some(branch)) if !repository.has_ref(&format!("refs/heads/{branch}"))? => return Ok(Loss::Exactly(0)),
+        Some(Some(branch)) => target = target.map(|target| with_head_at(branch, &target)),
+    }
+    // A target that cannot be found now, such as one that an earlier step fetches, could be any commit.
+    Ok(match target {
+        Some(target) if repository.has_ref(&target)? => {
+            Loss::Exactly(repository.commits_lost_by_reset(branch.flatten(), Some(&target))?)
+        }
+        _ => Loss::AtMost(repository.commits_lost_by_reset(branch.flatten(), None)?),
+    })
+}
+
+/// `HEAD~1` and `@{u}`, as they would read once `branch` is checked out.
+fn with_head_at(branch: &str, revision: &str) -> String {
+    let rest = match revision.strip_prefix("HEAD") {
+        _ if revision.starts_with("@{") => Some(revision),
+        None => revision.strip_prefix('@'),
+        rest => rest,
+    };
+    rest.map_or_else(|| revision.into(), |rest| format!("{branch}{rest}"))
 }

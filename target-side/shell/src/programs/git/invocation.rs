@@ -138,9 +138,9 @@ impl<'a> Git<'a> {
 
     /// Every value of a key, in order. The last one holds.
     pub(super) fn config(&self, key: &str) -> Vec<Word> {
-        let stored = self.repository().into_iter().flat_map(|repository| repository.config(key)).map(Word::from);
+        let stored = self.repository().into_iter().flat_map(|repository| repository.config(key).unwrap_or_default());
         let given = self.settings.iter().filter(|(name, _)| name.lossy().eq_ignore_ascii_case(key));
-        stored.chain(given.map(|(_, value)| value.clone())).collect()
+        stored.map(Word::from).chain(given.map(|(_, value)| value.clone())).collect()
     }
 
     pub(super) fn planned<'e>(&self, effects: &'e mut Effects) -> &'e mut PlannedRepository {
