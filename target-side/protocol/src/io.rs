@@ -26,6 +26,8 @@ pub enum Channel {
 
 /// Finds out whether a caller in another process still waits for its call.
 pub(crate) trait Presence: std::fmt::Debug + Send + Sync {
+    /// It does, and need not be asked.
+    fn is_certain(&self) -> bool;
     /// Fails unless it does, or as soon as `cancel` trips.
     fn confirm(&self, cancel: &Cancel) -> Result<(), Failure>;
 }
@@ -68,6 +70,11 @@ impl Cancel {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether [`Self::check_before_change`] would have to wait for the caller's word.
+    pub fn must_ask_caller(&self) -> bool {
+        self.caller.as_ref().is_some_and(|caller| !caller.is_certain())
     }
 
     /// Like [`Self::check`], for the last moment before anything changes. A `cancel` can be held up on its way, so

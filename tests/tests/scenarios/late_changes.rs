@@ -99,6 +99,28 @@ fn a_change_does_not_follow_a_hook_that_outlasted_its_caller() {
 }
 
 #[test]
+fn a_change_that_had_to_wait_for_its_caller_is_judged_again() {
+    let w = World::ssh();
+    w.repo(&["kept"]);
+    w.put("scratch/notes", "unsaved");
+    w.script("~/helper", &format!("'{}' \"$@\" | tee -a ~/said", binary("hookgate-helper").display()));
+    w.bare(["host", "add", "box", "--project", "~/proj", "--helper", "~/helper"]).run().ok();
+    let hook = "touch ~/began; while [ -e ~/began ]; do sleep 0.01; done";
+    w.account_policy(&format!("[[hook]]\nid = 'slow'\nevent = 'before-tool'\nrun = '{hook}'"));
+    let caller = w.hookgate(["--json", "delete", "scratch"]).spawn();
+    eventually("the hook runs", || w.exists("~/began"));
+    caller.signal(Signal::STOP);
+    // Longer than a lease.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    w.remove("~/began");
+    eventually("the helper asks for a renewal", || w.text("~/said").contains("expired"));
+    w.sh("git add scratch").ok();
+    caller.signal(Signal::CONT);
+    caller.wait().has("/error/code", "changed");
+    assert_eq!(w.text("scratch/notes"), "unsaved");
+}
+
+#[test]
 fn a_usual_change_needs_no_renewal_on_a_slow_link() {
     const CALLS: usize = 4;
     let w = World::ssh();

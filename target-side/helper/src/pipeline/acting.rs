@@ -1,8 +1,10 @@
 //! The stages from a plan or a clearance to the outcome.
 
+use std::time::Instant;
+
 use hookgate_config::HookEvent;
 use hookgate_judge::Clearance;
-use hookgate_protocol::{Code, Failure, Io, Outcome};
+use hookgate_protocol::{Code, Failure, Io, Outcome, Then};
 
 use super::Pipeline;
 use super::plan::Plan;
@@ -19,9 +21,34 @@ pub(super) struct BeforeAct {
     inspect: bool,
 }
 
+impl BeforeAct {
+    /// The files are only read out, and what comes of that is up to another host.
+    pub(super) fn only_sends(&self) -> bool {
+        matches!(self.export, Some(Export::Copy | Export::Move))
+    }
+}
+
 impl Pipeline<'_> {
     /// Resolves and judges the request again, and insists on the same facts and the same verdict.
+    ///
+    /// The facts grow old during a wait for the caller, so they are gathered anew after one that outlasted them.
     pub(super) fn recheck(&self, plan: &Plan, approved: bool) -> Result<Clearance<Prepared>, Failure> {
+        let will_change = self.request.then != Then::Advise && (plan.removes_moved || !self.request.event.only_looks());
+        loop {
+            let began = Instant::now();
+            let clearance = self.recheck_once(plan, approved)?;
+            if !will_change || !self.scope.cancel.must_ask_caller() {
+                return Ok(clearance);
+            }
+            let checked = Instant::now();
+            self.scope.cancel.check_before_change()?;
+            if checked.elapsed() <= checked - began {
+                return Ok(clearance);
+            }
+        }
+    }
+
+    fn recheck_once(&self, plan: &Plan, approved: bool) -> Result<Clearance<Prepared>, Failure> {
         plan.ruling.permits(approved)?;
         let mut prepared = prepare(&self.request.event, &self.scope)?;
         if let Work::Export { part, .. } = &mut prepared.work

@@ -38,7 +38,7 @@ pub(super) enum Next {
     /// A plan is kept, for a person or another host to have their say first.
     Plan,
     Act,
-    /// As a commit would, since hooks may have changed the files, or a move has a second part.
+    /// As a commit would, since the files may change during hooks or a wait for the caller, or a move has a second part.
     RecheckAndAct,
 }
 
@@ -172,7 +172,7 @@ impl Pipeline<'_> {
                     _ => Next::Plan,
                 },
                 _ if !prepared.remote_parts.is_empty() => Next::Plan,
-                _ if self.has_hooks() => Next::RecheckAndAct,
+                _ if self.has_hooks() || self.scope.cancel.must_ask_caller() => Next::RecheckAndAct,
                 _ => Next::Act,
             },
         }

@@ -4,7 +4,7 @@ use hookgate_config::Decision;
 use hookgate_judge::Ruling;
 use hookgate_protocol::digest::random_token;
 use hookgate_protocol::text::{shorten, show_path};
-use hookgate_protocol::{Cancel, Context, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Verdict};
+use hookgate_protocol::{Cancel, Context, Effect, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Verdict};
 
 use super::{Helper, PLAIN_SSH};
 use crate::audit::{Entry, Subject, mask};
@@ -57,8 +57,15 @@ impl Helper {
         (subject, logged)
     }
 
-    pub(super) fn log_effect(&self, subject: &Subject, result: &Result<Outcome, Failure>, scope: &Scope) {
+    pub(super) fn log_effect(
+        &self,
+        subject: &Subject,
+        result: &Result<Outcome, Failure>,
+        only_sent: bool,
+        scope: &Scope,
+    ) {
         let entry = match result {
+            Ok(_) if only_sent => Entry::Effect { effect: Effect::Unknown, status: None, error: None },
             Ok(outcome) => Entry::Effect { effect: outcome.effect, status: outcome.status, error: None },
             Err(failure) => Entry::Effect { effect: failure.effect, status: None, error: Some(failure.code) },
         };

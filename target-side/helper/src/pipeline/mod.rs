@@ -85,7 +85,7 @@ impl Pipeline<'_> {
     fn carry_out(&self, clearance: Clearance<Prepared>, subject: &Subject, io: &mut Io) -> Result<Outcome, Failure> {
         let before = self.remember_for_hooks(clearance.work());
         let result = self.act(clearance, io);
-        self.helper.log_effect(subject, &result, &self.scope);
+        self.helper.log_effect(subject, &result, before.only_sends(), &self.scope);
         self.after_hooks(before, result)
     }
 }

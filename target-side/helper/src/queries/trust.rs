@@ -48,6 +48,8 @@ pub(super) fn record(files: &[(String, String)], scope: &Scope) -> Result<Value,
     });
     let shown = shown.collect::<Result<_, Failure>>()?;
     let with_project = || {
+        // The wait for the file's lock may have outlasted the caller.
+        scope.cancel.check_before_change()?;
         let mut records = TrustRecords::read(&path).map_err(Failure::from)?;
         records.projects.insert(trust_key(root), shown);
         Ok(serde_json::to_vec_pretty(&records)?)

@@ -27,6 +27,10 @@ impl Lease {
         self.renewed.notify_all();
     }
 
+    pub(super) fn is_running(&self) -> bool {
+        clock::now() < *lock(&self.ends)
+    }
+
     /// Returns at a moment when the lease runs. `ask` is given a reading of the clock, and seeks a renewal.
     pub(super) fn hold(&self, cancel: &Cancel, ask: impl Fn(u64) -> Result<(), Failure>) -> Result<(), Failure> {
         let (patience, mut asked_about) = (Cancel::default().within(Some(LONGEST_WAIT)), None);

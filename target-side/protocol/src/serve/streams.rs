@@ -110,6 +110,10 @@ impl std::fmt::Debug for Peer {
 }
 
 impl Presence for Peer {
+    fn is_certain(&self) -> bool {
+        self.call.lease.as_ref().is_none_or(Lease::is_running)
+    }
+
     fn confirm(&self, cancel: &Cancel) -> Result<(), Failure> {
         let ask = |now| {
             let sent = self.output.send(&wire::expired(&self.call.id, now));
