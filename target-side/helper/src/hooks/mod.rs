@@ -139,7 +139,17 @@ pub(crate) fn before(work: &Work, call: &ToolCall, scope: &Scope, ruling: &mut R
     triggers.iter().for_each(|trigger| ask_hooks(trigger, scope, ruling));
     if matches!(work, Work::Grep(root, _) if root.kind() == Kind::Directory) {
         let for_each_file = scope.settings.hooks.iter().filter(|hook| hook.event == HookEvent::BeforeRead);
-        for_each_file.filter(|hook| hook.trust != Trust::Trusted).for_each(|hook| distrust(hook, scope, ruling));
+        for hook in for_each_file {
+            if hook.trust == Trust::Trusted {
+                // Saying so only when it happens would tell what a refused file holds.
+                let id = one_line(&hook.id);
+                ruling.note(format!(
+                    "any file that hook {id} refuses, asks about or fails on is left out of the matches"
+                ));
+            } else {
+                distrust(hook, scope, ruling);
+            }
+        }
     }
     if ruling.decision() < Decision::Deny {
         note_untrusted(&call.trigger(HookEvent::AfterTool, None, scope), scope, ruling);
