@@ -16,6 +16,7 @@ both!(a_log_that_is_no_file_fails_the_host, |w| {
         w.remove(LOG);
         w.sh(&format!("{obstacle} {LOG}"));
         doctor().exits(1).has(is_ok, false).says("audit.jsonl cannot be written");
+        w.write("file", "new").applied();
     }
 });
 

@@ -4,9 +4,9 @@ mod amendments;
 mod mask;
 mod reader;
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt};
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -101,6 +101,14 @@ fn rotated(path: &Path, age: usize) -> PathBuf {
     if age == 0 { path.into() } else { path.with_extension(format!("{age}.jsonl")) }
 }
 
+/// A named pipe in the log's place would hold up every call.
+fn open_log(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    if path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
+        return Err(io::Error::other("it is a named pipe; remove it"));
+    }
+    options.open(path)
+}
+
 impl Audit {
     /// `over_ssh` says that sshd's variables describe this event's client.
     pub(crate) fn new(dirs: &Dirs, over_ssh: bool) -> Self {
@@ -150,7 +158,7 @@ impl Audit {
     }
 
     fn reopen(&self) -> io::Result<(File, Stamp)> {
-        let open = || File::options().append(true).create(true).mode(0o600).open(&self.path);
+        let open = || open_log(File::options().append(true).create(true).mode(0o600), &self.path);
         let mut file = open().or_else(|_| {
             DirBuilder::new()
                 .recursive(true)

@@ -11,7 +11,7 @@ use hookgate_shell::wildcard_match;
 use serde::Deserialize;
 
 use super::amendments::Amendments;
-use super::{KEPT_FILES, rotated};
+use super::{KEPT_FILES, open_log, rotated};
 
 /// How every record starts. Inside a string its quotes would be escaped, so it marks nothing else.
 const RECORD_START: &[u8] = br#"{"version":"#;
@@ -48,7 +48,7 @@ fn record_in(line: &[u8]) -> &[u8] {
 /// Returns how many lines were damaged.
 pub(crate) fn stream(path: &Path, filter: &LogFilter, io: &mut Io) -> io::Result<usize> {
     // All are opened first, so that a rotation meanwhile loses nothing.
-    let opened = (0..KEPT_FILES).rev().map(|age| File::open(rotated(path, age)));
+    let opened = (0..KEPT_FILES).rev().map(|age| open_log(File::options().read(true), &rotated(path, age)));
     let files: Vec<File> = opened
         .filter(|file| !file.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound))
         .collect::<io::Result<_>>()?;
