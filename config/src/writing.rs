@@ -82,7 +82,13 @@ fn remove_staged_files(directory: &Path) {
 /// `new_content` runs under the lock, and must do there all the reading that its result rests on.
 /// If it fails, the file stays as it was.
 pub fn update_file(path: &Path, new_content: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let path = match path.canonicalize() {
+        Ok(real) => real,
+        Err(_) if path.is_symlink() => {
+            return Err(io::Error::other("it is a broken link; restore its target, or remove it"));
+        }
+        Err(_) => path.into(),
+    };
     let directory = path.parent().unwrap_or(&path);
     let _lock = DirectoryLock::take(directory)?;
     let content = new_content()?;
@@ -144,6 +150,15 @@ mod tests {
         std::os::unix::fs::symlink(&file, &link).unwrap();
         replace_file(&link, b"two").unwrap();
         assert_eq!((fs::read_to_string(&file).unwrap(), mode(), link.is_symlink()), ("two".into(), 0o644, true));
+    }
+
+    #[test]
+    fn a_broken_link_is_left_as_it_is() {
+        let directory = tempfile::tempdir().unwrap();
+        let link = directory.path().join("link");
+        std::os::unix::fs::symlink("unmounted/file", &link).unwrap();
+        assert!(replace_file(&link, b"text").unwrap_err().to_string().contains("broken link"));
+        assert!(link.is_symlink());
     }
 
     #[test]
