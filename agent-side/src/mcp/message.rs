@@ -28,7 +28,11 @@ impl Envelope {
     /// As much as there is before the first fault.
     fn of(line: &[u8]) -> Self {
         let mut envelope = Self::default();
-        let _ = serde_json::Deserializer::from_slice(line).deserialize_map(&mut envelope);
+        if serde_json::Deserializer::from_slice(line).deserialize_map(&mut envelope).is_err() {
+            // The id may come after the fault.
+            envelope.id.get_or_insert_default();
+        }
+        envelope.is_response &= !envelope.has_method;
         envelope
     }
 
@@ -59,6 +63,8 @@ impl<'de> Visitor<'de> for &mut Envelope {
                 // An id that cannot be read still makes this a request.
                 self.id = Some(Value::Null);
                 self.id = Some(fields.next_value()?);
+            } else if name == "method" {
+                fields.next_value::<String>()?;
             } else {
                 fields.next_value::<IgnoredAny>()?;
             }
@@ -96,8 +102,6 @@ pub(super) fn parse(line: &[u8]) -> Received {
 
 /// For a line of which only `start` was kept.
 pub(super) fn oversized(start: &[u8]) -> Received {
-    let mut envelope = Envelope::of(start);
-    // The id may have been in the part that was dropped.
-    envelope.id.get_or_insert_default();
-    envelope.refuse(ErrorData::invalid_request("the message is over the 128 MiB limit; send less at a time", None))
+    Envelope::of(start)
+        .refuse(ErrorData::invalid_request("the message is over the 128 MiB limit; send less at a time", None))
 }

@@ -9,7 +9,7 @@ use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::{Mutex, Notify, mpsc};
 
 use super::message::{self, Received};
 use super::stdio::{Input, Output};
@@ -18,13 +18,19 @@ use crate::output;
 /// rmcp drops its reads and writes halfway, so each is done by a task of its own, and no line is torn.
 pub(super) struct Lines {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
-    output: Arc<Mutex<Output>>,
+    output: Arc<Writer>,
+}
+
+struct Writer {
+    stream: Mutex<Output>,
+    /// Ends the session, since nobody would hear what further calls did.
+    failed: Notify,
 }
 
 impl Lines {
     pub(super) fn start(input: Input, output: Output) -> Self {
         let (sender, incoming) = mpsc::channel(1);
-        let output = Arc::new(Mutex::new(output));
+        let output = Arc::new(Writer { stream: Mutex::new(output), failed: Notify::new() });
         let reading = read_all(input, sender, output.clone());
         tokio::spawn(async { reading.await.inspect_err(|error| tracing::debug!("the MCP session ends: {error}")) });
         Self { incoming, output }
@@ -40,7 +46,11 @@ impl Transport<RoleServer> for Lines {
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.incoming.recv().await
+        tokio::select! {
+            biased;
+            () = self.output.failed.notified() => None,
+            message = self.incoming.recv() => message,
+        }
     }
 
     async fn close(&mut self) -> io::Result<()> {
@@ -48,17 +58,14 @@ impl Transport<RoleServer> for Lines {
     }
 }
 
-async fn write_line(output: Arc<Mutex<Output>>, line: Vec<u8>) -> io::Result<()> {
-    let mut stream = output.lock().await;
+async fn write_line(output: Arc<Writer>, line: Vec<u8>) -> io::Result<()> {
+    let mut stream = output.stream.lock().await;
     let written = stream.write_all(&line).await;
-    Ok(written.and(stream.flush().await).map_err(|error| output::lost(&error))?)
+    let flushed = written.and(stream.flush().await).inspect_err(|_| output.failed.notify_one());
+    Ok(flushed.map_err(|error| output::lost(&error))?)
 }
 
-async fn read_all(
-    input: Input,
-    server: mpsc::Sender<ClientJsonRpcMessage>,
-    output: Arc<Mutex<Output>>,
-) -> io::Result<()> {
+async fn read_all(input: Input, server: mpsc::Sender<ClientJsonRpcMessage>, output: Arc<Writer>) -> io::Result<()> {
     let mut input = BufReader::with_capacity(64 << 10, input);
     while let Some(received) = read_one(&mut input).await? {
         match received {

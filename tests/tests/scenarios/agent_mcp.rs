@@ -288,6 +288,8 @@ fn every_broken_request_is_answered() {
         (write(br#""\ud83d""#), json!(70), -32700),
         (write(b"\"\xff\""), json!(70), -32700),
         (write(deep.as_bytes()), json!(70), -32700),
+        (br#"{"jsonrpc":"2.0","method":"ping","\ud83d":1,"id":70}"#.to_vec(), Value::Null, -32700),
+        (br#"{"jsonrpc":"2.0","method":1}"#.to_vec(), Value::Null, -32600),
         (b"[]".to_vec(), Value::Null, -32600),
         (br#"{"id":"x","method":"ping"}"#.to_vec(), json!("x"), -32600),
         (br#"{"jsonrpc":"2.0","id":1.5,"method":"ping"}"#.to_vec(), Value::Null, -32600),
