@@ -57,6 +57,10 @@ pub(crate) fn lost(error: &io::Error) -> Failure {
     lock(&LOSS).get_or_insert(failure).clone()
 }
 
+pub(crate) fn is_lost() -> bool {
+    lock(&LOSS).is_some()
+}
+
 /// For a caller that reports the loss itself.
 pub(crate) fn take_loss() -> Option<Failure> {
     lock(&LOSS).take()

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::output::{error_object, print_json, print_line, print_with, remark};
 use crate::wording::summarise;
-use crate::{status, terminal};
+use crate::{output, status, terminal};
 
 /// All that is known about one operation, filled in as it goes on.
 #[derive(Default)]
@@ -49,14 +49,15 @@ impl Report {
     }
 
     pub(super) fn print(mut self, as_json: bool) -> u8 {
-        let status = self.status();
+        let (status, is_command) = (self.status(), self.is_command);
         let outcome = self.judgement.as_mut().and_then(|judgement| judgement.outcome.take());
         if as_json {
             self.print_object(outcome)
         } else {
             self.print_text(outcome.as_ref())
         }
-        status
+        // Any other status could be taken for the command's own.
+        if is_command && output::is_lost() { status::LINK_LOST } else { status }
     }
 
     fn status(&self) -> u8 {

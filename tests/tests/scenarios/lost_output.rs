@@ -25,12 +25,15 @@ both!(an_operation_fails_and_says_why, |w| {
     w.repo(&["small"]);
     w.put("large", vec![b'x'; 4 << 20]);
     let plain = ["read small", "read large", "list .", "grep sample .", "check read small", "log", "policy show"];
-    for line in plain.into_iter().chain(["--json read small", "--json exec true", "--json log"]) {
+    for line in plain.into_iter().chain(["--json read small", "--json log"]) {
         w.run(line.split(' ')).ok();
         fails_to_print(&w.hookgate(line.split(' ')), "", 1);
     }
     for command in ["cat small", "cat large"] {
         fails_to_print(&w.hookgate(["exec", command]), "", 255);
+    }
+    for command in ["true", "exit 3"] {
+        fails_to_print(&w.hookgate(["--json", "exec", command]), "", 255);
     }
     let redirected = ["-c", r#""$0" -C "$1" exec 'echo lost >&2' 2>/dev/full"#];
     w.on_controller("sh").args(redirected).arg(binary("hookgate")).arg(w.place(".")).run().exits(255);
