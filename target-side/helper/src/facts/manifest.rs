@@ -11,8 +11,11 @@ use hookgate_protocol::{Cancel, Failure, Kind, ManifestEntry};
 use rustix::fs::{AtFlags, OFlags, Stat};
 
 use super::walk::names_in;
-use super::{OpenPath, Stamp, kind_of, permissions};
+use super::{OpenPath, Stamp, kind_of, parallel, permissions};
 use crate::sys;
+
+/// What they hold is in memory twice for a moment.
+const DIRECTORIES_AT_ONCE: usize = 32;
 
 pub(crate) fn path_of(entry: &ManifestEntry) -> &Path {
     Path::new(OsStr::from_bytes(&entry.path.0))
@@ -47,19 +50,30 @@ pub(crate) fn of(target: &OpenPath, cancel: &Cancel) -> io::Result<Vec<ManifestE
         return Ok(manifest);
     }
     let root = target.open(OFlags::RDONLY | OFlags::DIRECTORY)?;
-    let mut pending = vec![PathBuf::new()];
-    while let Some(parent) = pending.pop() {
-        cancel.check()?;
-        let directory = sys::open_beneath(root.as_fd(), &parent, OFlags::RDONLY | OFlags::DIRECTORY)?;
-        let mut names = names_in(&directory)?;
-        names.sort();
-        for name in names.iter().map(|name| OsStr::from_bytes(name)) {
-            let stat = rustix::fs::statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
-            manifest.push(entry(directory.as_fd(), name, &parent.join(name), &stat)?);
-            pending.extend((kind_of(&stat) == Kind::Directory).then(|| parent.join(name)));
+    let mut level = vec![PathBuf::new()];
+    while !level.is_empty() {
+        let known = manifest.len();
+        for directories in level.chunks(DIRECTORIES_AT_ONCE) {
+            for entries in parallel::map(directories, |directory| entries_in(root.as_fd(), directory, cancel)) {
+                manifest.extend(entries?);
+            }
         }
+        let found = manifest.iter().skip(known).filter(|entry| entry.kind == Kind::Directory);
+        level = found.map(|entry| path_of(entry).into()).collect();
     }
     Ok(manifest)
+}
+
+fn entries_in(root: BorrowedFd, parent: &Path, cancel: &Cancel) -> io::Result<Vec<ManifestEntry>> {
+    cancel.check()?;
+    let directory = sys::open_beneath(root, parent, OFlags::RDONLY | OFlags::DIRECTORY)?;
+    let mut names = names_in(&directory)?;
+    names.sort();
+    let describe = |name: &OsStr| {
+        let stat = rustix::fs::statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        entry(directory.as_fd(), name, &parent.join(name), &stat)
+    };
+    names.iter().map(|name| describe(OsStr::from_bytes(name))).collect()
 }
 
 /// A manifest from another host must not name anything outside its tree, or below a link.

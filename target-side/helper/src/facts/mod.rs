@@ -3,6 +3,7 @@
 pub(crate) mod git;
 pub(crate) mod manifest;
 mod open_path;
+pub(crate) mod parallel;
 mod project;
 mod stamp;
 pub(crate) mod walk;
