@@ -57,6 +57,12 @@ impl Files<'_, '_> {
         }
     }
 
+    /// Whether the path lies inside the project, and is not its root.
+    pub(crate) fn is_below_project(&self, word: &Word) -> bool {
+        let path = normalize(&self.absolute(word).to_path());
+        self.analysis.surroundings.project.as_ref().is_some_and(|root| path != *root && path.starts_with(root))
+    }
+
     fn doubt_unknown_removal(&mut self, path: &Word) {
         if self.analysis.doubt_if_past_visit_limit() {
             return;

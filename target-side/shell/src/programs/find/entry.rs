@@ -18,6 +18,8 @@ pub(super) struct Entry {
     pub(super) on_disk: PathBuf,
     pub(super) kind: Kind,
     pub(super) depth: usize,
+    /// The number of the directory that holds it, among the search's trees.
+    pub(super) parent: Option<usize>,
 }
 
 /// One entry's way through the test.

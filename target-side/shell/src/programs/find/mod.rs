@@ -2,7 +2,9 @@
 
 mod entry;
 mod expression;
+mod trees;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
@@ -17,10 +19,13 @@ use crate::host::Follow;
 use crate::word::{Unknown, Word};
 use entry::{Entry, Trial};
 use expression::{Action, Expression, Test};
+use trees::Trees;
 
 const ACTIONS: &str = "-delete -exec -execdir -ok -okdir -fls";
 const MOST_NAMES: usize = 16;
 const WORK_PER_WORD: usize = 8;
+/// With more to delete than this, a directory that loses every file is judged as one tree.
+const MOST_SINGLY: usize = 5000;
 
 /// One use of `find` whose expression is understood.
 struct Search<'a> {
@@ -83,6 +88,20 @@ fn act(action: &Action, names: &[Word], call: &Call, effects: &mut Effects) {
     }
 }
 
+/// Records the removal of each directory that loses every file. Returns the names that are still to be judged singly.
+fn remove_trees(names: Vec<Word>, trees: &Trees, effects: &mut Effects) -> Vec<Word> {
+    let (mut files, mut removed, mut rest) = (effects.files(), HashSet::new(), Vec::new());
+    for (name, tree) in names.into_iter().zip(trees.around_matches()) {
+        if let Some(tree) = tree.filter(|tree| removed.insert(*tree)) {
+            files.remove_path(tree, Removal::Tree, true);
+        }
+        if tree.is_none() || files.is_secret(&name) {
+            rest.push(name);
+        }
+    }
+    rest
+}
+
 impl Search<'_> {
     /// For each action, the files that may reach it.
     fn matches(&self, roots: &[Word], effects: &mut Effects) -> Vec<Vec<Word>> {
@@ -115,17 +134,40 @@ impl Search<'_> {
             Ok(metadata) => metadata.kind,
             Err(error) => return self.is_surely_missing(&on_disk, &error, effects).then_some(()),
         };
-        let mut pending = vec![Entry { shown: root.clone(), on_disk, kind, depth: 0 }];
+        // A link that is followed leads out of the tree that holds it.
+        let deletion = self.expression.actions.iter().position(|action| matches!(action, Action::Delete));
+        let deletion = deletion.filter(|_| self.follow == Follow::ParentsOnly);
+        let deleted = |matches: &[Vec<Word>]| deletion.and_then(|action| matches.get(action)).map_or(0, Vec::len);
+        let (mut trees, from_other_roots) = (Trees::default(), deleted(matches));
+        let mut pending = vec![Entry { shown: root.clone(), on_disk, kind, depth: 0, parent: None }];
         while let Some(entry) = pending.pop() {
             effects.spend(self.cost).then_some(())?;
+            let deleted_before = deleted(matches);
             let mut trial = Trial { host, entry: &entry, matches, pruned: false };
             if entry.depth >= self.expression.least_depth {
                 trial.passes(&self.test, true);
             }
             let is_deepest = self.expression.most_depth.is_some_and(|most| entry.depth >= most);
-            if entry.kind == Kind::Directory && !trial.pruned && !is_deepest {
-                self.add_children(&entry, &mut pending, effects)?;
+            let is_entered = entry.kind == Kind::Directory && !trial.pruned && !is_deepest;
+            let is_deleted = deleted(matches) > deleted_before;
+            let mut place = entry.parent;
+            if is_entered {
+                // Emptying a directory such as the project or /tmp is less than removing it.
+                let may_go = entry.depth > 0 || is_deleted || effects.files().is_below_project(root);
+                place =
+                    (may_go && !entry.shown.base_name().is_one_of(". ..")).then(|| trees.enter(&entry.shown, place));
+                self.add_children(&entry, place, &mut pending, effects)?;
+            } else if !is_deleted || entry.kind == Kind::Directory {
+                trees.note_survivor(place);
             }
+            if is_deleted {
+                trees.note_match(place);
+            }
+        }
+        let names = deletion.and_then(|action| matches.get_mut(action));
+        if let Some(names) = names.filter(|names| names.len() - from_other_roots > MOST_SINGLY) {
+            let own = names.split_off(from_other_roots);
+            names.extend(remove_trees(own, &trees, effects));
         }
         Some(())
     }
@@ -136,7 +178,13 @@ impl Search<'_> {
         !files.bars_only_this_account(error) && files.is_familiar(root)
     }
 
-    fn add_children(&self, parent: &Entry, pending: &mut Vec<Entry>, effects: &mut Effects) -> Option<()> {
+    fn add_children(
+        &self,
+        parent: &Entry,
+        place: Option<usize>,
+        pending: &mut Vec<Entry>,
+        effects: &mut Effects,
+    ) -> Option<()> {
         let host = effects.host();
         let Ok(children) = host.entries(&parent.on_disk) else {
             // Under `sudo` it would see what this account cannot.
@@ -152,6 +200,7 @@ impl Search<'_> {
                 on_disk,
                 kind,
                 depth: parent.depth + 1,
+                parent: place,
             });
         }
         Some(())
