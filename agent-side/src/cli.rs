@@ -9,7 +9,7 @@ use clap::{Parser, Subcommand};
 use crate::adapter::{Agent, CommandHook};
 use crate::agents;
 use crate::commands::operation::Operation;
-use crate::commands::{doctor, host, log, policy, rpc, trust};
+use crate::commands::{changes, diff, doctor, host, log, policy, rpc, trust};
 use crate::globals::Globals;
 
 const EXAMPLES: &str = "\
@@ -19,6 +19,7 @@ Examples:
   hookgate check exec 'rm -rf src'                  what would hookgate say here?
   hookgate -C ssh://box/srv/app check delete src    and there?
   hookgate -C ssh://box/srv/app delete build        judge it on box, then do it
+  hookgate -C ssh://box/srv/app undo                take that back
   hookgate host add box --project /srv/app          let agents work on box
   hookgate install claude                           guard Claude Code
 
@@ -49,6 +50,12 @@ pub(crate) enum Command {
         #[command(subcommand)]
         operation: Operation,
     },
+    /// List what has changed and can be undone, newest first
+    #[command(after_help = "Examples:\n  hookgate changes\n  hookgate changes web1 web2 --since 2h")]
+    Changes(changes::Arguments),
+    /// Show a change, or the net effect of many, as a unified diff
+    #[command(after_help = "Examples:\n  hookgate diff\n  hookgate -C ssh://box/srv/app diff --session")]
+    Diff(diff::Arguments),
     /// Guard an agent: register hookgate's hooks and its MCP server
     #[command(after_help = "Examples:\n  hookgate install claude\n  hookgate install codex --dry-run")]
     Install {

@@ -33,7 +33,9 @@ mod question;
 mod settings;
 mod status;
 mod terminal;
+mod times;
 mod tool_call;
+mod undo_text;
 mod wording;
 
 use std::process::ExitCode;
@@ -44,7 +46,7 @@ use hookgate_protocol::Failure;
 use hookgate_protocol::work::{guarded, with_full_stack};
 
 use cli::{Cli, Command};
-use commands::{approve, doctor, host, install, log, perform, policy, rpc, trust};
+use commands::{approve, changes, diff, doctor, host, install, log, perform, policy, rpc, trust};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -73,6 +75,8 @@ fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure>
     match command {
         Command::Operation(operation) => Ok(perform::perform(operation, globals)),
         Command::Check { operation } => perform::check(operation, globals),
+        Command::Changes(arguments) => changes::run(arguments, globals),
+        Command::Diff(arguments) => diff::run(arguments, globals),
         Command::Install { agent, dry_run } => install::install(agent, dry_run, globals),
         Command::Uninstall { agent, dry_run } => install::uninstall(agent, dry_run, globals),
         Command::Approve { id } => approve::run(id.as_deref(), globals),

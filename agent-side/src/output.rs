@@ -1,7 +1,7 @@
 //! Printing. Every write to stdout goes through here, so that no command can lose output and report success.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::Mutex;
 
@@ -21,6 +21,10 @@ pub(crate) struct Stream(File);
 impl Stream {
     fn of(stream: impl AsFd) -> Result<Self, Failure> {
         stream.as_fd().try_clone_to_owned().map(|descriptor| Self(descriptor.into())).map_err(|error| lost(&error))
+    }
+
+    pub(crate) fn is_terminal(&self) -> bool {
+        self.0.is_terminal()
     }
 
     pub(crate) fn is_file(&self) -> bool {

@@ -98,6 +98,10 @@ pub struct Program {
     pub names: Vec<String>,
     /// Changes nothing except through the arguments that this entry describes.
     pub look_only: bool,
+    /// It changes files, but only those that this entry or its handler reports, so undo need keep no others.
+    pub changes_only_named: bool,
+    /// Its purpose is that content cannot be brought back, so undo keeps none.
+    pub erases: bool,
     /// Subcommands that are look-only although the program is not.
     pub look_commands: Vec<String>,
     /// Options that make any use of it look-only, like nginx's `-t`.

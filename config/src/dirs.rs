@@ -10,6 +10,8 @@ use crate::agent_files::{self, MovableFile};
 pub const HOST_POLICY: &str = "/etc/hookgate/policy.toml";
 /// Relative to the project's root.
 pub const PROJECT_POLICY: &str = ".hookgate/policy.toml";
+/// The name of the directory that holds what is kept for undo.
+pub const UNDO_STORE: &str = "undo-store";
 /// Where a helper is kept, in a private directory, when the home cannot hold it.
 pub const SHARED_DIRECTORIES: [&str; 3] = ["/var/tmp", "/tmp", "/dev/shm"];
 
@@ -22,7 +24,7 @@ pub struct Dirs {
     pub config_home: PathBuf,
     /// The account's policy and its enrolled hosts.
     pub config: PathBuf,
-    /// Trust records, approvals and the audit log.
+    /// Trust records, approvals, the audit log and what is kept for undo.
     pub state: PathBuf,
     /// What hookgate can make again.
     pub cache: PathBuf,
@@ -96,6 +98,11 @@ impl Dirs {
     /// The list of enrolled hosts.
     pub fn hosts(&self) -> PathBuf {
         self.config.join("hosts.toml")
+    }
+
+    /// What is kept for undo.
+    pub fn undo_store(&self) -> PathBuf {
+        self.state.join(UNDO_STORE)
     }
 
     /// The digests of the project files that a person has trusted.

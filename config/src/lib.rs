@@ -22,19 +22,23 @@ mod policy_file;
 mod prefilter;
 mod preset;
 mod reading;
+mod rebuildable;
 mod trust;
+mod undo;
 mod writing;
 
 pub use access::{Access, AccessTable, Decision, Slot};
 pub use anchors::Anchors;
-pub use dirs::{Dirs, HOST_POLICY, PROJECT_POLICY, SHARED_DIRECTORIES};
+pub use dirs::{Dirs, HOST_POLICY, PROJECT_POLICY, SHARED_DIRECTORIES, UNDO_STORE};
 pub use hosts::{Host, Hosts, Transport};
 pub use pattern::Pattern;
 pub use policy::{Policy, Source, Sourced, Statement, TemporaryRoot};
 pub use policy_file::{Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
 pub use preset::{AGENTS_NOTES, Preset};
 pub use reading::{SettingsError, parse_json, read_open, read_text};
+pub use rebuildable::Rebuildable;
 pub use trust::{TrustRecords, TrustedFile};
+pub use undo::UndoSettings;
 pub use writing::{DirectoryLock, update_file};
 
 /// The commented policy that `hookgate policy init` writes.

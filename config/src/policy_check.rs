@@ -30,7 +30,13 @@ impl PolicyFile {
     /// `path` only names the file in errors, and `layer` decides which keys it may hold.
     pub fn parse(path: &Path, text: &str, layer: Layer) -> Result<Self, SettingsError> {
         let file: Self = parse_toml(path, text)?;
-        match file.rule_fault().or(file.hook_fault()).or(file.protected_fault()).or(file.layer_fault(layer)) {
+        match file
+            .rule_fault()
+            .or(file.hook_fault())
+            .or(file.protected_fault())
+            .or(file.undo_fault())
+            .or(file.layer_fault(layer))
+        {
             Some(Fault(problem, fix, position)) => {
                 Err(SettingsError::new(path, problem, fix).at(text, position.offset(text)))
             }
@@ -62,6 +68,17 @@ impl PolicyFile {
     fn protected_fault(&self) -> Option<Fault> {
         let (problem, fix) = self.files.protected.iter().find_map(Pattern::flaw)?;
         Some(Fault(format!("`protected` {problem}"), fix, Position::Key("protected")))
+    }
+
+    fn undo_fault(&self) -> Option<Fault> {
+        let (key, (problem, fix)) = if self.undo.keep_days == Some(0) {
+            ("keep_days", ("is 0", "give 1 or more, or set `enabled = false`"))
+        } else if self.undo.skip.iter().any(Pattern::is_exemption) {
+            ("skip", ("has a negated pattern", "name only what need not be kept"))
+        } else {
+            ("skip", self.undo.skip.iter().find_map(Pattern::flaw)?)
+        };
+        Some(Fault(format!("`{key}` {problem}"), fix, Position::Key(key)))
     }
 
     fn hook_fault(&self) -> Option<Fault> {

@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,22 @@ pub struct PolicyFile {
     /// Host layer: the directories that operations, commands and hooks may reach.
     pub confine: Option<Confine>,
     pub audit: Audit,
+    pub undo: UndoTable,
+}
+
+/// Keeping what an event removes or replaces.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct UndoTable {
+    /// With false, nothing new is kept.
+    pub enabled: Option<bool>,
+    /// The most that the account's store may hold, such as "2GiB".
+    #[schemars(with = "Option<String>")]
+    pub max_size: Option<ByteSize>,
+    /// How long a change is kept.
+    pub keep_days: Option<u32>,
+    /// Patterns of paths that are never kept.
+    pub skip: Vec<Pattern>,
 }
 
 /// The `[files]` table: what is protected, and who may touch what.

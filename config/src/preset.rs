@@ -1,4 +1,4 @@
-//! The three starting points for a policy.
+//! The starting points for a policy.
 
 use std::fmt;
 
@@ -14,6 +14,8 @@ use crate::{Access, Decision, Pattern, Slot};
 pub enum Preset {
     /// Asks only when something could be lost or leaked.
     Balanced,
+    /// As balanced, but does not ask about a loss that has just been kept for undo.
+    Autonomous,
     /// Asks before every change, denies changes outside the project, and runs no commands.
     Lockdown,
     /// Denies every change, and runs only commands known to be look-only.
@@ -23,6 +25,11 @@ pub enum Preset {
 const LOCKDOWN_PATTERNS: &str = "**/.env*\n**/.git/**\n**/node_modules/**";
 
 impl Preset {
+    /// Whether it lets through whatever loses and leaks nothing.
+    pub fn allows_harmless(self) -> bool {
+        matches!(self, Self::Balanced | Self::Autonomous)
+    }
+
     /// The decision for a slot that no layer states.
     pub fn access(self, slot: Slot) -> Decision {
         let reads = slot.access == Access::Read;
@@ -33,7 +40,7 @@ impl Preset {
             (Self::Lockdown, false, false) if reads => Decision::Ask,
             (Self::Lockdown, false, false) => Decision::Deny,
             (_, _, false) if reads => Decision::Allow,
-            (Self::Balanced, true, false) => Decision::Allow,
+            (Self::Balanced | Self::Autonomous, true, false) => Decision::Allow,
             _ => Decision::Ask,
         }
     }
@@ -48,6 +55,7 @@ impl fmt::Display for Preset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Balanced => "balanced",
+            Self::Autonomous => "autonomous",
             Self::Lockdown => "lockdown",
             Self::ReadOnly => "read-only",
         })

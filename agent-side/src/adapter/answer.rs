@@ -19,6 +19,8 @@ pub(crate) enum Answer {
     Deny(String),
     /// Text for the model, after a tool or at the start of a session.
     Feedback(Phase, String),
+    /// Work was lost, or could not be kept. The call is not held up.
+    Warning { phase: Phase, for_model: String, for_person: String },
 }
 
 /// A decision about a tool call. An extra key would break the hook in some agents.
@@ -31,11 +33,18 @@ pub(crate) fn permission_decision(decision: &str, reason: &str) -> Value {
 /// Feedback for the model, under the agent's name for the event.
 pub(crate) fn additional_context(agent: &dyn CommandHook, phase: Phase, text: &str) -> Option<Value> {
     let event = match phase {
-        Phase::After | Phase::SessionStart => agent.event_name(phase),
+        Phase::Before | Phase::After | Phase::SessionStart => agent.event_name(phase),
         Phase::Failed => agent.event_name(phase).or(agent.event_name(Phase::After)),
-        Phase::Before | Phase::Other => None,
+        Phase::Other => None,
     }?;
     Some(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": shorten(text, MOST_FEEDBACK)}}))
+}
+
+/// The same, with a message that the agent shows to its user.
+pub(crate) fn warning(agent: &dyn CommandHook, phase: Phase, for_model: &str, for_person: &str) -> Option<Value> {
+    let mut reply = additional_context(agent, phase, for_model)?;
+    reply.as_object_mut()?.insert("systemMessage".into(), shorten(for_person, MOST_FEEDBACK).into());
+    Some(reply)
 }
 
 /// The reason, if `reply` is exactly what hookgate prints to deny a call of this agent.

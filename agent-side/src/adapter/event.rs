@@ -45,6 +45,8 @@ pub(crate) enum Dialog {
 pub(crate) struct AgentEvent {
     pub(crate) phase: Phase,
     pub(crate) session: Option<String>,
+    /// The agent's own id for this call of a tool.
+    pub(crate) call: Option<String>,
     /// The agent was just started here, rather than carrying on after a compaction.
     pub(crate) is_fresh_start: bool,
     /// The working directory. An agent may leave it relative or empty; [`AgentEvent::read`] makes it absolute.
@@ -138,6 +140,8 @@ pub(crate) struct CommonFields<'a> {
     #[serde(alias = "event")]
     hook_event_name: Option<String>,
     session_id: Option<String>,
+    #[serde(default)]
+    tool_use_id: Value,
     cwd: Option<PathBuf>,
     source: Option<String>,
     pub(crate) permission_mode: Option<String>,
@@ -195,6 +199,7 @@ impl<'a> CommonFields<'a> {
         AgentEvent {
             phase,
             session: self.session_id.filter(|id| !id.is_empty()),
+            call: self.tool_use_id.as_str().filter(|id| !id.is_empty()).map(String::from),
             is_fresh_start: !matches!(self.source.as_deref(), Some("compact" | "clear")),
             cwd: self.cwd.unwrap_or_default(),
             tool,

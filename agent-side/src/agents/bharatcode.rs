@@ -125,7 +125,7 @@ impl CommandHook for BharatCode {
     fn encode(&self, answer: &Answer) -> Option<Value> {
         match answer {
             // It ignores the output of every hook but the one before a tool.
-            Answer::Silence | Answer::Feedback(..) => None,
+            Answer::Silence | Answer::Feedback(..) | Answer::Warning { .. } => None,
             Answer::Ask(reason) | Answer::Deny(reason) => Some(json!({"decision": {"block": true, "reason": reason}})),
         }
     }

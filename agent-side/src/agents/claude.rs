@@ -8,7 +8,7 @@ use hookgate_config::Dirs;
 use hookgate_protocol::Failure;
 use serde_json::{Value, json};
 
-use crate::adapter::answer::{Answer, additional_context, permission_decision};
+use crate::adapter::answer::{Answer, additional_context, permission_decision, warning};
 use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, CommonFields, Dialog, Phase};
 use crate::adapter::{
@@ -132,6 +132,7 @@ impl CommandHook for Claude {
             Answer::Ask(reason) => Some(permission_decision("ask", reason)),
             Answer::Deny(reason) => Some(permission_decision("deny", reason)),
             Answer::Feedback(phase, text) => additional_context(self, *phase, text),
+            Answer::Warning { phase, for_model, for_person } => warning(self, *phase, for_model, for_person),
         }
     }
 

@@ -11,7 +11,7 @@ use hookgate_protocol::{Event, Exec, Failure};
 use serde_json::{Map, Value, json};
 use toml_edit::{Array, Item, value};
 
-use crate::adapter::answer::{Answer, additional_context, permission_decision};
+use crate::adapter::answer::{Answer, additional_context, permission_decision, warning};
 use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, CommonFields, Phase};
 use crate::adapter::hook_entries::{self, Handler, runs_hookgate};
@@ -149,6 +149,7 @@ impl CommandHook for Codex {
             // It takes an `ask` for a broken hook.
             Answer::Ask(reason) | Answer::Deny(reason) => Some(permission_decision("deny", reason)),
             Answer::Feedback(phase, text) => additional_context(self, *phase, text),
+            Answer::Warning { phase, for_model, for_person } => warning(self, *phase, for_model, for_person),
         }
     }
 

@@ -10,7 +10,7 @@ use hookgate_protocol::text::show_path;
 use hookgate_protocol::{Failure, decode_path};
 use serde_json::{Value, json};
 
-use crate::adapter::answer::{Answer, additional_context};
+use crate::adapter::answer::{Answer, additional_context, warning};
 use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, CommonFields, Phase};
 use crate::adapter::{Agent, CommandHook, SettingsFiles, USUAL_DEADLINE, hook_entries, obstacles, server_entry};
@@ -124,6 +124,7 @@ impl CommandHook for Gemini {
             // Its own `ask` hangs a headless run.
             Answer::Ask(reason) | Answer::Deny(reason) => Some(json!({"decision": "deny", "reason": reason})),
             Answer::Feedback(phase, text) => additional_context(self, *phase, text),
+            Answer::Warning { phase, for_model, for_person } => warning(self, *phase, for_model, for_person),
         }
     }
 

@@ -41,7 +41,7 @@ pub(crate) struct HostSettings {
     #[arg(long, value_name = "DIR", value_parser = rooted)]
     project: Option<String>,
     /// A preset that tightens the host's own policy
-    #[arg(long, value_parser = ["balanced", "lockdown", "read-only"])]
+    #[arg(long, value_parser = ["balanced", "autonomous", "lockdown", "read-only"])]
     preset: Option<String>,
     /// A hookgate-helper that is installed there, to use in place of an upload
     #[arg(long, value_name = "PATH", value_parser = on_one_line)]

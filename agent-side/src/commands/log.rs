@@ -3,38 +3,30 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use hookgate_gateway::{Gateway, HostName, Place};
-use hookgate_helper::spell_time;
+use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::serve::ChunkReader;
 use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::{Cancel, Code, Failure, Io, LogFilter, Topic};
 use itertools::Itertools;
-use jiff::civil::DateTime;
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::selection::HostArguments;
 use crate::globals::Globals;
 use crate::json::field;
 use crate::output::{error_object, print_line, print_with, remark};
-use crate::status;
-
-const LOCAL: &str = "local";
+use crate::{status, times};
 
 #[doc = concat!("The arguments of `hookgate log`.")]
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Without any, the working directory's host
-    #[arg(value_name = "HOST")]
-    hosts: Vec<String>,
-    /// This machine and every enrolled host
-    #[arg(long, conflicts_with = "hosts")]
-    all: bool,
+    #[command(flatten)]
+    hosts: HostArguments,
     /// From this time on: an age such as 90m or 2d, or a UTC date or time such as 2026-03-01T08:00
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = times::parse)]
     since: Option<String>,
     /// Up to this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = times::parse)]
     until: Option<String>,
     /// Only events with this verdict
     #[arg(long, value_parser = ["allow", "ask", "deny"])]
@@ -42,16 +34,6 @@ pub(crate) struct Arguments {
     /// Only events whose rule matches this
     #[arg(long, value_name = "GLOB")]
     rule: Option<String>,
-}
-
-fn time(text: &str) -> Result<String, &'static str> {
-    let ago = || {
-        let age: SignedDuration = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-        Timestamp::now().checked_sub(age.abs()).ok()
-    };
-    let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let time = text.parse().ok().or_else(in_utc).or_else(ago);
-    time.map(spell_time).ok_or("give an age such as 90m or 2d, or a time such as 2026-03-01 or 2026-03-01T08:00")
 }
 
 /// The fields of an audit record that the table shows.
@@ -85,24 +67,9 @@ fn entries(rank: usize, host: &str, chunks: Receiver<Vec<u8>>) -> impl Iterator<
     lines.filter_map(move |line| Some(Entry { rank, host, record: serde_json::from_str(&line).ok()?, line }))
 }
 
-fn sources(arguments: &Arguments, gateway: &Gateway, globals: &Globals) -> Result<Vec<(String, Place)>, Failure> {
-    let remote = |name: &String| Ok((name.clone(), Place::start_of(HostName::parse(name)?)));
-    if arguments.all {
-        return [Ok((LOCAL.into(), Place::local("/")))]
-            .into_iter()
-            .chain(gateway.hosts()?.hosts.keys().map(remote))
-            .collect();
-    }
-    if arguments.hosts.is_empty() {
-        let place = globals.place()?;
-        return Ok(vec![(place.host().map_or_else(|| LOCAL.into(), ToString::to_string), place)]);
-    }
-    arguments.hosts.iter().map(remote).collect()
-}
-
 pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failure> {
     let gateway = Gateway::new(globals.options_for_person());
-    let sources = sources(arguments, &gateway, globals)?;
+    let sources = arguments.hosts.sources(&gateway, globals)?;
     let decision = arguments.decision.clone().and_then(|decision| serde_json::from_value(decision.into()).ok());
     let filter = LogFilter {
         since: arguments.since.clone(),

@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use hookgate_gateway::Place;
-use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
+use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search, Undo};
+
+use super::selection::ManyChanges;
 
 #[doc = concat!("What a person can have done, or checked, on any host.")]
 #[derive(clap::Subcommand)]
@@ -97,6 +99,26 @@ pub(crate) enum Operation {
     #[command(after_help = "Example:\n  hookgate -C ssh://box/srv/app --timeout 60 exec 'make test'\n\n\
         Exit status: the command's own, or 124 timed out, 125 not run, 255 link lost.")]
     Exec { command: String },
+    /// Take back a change, or this project's newest; run again, the one before
+    #[command(after_help = "Examples:\n  hookgate undo\n  hookgate -C ssh://box/srv/app undo --session --dry-run\n  \
+        hookgate undo 4f1c9a02be --path src/main.rs --to /tmp/old\n\n\
+        A path that has changed since is left alone and named, and the exit status is then 1.")]
+    Undo {
+        /// As `hookgate changes` lists it
+        #[arg(conflicts_with_all = ["session", "since"])]
+        id: Option<String>,
+        #[command(flatten)]
+        many: ManyChanges,
+        /// Only what lies at or below this; may be repeated
+        #[arg(long, value_name = "PLACE")]
+        path: Vec<OsString>,
+        /// Write the old versions below this directory, and leave their own paths alone
+        #[arg(long, value_name = "DIR")]
+        to: Option<OsString>,
+        /// Only say what would be done
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 #[doc = concat!("Which part of a long list of results to show.")]
@@ -139,6 +161,9 @@ impl Operation {
             Self::Copy { from, to } => Event::Copy { from, to },
             Self::Exec { command } => {
                 Event::Exec(Exec { command, timeout: timeout.map(|timeout| timeout.as_secs_f64()), ..Exec::default() })
+            }
+            Self::Undo { id, many, path, to, dry_run } => {
+                Event::Undo(Undo { which: many.or_one(id), paths: path, to, dry_run })
             }
         };
         event.map_paths(&mut Place::parse)

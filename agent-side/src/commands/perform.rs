@@ -59,6 +59,7 @@ fn attempt(operation: Operation, globals: &Globals, bar: &Progress, report: &mut
     let stream = !globals.json || !event.only_looks();
     let request = Judge { stream, ..Judge::new(event.clone(), context.clone(), Then::Commit) };
     report.operation = name;
+    report.remote_cwd = context.cwd.as_ref().filter(|cwd| cwd.host().is_some()).map(ToString::to_string);
 
     let Report { judgement, approved, stdout, stderr, .. } = report;
     let output =

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use hookgate_config::{Dirs, PROJECT_POLICY, PolicyFile, STARTER_POLICY, update_file};
 use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::text::{count, one_line, show_path};
@@ -102,6 +103,9 @@ fn print_policy(answer: &Value) {
     if let Some(policy) = answer.get("policy") {
         print_layer(policy);
     }
+    if let Some(undo) = answer.get("undo") {
+        print_undo(undo);
+    }
     for floor in items(answer, "floors") {
         print_line("\nA floor, which can only tighten the above:");
         print_layer(floor);
@@ -111,6 +115,19 @@ fn print_policy(answer: &Value) {
         print_row("hook", &format!("{id} on {event}, {trust}"), &source);
     }
     items(answer, "errors").iter().filter_map(Value::as_str).for_each(remark);
+}
+
+fn print_undo(undo: &Value) {
+    for (key, name) in [("undo.enabled", "enabled"), ("undo.max_size", "maxSize"), ("undo.keep_days", "keepDays")] {
+        let item = undo.get(name).unwrap_or(&Value::Null);
+        let size = item.get("value").and_then(Value::as_u64).filter(|_| name == "maxSize");
+        print_row(
+            key,
+            &size.map_or_else(|| field(item, "value"), |size| ByteSize(size).to_string()),
+            &field(item, "source"),
+        );
+    }
+    items(undo, "skip").iter().for_each(|item| print_row("undo.skip", &field(item, "value"), &field(item, "source")));
 }
 
 fn print_row(key: &str, value: &str, source: &str) {

@@ -6,12 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hookgate_config::Decision;
-use hookgate_protocol::text::{count, lines, one_line, show_path};
+use hookgate_protocol::text::{count, lines, one_line, shell_quote, show_path};
 use hookgate_protocol::{Bytes, CONTENT_LIMIT, Effect, Failure, Judgement, Kind, Outcome, Verdict};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::output::{error_object, print_json, print_line, print_with, remark};
+use crate::undo_text::{account_of_undo, is_unfinished};
 use crate::wording::summarise;
 use crate::{output, status, terminal};
 
@@ -20,6 +21,8 @@ use crate::{output, status, terminal};
 pub(super) struct Report {
     pub(super) operation: &'static str,
     is_command: bool,
+    /// The working directory, if that is on another host.
+    pub(super) remote_cwd: Option<String>,
     pub(super) judgement: Option<Judgement>,
     pub(super) approved: bool,
     pub(super) failure: Option<Failure>,
@@ -50,11 +53,14 @@ impl Report {
 
     pub(super) fn print(mut self, as_json: bool) -> u8 {
         let (status, is_command) = (self.status(), self.is_command);
-        let outcome = self.judgement.as_mut().and_then(|judgement| judgement.outcome.take());
+        let mut outcome = self.judgement.as_mut().and_then(|judgement| judgement.outcome.take());
+        let mut warnings = self.judgement.as_mut().map(|it| std::mem::take(&mut it.warnings)).unwrap_or_default();
+        warnings.extend(outcome.iter_mut().flat_map(|outcome| std::mem::take(&mut outcome.warnings)));
         if as_json {
-            self.print_object(outcome)
+            self.print_object(outcome, warnings)
         } else {
-            self.print_text(outcome.as_ref())
+            self.print_text(outcome.as_ref());
+            warnings.iter().for_each(|warning| remark(warning));
         }
         // Any other status could be taken for the command's own.
         if is_command && output::is_lost() { status::LINK_LOST } else { status }
@@ -68,6 +74,7 @@ impl Report {
             (None, Some(outcome), true) => {
                 outcome.status.and_then(|code| code.try_into().ok()).unwrap_or(status::LINK_LOST)
             }
+            (None, Some(outcome), false) if is_unfinished(outcome) => status::FAILED,
             (None, Some(_), false) => status::OK,
             (None, None, true) => status::NOT_RUN,
             (None, None, false) => {
@@ -76,9 +83,9 @@ impl Report {
         }
     }
 
-    fn print_object(self, outcome: Option<Outcome>) {
+    fn print_object(self, outcome: Option<Outcome>, warnings: Vec<String>) {
         let effect = self.failure.as_ref().map_or(Effect::NotApplied, |failure| failure.effect);
-        let mut outcome = outcome.unwrap_or(Outcome { effect, ..Outcome::default() });
+        let mut outcome = Outcome { warnings, ..outcome.unwrap_or(Outcome { effect, ..Outcome::default() }) };
         if self.is_command && outcome.effect != Effect::NotApplied {
             outcome.truncated = Some(self.stdout.len().max(self.stderr.len()) as u64 > CONTENT_LIMIT);
             [outcome.stdout, outcome.stderr] = [self.stdout, self.stderr].map(|mut kept| {
@@ -138,6 +145,12 @@ impl Report {
             remark("the command timed out, and its process group was ended");
         }
         outcome.feedback.iter().for_each(|item| remark(&format!("hook {}: {}", item.hook, item.feedback)));
+        // A program that reads the output has the id from `--json`.
+        if let Some(id) = outcome.change.as_ref().filter(|_| output::stderr().is_ok_and(|stderr| stderr.is_terminal()))
+        {
+            let place = self.remote_cwd.as_deref().map(|cwd| format!(" -C {}", shell_quote(cwd))).unwrap_or_default();
+            remark(&format!("`hookgate{place} undo {}` takes this back", one_line(id)));
+        }
     }
 }
 
@@ -148,5 +161,5 @@ fn print_results(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
     for found in outcome.matches.iter().flatten() {
         writeln!(out, "{}:{}:{}", shown(&found.path), found.line, lines(&found.text))?;
     }
-    Ok(())
+    account_of_undo(outcome).iter().try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -69,6 +69,9 @@ impl Service for Rpc {
         if matches!(request.topic, Topic::Trust { .. }) {
             return Err(Failure::new(Code::Denied, "only a person can give trust; run `hookgate trust` at a terminal"));
         }
+        if matches!(request.topic, Topic::Forget { .. }) {
+            return Err(Failure::new(Code::Denied, "only a person can drop a change; run `hookgate changes --forget`"));
+        }
         self.complete(&mut request.context, io);
         self.gateway.query(request, io)
     }

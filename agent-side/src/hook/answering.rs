@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Place};
+use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::one_line;
-use hookgate_protocol::{Code, Context, Event, Failure, Io, Judge, Judgement, Service, Then, Tool, Verdict};
+use hookgate_protocol::{
+    Code, Context, Event, Failure, Io, Judge, Judgement, Keep, Service, Then, Tool, Verdict, change_id,
+};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -13,7 +16,7 @@ use crate::adapter::CommandHook;
 use crate::adapter::answer::Answer;
 use crate::adapter::event::{AgentEvent, Dialog, Phase};
 use crate::output::remark;
-use crate::question::{Choice, Question, Settled};
+use crate::question::{Approval, Choice, Question, Settled};
 use crate::tool_call::Action;
 use crate::wording::{explain, feedback_line};
 
@@ -33,6 +36,7 @@ pub(super) fn answer(
         project: Some(Place::local(given_directory.unwrap_or_else(|| agent.project(&event)))),
         agent: Some(agent.name().into()),
         session: event.session.clone(),
+        call: Some(call_id(&event)),
         ..Context::default()
     };
     match event.phase {
@@ -59,6 +63,30 @@ pub(super) fn answer(
     }
 }
 
+/// An agent that has no ids for its calls repeats the tool and its arguments afterwards.
+fn call_id(event: &AgentEvent) -> String {
+    event.call.clone().unwrap_or_else(|| sha256(format!("{} {}", event.tool, event.input)))
+}
+
+/// Gives warnings to both the model and the person, along with whatever else is to be said.
+fn with_warnings(answer: Answer, phase: Phase, warnings: &[String]) -> Answer {
+    if warnings.is_empty() {
+        return answer;
+    }
+    warnings.iter().for_each(|warning| remark(warning));
+    let text = warnings.iter().map(|warning| format!("hookgate: {}", one_line(warning))).join("\n");
+    match answer {
+        Answer::Silence | Answer::Warning { .. } => {
+            Answer::Warning { phase, for_model: text.clone(), for_person: text }
+        }
+        Answer::Feedback(_, feedback) => {
+            Answer::Warning { phase, for_model: format!("{text}\n{feedback}"), for_person: text }
+        }
+        Answer::Ask(reason) => Answer::Ask(format!("{reason}\n{text}")),
+        Answer::Deny(reason) => Answer::Deny(format!("{reason}\n{text}")),
+    }
+}
+
 fn with_tool(context: Context<Place>, name: String, args: Value, action: &Action) -> Context<Place> {
     let op = action.events.first().map(|event| event.name().into());
     Context { tool: Some(Tool { name, args, op }), cwd: Some(Place::local(&action.cwd)), ..context }
@@ -76,7 +104,8 @@ fn fire_hooks(
     let feedback = judgement.outcome.iter().flat_map(|outcome| &outcome.feedback).map(feedback_line);
     let notes = judgement.verdict.notes.iter().map(|note| format!("hookgate: {}", one_line(note)));
     let text = feedback.chain(notes).join("\n");
-    Ok(if text.is_empty() { Answer::Silence } else { Answer::Feedback(phase, text) })
+    let answer = if text.is_empty() { Answer::Silence } else { Answer::Feedback(phase, text) };
+    Ok(with_warnings(answer, phase, &judgement.warnings))
 }
 
 fn decide(
@@ -88,8 +117,25 @@ fn decide(
 ) -> Result<Answer, Failure> {
     let placed = |event: Event<PathBuf>| event.map_paths(&mut |path| Ok::<_, Failure>(Place::local(path)));
     let events = action.events.into_iter().map(placed).collect::<Result<Vec<_>, _>>()?;
-    let (judgement, plans) = judge_together(&events, context, gateway, io)?;
-    let verdict = &judgement.verdict;
+    let (mut judgement, plans) = judge_together(&events, context, dialog, gateway, io)?;
+    let mut warnings = std::mem::take(&mut judgement.warnings);
+    let question = Question::new(&events, context, &judgement).with_patch(action.patch.as_deref());
+    let answer = answer_to(&judgement.verdict, &question, dialog, |approval| {
+        for plan in plans {
+            warnings.append(&mut gateway.commit(approval.commit(plan), io)?.warnings);
+        }
+        Ok(())
+    })?;
+    Ok(with_warnings(answer, Phase::Before, &warnings))
+}
+
+/// `commit` is called if a person has approved the question already.
+fn answer_to(
+    verdict: &Verdict,
+    question: &Question,
+    dialog: Dialog,
+    commit: impl FnOnce(Approval) -> Result<(), Failure>,
+) -> Result<Answer, Failure> {
     let unapproved = match (verdict.decision, dialog) {
         (Decision::Deny, _) => return Ok(Answer::Deny(explain(verdict))),
         (Decision::Allow, _) => {
@@ -101,15 +147,9 @@ fn decide(
         (Decision::Ask, Dialog::Unlikely) => Answer::Ask,
         (Decision::Ask, Dialog::Absent) => Answer::Deny,
     };
-    let question = Question::new(&events, context, &judgement).with_patch(action.patch.as_deref());
     match question.settle(question.take_earlier_choice().unwrap_or(Choice::Unanswered))? {
         Settled::Refused(refusal) => Ok(unapproved(refusal)),
-        Settled::Approved(approval) => {
-            for plan in plans {
-                gateway.commit(approval.commit(plan), io)?;
-            }
-            Ok(Answer::Silence)
-        }
+        Settled::Approved(approval) => commit(approval).map(|()| Answer::Silence),
     }
 }
 
@@ -117,15 +157,21 @@ fn decide(
 fn judge_together(
     events: &[Event<Place>],
     context: &Context<Place>,
+    dialog: Dialog,
     gateway: &Gateway,
     io: &mut Io,
 ) -> Result<(Judgement, Vec<String>), Failure> {
     let mut whole = Judgement::from(Verdict::built_in(Decision::Allow, "", String::new()));
     let mut plans = Vec::new();
+    // They are one change.
+    let keep = Keep { change: Some(change_id(None)?), ..Keep::default() };
     for event in events {
-        let part = gateway.judge(Judge::new(event.clone(), context.clone(), Then::Advise), io)?;
+        let request = Judge::new(event.clone(), context.clone(), Then::Advise);
+        let mut part =
+            gateway.judge(Judge { keep: keep.clone(), no_dialog: dialog == Dialog::Absent, ..request }, io)?;
+        whole.warnings.append(&mut part.warnings);
         match part.verdict.decision {
-            Decision::Deny => return Ok((part, Vec::new())),
+            Decision::Deny => return Ok((Judgement { warnings: whole.warnings, ..part }, Vec::new())),
             Decision::Ask => plans.extend(part.plan),
             Decision::Allow => {}
         }

@@ -27,6 +27,7 @@ struct Entry {
 const PATH: Parameter = ("path", "string", "ssh://HOST/absolute/path, or a local path");
 const FROM: Parameter = ("from", "string", PATH.2);
 const TO: Parameter = ("to", "string", "The resulting path, not its parent");
+const CWD: Parameter = ("cwd?", "string", PATH.2);
 const OFFSET: Parameter = ("offset?", "integer", "Results to skip");
 const LIMIT: Parameter = ("limit?", "integer", "");
 
@@ -102,10 +103,24 @@ const CATALOGUE: &[Entry] = &[
         name: "exec",
         impact: Impact::RunsAnything,
         description: "Run a shell command on the host of cwd, with no stdin.",
+        parameters: &[("command", "string", ""), CWD, ("timeout?", "number", "Seconds; 600 by default")],
+    },
+    Entry {
+        name: "changes",
+        impact: Impact::ReadOnly,
+        description: "List what was deleted or overwritten and can be undone, newest first.",
+        parameters: &[CWD, LIMIT],
+    },
+    Entry {
+        name: "undo",
+        impact: Impact::Changes,
+        description: "Take back a change, by default the project's newest. Files that changed since are left alone.",
         parameters: &[
-            ("command", "string", ""),
-            ("cwd?", "string", PATH.2),
-            ("timeout?", "number", "Seconds; 600 by default"),
+            ("id?", "string", ""),
+            CWD,
+            ("path?", "string", "Only this file or directory"),
+            ("to?", "string", "Write the old versions below this directory instead"),
+            ("dryRun?", "boolean", ""),
         ],
     },
     Entry {

@@ -20,7 +20,8 @@ use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::work::STACK_SIZE;
 use hookgate_protocol::{
-    Code, Commit, Context, Failure, Judge, Judgement, PROGRAM_VERSION, Plans, Service, Then, lock,
+    Code, Commit, Context, Failure, Judge, Judgement, PROGRAM_VERSION, Plans, Query, Route, Selection, Service, Then,
+    Topic, change_id, lock,
 };
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -36,7 +37,7 @@ use crate::status;
 use crate::wording::explain;
 use ask::Reply;
 pub(crate) use catalogue::{changing_file_tools, has_tool};
-use request::Request;
+use request::{Listing, Request};
 use running::RunningCall;
 
 /// The name under which agents know the server.
@@ -50,6 +51,8 @@ struct Server {
     globals: Globals,
     /// The working directory and the project.
     place: Place,
+    /// MCP has no name for a session, so this stands for the client's.
+    session: String,
     /// Calls that ended with a question, until the client repeats them with the answer.
     asked: Plans<Asked>,
 }
@@ -66,7 +69,9 @@ pub(crate) fn serve(globals: &Globals) -> Result<u8, Failure> {
         return Ok(status::FAILED);
     }
     let gateway = Arc::new(globals.gateway_for_agent());
-    let server = Server { gateway, place: globals.place()?, globals: globals.clone(), asked: Plans::default() };
+    let session = format!("mcp-{}", change_id(None)?);
+    let server =
+        Server { gateway, place: globals.place()?, session, globals: globals.clone(), asked: Plans::default() };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .thread_stack_size(STACK_SIZE)
@@ -136,6 +141,16 @@ impl Server {
         self.gateway.hosts().map(|hosts| results::hosts(&hosts))
     }
 
+    fn context(&self, cwd: Place, client: &RequestContext<RoleServer>) -> Context<Place> {
+        Context {
+            cwd: Some(cwd),
+            project: Some(self.place.clone()),
+            agent: Some(client.client_info().map_or_else(|| "mcp".into(), |info| format!("mcp:{}", info.name))),
+            session: Some(self.session.clone()),
+            ..Context::default()
+        }
+    }
+
     async fn call(
         &self,
         call: CallToolRequestParams,
@@ -145,13 +160,17 @@ impl Server {
         if call.name == "hosts" {
             return Ok(results::success(self.hosts()?).into());
         }
+        if call.name == "changes" {
+            let Listing { cwd, limit } = Listing::parse(&call.arguments.unwrap_or_default(), &self.place)?;
+            let topic = Topic::Changes { which: Selection::default(), touching: Vec::new() };
+            let query = Query { topic, context: self.context(cwd, client), route: Route::default() };
+            let answer = running.run(move |gateway, io| gateway.query(query, io)).await?;
+            let changes =
+                serde_json::from_value(answer).map_err(|error| Failure::new(Code::Protocol, error.to_string()))?;
+            return Ok(results::changes(&changes, limit).into());
+        }
         let request = Request::parse(&call.name, call.arguments.unwrap_or_default(), &self.place)?;
-        let context = Context {
-            cwd: Some(request.cwd.clone()),
-            project: Some(self.place.clone()),
-            agent: Some(client.client_info().map_or_else(|| "mcp".into(), |info| format!("mcp:{}", info.name))),
-            ..Context::default()
-        };
+        let context = self.context(request.cwd.clone(), client);
         let mut judgement = match &call.request_state {
             Some(state) => self.resume(state, &request)?,
             None => {
@@ -182,13 +201,14 @@ impl Server {
                 }
             }
         };
-        let outcome = match judgement.outcome.take() {
+        let mut outcome = match judgement.outcome.take() {
             Some(outcome) => outcome,
             None => {
                 let commit = commit_request(judgement.plan.take(), approval)?;
                 running.run(move |gateway, io| gateway.commit(commit, io)).await?
             }
         };
+        outcome.warnings.splice(..0, judgement.warnings);
         Ok(results::done(&request, outcome, &judgement.verdict, &lock(&running.output)).into())
     }
 

@@ -3,7 +3,7 @@
 use hookgate_gateway::Place;
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::one_line;
-use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search};
+use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search, Selection, Undo};
 use rmcp::model::JsonObject;
 use serde_json::Value;
 
@@ -15,6 +15,7 @@ pub(super) const PAGE_BYTES: usize = 50 << 10;
 const PAGE_LINES: usize = 2000;
 const PAGE_ENTRIES: usize = 1000;
 const PAGE_MATCHES: usize = 200;
+const PAGE_CHANGES: usize = 20;
 const DEFAULT_TIMEOUT: f64 = 600.0;
 
 /// One call of a tool, with its arguments checked.
@@ -25,6 +26,26 @@ pub(super) struct Request {
     pub(super) written_path: String,
     /// Bytes to drop from the start of what is read.
     pub(super) skip: usize,
+}
+
+/// A call of `changes`, which is no operation.
+pub(super) struct Listing {
+    pub(super) cwd: Place,
+    pub(super) limit: usize,
+}
+
+impl Listing {
+    pub(super) fn parse(arguments: &JsonObject, here: &Place) -> Result<Self, Failure> {
+        catalogue::check("changes", arguments).map_err(|problem| Failure::invalid(one_line(&problem)))?;
+        let limit =
+            arguments.get("limit").and_then(Value::as_f64).map(|limit| limit as usize).filter(|&limit| limit > 0);
+        Ok(Self { cwd: cwd_in(arguments, here)?, limit: limit.unwrap_or(PAGE_CHANGES) })
+    }
+}
+
+fn cwd_in(arguments: &JsonObject, here: &Place) -> Result<Place, Failure> {
+    let given = arguments.get("cwd").and_then(Value::as_str).filter(|cwd| !cwd.is_empty());
+    given.map_or_else(|| Ok(here.clone()), |cwd| place_of(cwd, here))
 }
 
 impl Request {
@@ -78,10 +99,22 @@ impl Request {
                 let timeout = Some(number("timeout").unwrap_or(DEFAULT_TIMEOUT));
                 Event::Exec(Exec { command: text("command").into(), timeout, ..Exec::default() })
             }
+            "undo" => {
+                let given = |name| (!text(name).is_empty()).then(|| place(name)).transpose();
+                let which = Selection {
+                    id: optional("id").filter(|id| !id.is_empty()).map(String::from),
+                    ..Selection::default()
+                };
+                Event::Undo(Undo {
+                    which,
+                    paths: Vec::from_iter(given("path")?),
+                    to: given("to")?,
+                    dry_run: flag("dryRun"),
+                })
+            }
             _ => return Err(Failure::invalid(format!("{tool} is not an operation"))),
         };
-        let cwd = if text("cwd").is_empty() { here.clone() } else { place("cwd")? };
-        Ok(Self { event, cwd, written_path: text("path").into(), skip })
+        Ok(Self { event, cwd: cwd_in(&arguments, here)?, written_path: text("path").into(), skip })
     }
 
     pub(super) fn is_command(&self) -> bool {

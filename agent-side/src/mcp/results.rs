@@ -2,13 +2,14 @@
 
 use hookgate_config::{Decision, Hosts};
 use hookgate_protocol::text::{count, one_line, shorten};
-use hookgate_protocol::{Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
+use hookgate_protocol::{Changes, Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
 use rmcp::model::{CallToolResult, ContentBlock};
 
 use super::names::Root;
 use super::output::Output;
 use super::request::{PAGE_BYTES, Request};
 use crate::places::show_place;
+use crate::undo_text::{account_of_undo, is_unfinished, paths_of, what_was_done};
 use crate::wording::{feedback_line, is_objection};
 
 const MOST_FEEDBACK: usize = 8000;
@@ -93,6 +94,7 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
         Event::Delete { path } => format!("Deleted {}", show_place(path)),
         Event::Move { from, to } => format!("Moved {} to {}", show_place(from), show_place(to)),
         Event::Copy { from, to } => format!("Copied {} to {}", show_place(from), show_place(to)),
+        Event::Undo(_) => shorten(&account_of_undo(&outcome).join("\n"), PAGE_BYTES).into(),
         _ => {
             remarks.extend(stderr_remark(output));
             remarks.push(match outcome.status {
@@ -106,7 +108,33 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
     // The further objections of a question have been answered with it.
     let is_current = |note: &&String| verdict.decision == Decision::Allow || !is_objection(note);
     remarks.extend(verdict.notes.iter().filter(is_current).map(|note| format!("Note: {}", one_line(note))));
-    result(body, &remarks, outcome.status.is_some_and(|status| status != 0))
+    remarks.extend(outcome.change.iter().map(|id| format!("[undo id: {}]", one_line(id))));
+    remarks.extend(outcome.warnings.iter().map(|warning| warning_line(warning)));
+    result(body, &remarks, outcome.status.is_some_and(|status| status != 0) || is_unfinished(&outcome))
+}
+
+fn warning_line(warning: &str) -> String {
+    format!("Warning, tell the user: {}", one_line(warning))
+}
+
+pub(super) fn changes(Changes { changes, warnings }: &Changes, limit: usize) -> CallToolResult {
+    let (mut body, mut rest) = (String::new(), changes.iter());
+    for change in rest.by_ref().take(limit) {
+        let who = change.agent.as_deref().unwrap_or("a person");
+        let row =
+            format!("{} {:.19}Z by {who}: {} -> {}", change.id, change.time, what_was_done(change), paths_of(change));
+        body += &(one_line(&row) + "\n");
+        if body.len() > PAGE_BYTES {
+            break;
+        }
+    }
+    let mut remarks: Vec<String> = warnings.iter().map(|warning| warning_line(warning)).collect();
+    match rest.len() {
+        0 if changes.is_empty() => remarks.push("[no change is kept]".into()),
+        0 => {}
+        older => remarks.push(format!("[and {}]", count(older, "older change"))),
+    }
+    result(body, &remarks, false)
 }
 
 fn file_page(outcome: &Outcome, range: &ReadRange, skip: usize, remarks: &mut Vec<String>) -> String {

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use hookgate_gateway::Place;
-use hookgate_protocol::Event;
 use hookgate_protocol::text::{count, lines, one_line, shorten};
+use hookgate_protocol::{Event, Undo};
 
 use super::Question;
 use crate::places::show_place;
@@ -126,6 +126,17 @@ impl Question<'_> {
             | Event::Write { path, .. }
             | Event::Edit { path, .. }
             | Event::Delete { path } => vec![format!("{} {}", event.name(), show_place(path))],
+            Event::Undo(Undo { which, to, .. }) => {
+                let what = match (&which.id, which.session.is_some() || which.since.is_some()) {
+                    (Some(id), _) => format!("the change {}", one_line(id)),
+                    (None, true) => "several changes".into(),
+                    (None, false) => "the newest change".into(),
+                };
+                vec![match to {
+                    Some(to) => format!("write the versions from before {what} to {}", show_place(to)),
+                    None => format!("undo {what} in {}", self.shown_cwd()),
+                }]
+            }
             Event::Tool | Event::After { .. } | Event::SessionStart | Event::Part(_) => Vec::new(),
         }
     }

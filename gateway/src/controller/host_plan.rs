@@ -28,9 +28,21 @@ impl HostPlan {
 pub(super) fn join(judgement: &mut Judgement, mut other: Judgement) {
     judgement.verdict.absorb(other.verdict);
     judgement.hook_events.append(&mut other.hook_events);
+    judgement.warnings.append(&mut other.warnings);
+    judgement.change = judgement.change.take().or(other.change);
     judgement.diff = judgement.diff.take().or(other.diff);
     if let Some(facts) = other.facts {
         judgement.facts = Some(sha256(judgement.facts.take().unwrap_or_default() + &facts));
+    }
+}
+
+/// Adds what another host has to say about undo.
+pub(super) fn join_outcomes(outcome: &mut Outcome, mut other: Outcome) {
+    outcome.change = outcome.change.take().or(other.change);
+    outcome.warnings.append(&mut other.warnings);
+    outcome.feedback.append(&mut other.feedback);
+    if let Some(undone) = other.undo {
+        outcome.undo.get_or_insert_default().absorb(undone);
     }
 }
 

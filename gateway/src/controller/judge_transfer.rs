@@ -2,8 +2,8 @@
 
 use hookgate_config::Decision;
 use hookgate_protocol::{
-    Bytes, CONTENT_LIMIT, Cancel, Code, Event, Failure, FollowUp, Io, Judge, Judgement, Kind, ManifestEntry, Outcome,
-    Part, SMALL_CONTENT, TargetPath, Then,
+    Bytes, CONTENT_LIMIT, Cancel, Code, Event, Failure, FollowUp, HostOrController, Io, Judge, Judgement, Kind,
+    ManifestEntry, Outcome, Part, SMALL_CONTENT, TargetPath, Then,
 };
 
 use super::Gateway;
@@ -11,6 +11,7 @@ use super::host_plan::{HostPlan, join};
 use super::owners::{CallContext, Owner};
 use super::plan::{Action, Shares};
 use super::records::Record;
+use super::trail::Trail;
 use super::transfer::{Export, Transfer, unexpected_answer};
 
 /// A path, with the host that owns it.
@@ -40,7 +41,14 @@ impl TransferRequest<'_> {
     }
 
     fn part(&self, owner: &Owner, part: Part, then: Then) -> Judge<TargetPath> {
-        Judge { stream: true, inspect: self.inspect, ..owner.request_part(Event::Part(part), self.context, then) }
+        let mut request = owner.request_part(Event::Part(part), self.context, then);
+        request.keep.others = self.changed_hosts().into_iter().filter(|host| *host != owner.host()).collect();
+        Judge { stream: true, inspect: self.inspect, ..request }
+    }
+
+    fn changed_hosts(&self) -> Vec<HostOrController> {
+        let source = self.moving.then(|| self.source.owner.host());
+        source.into_iter().chain([self.destination.owner.host()]).collect()
     }
 }
 
@@ -73,6 +81,8 @@ impl Gateway {
     ) -> Result<Judgement, Failure> {
         let then = if then == Then::Advise { Then::Stop } else { then };
         let (source, destination, cancel) = (&request.source.owner, &request.destination.owner, &io.cancel);
+
+        let trail = Trail::new(request.context, if request.moving { "move" } else { "copy" }, request.changed_hosts());
 
         // A small file that may leave comes with the source's verdict, which saves a round trip.
         let mut small = Vec::new();
@@ -107,7 +117,8 @@ impl Gateway {
 
         let action = match (export, import_plan, imported) {
             (Some(Export::Done(exported)), _, Some(imported)) => {
-                let outcome = self.remove_source_if_moved(source, *exported, imported, cancel)?;
+                let outcome =
+                    self.leave_trail(trail, self.remove_source_if_moved(source, *exported, imported, cancel))?;
                 return Ok(Judgement { outcome: Some(outcome), ..judgement });
             }
             (Some(export), Some(import), _) => {
@@ -117,7 +128,7 @@ impl Gateway {
             _ if then == Then::Stop || judgement.verdict.decision == Decision::Deny => Action::Nothing,
             _ => return Err(unexpected_answer()),
         };
-        self.conclude(judgement, action, Shares { records, ..Shares::default() }, then, io)
+        self.conclude(judgement, action, Shares { records, trail, ..Shares::default() }, then, io)
     }
 
     /// The destination's verdict on content that is still at the source. It is fetched if a hook or a dialog wants it.

@@ -1,13 +1,17 @@
 //! Serves the protocol with places for paths, by handing each event to its owner.
 
+mod changes;
 mod host_plan;
+mod inquiry;
 mod judge_transfer;
 mod owners;
 mod parallel;
 mod plan;
 mod records;
 mod remote_parts;
+mod trail;
 mod transfer;
+mod undo;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -16,8 +20,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use hookgate_config::{Dirs, Host, Hosts};
 use hookgate_helper::{Helper, Stamp};
 use hookgate_protocol::{
-    Cancel, Commit, Event, Failure, FollowUp, Hello, Io, Judge, Judgement, Outcome, Plans, Query, Service, Topic,
-    Welcome,
+    Cancel, Commit, Event, Failure, FollowUp, Hello, Io, Judge, Judgement, Keep, Outcome, Plans, Query, Service,
+    TargetPath, Then, Topic, Welcome, change_id,
 };
 use serde_json::{Value, json};
 
@@ -25,10 +29,11 @@ use crate::link::{Prompter, Remote};
 use crate::place::{HostName, Place};
 use host_plan::HostPlan;
 use judge_transfer::{OwnedPath, TransferRequest};
-use owners::{CallContext, Location};
+use owners::{CallContext, Location, Owner};
 use plan::{Action, Plan};
 use records::Record;
 use remote_parts::RemoteParts;
+use trail::Trail;
 
 /// Told the bytes done, and the bytes in all, of a transfer between hosts.
 pub type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
@@ -85,6 +90,44 @@ impl Gateway {
             None => self.hello(Hello::default()),
         }
     }
+
+    /// For an event that one host owns, though parts of a command may reach others.
+    fn judge_on_host(
+        &self,
+        owner: &Owner,
+        request: Judge<TargetPath>,
+        context: &CallContext,
+        io: &mut Io,
+    ) -> Result<Judgement, Failure> {
+        let (event, then) = (&request.event, request.then);
+        let (op, changes) = (event.name(), !event.only_looks());
+        let command = if let Event::Exec(exec) = event { Some(exec.command.clone()) } else { None };
+        let ends_call = matches!(event, Event::After { .. });
+        let mut judgement = self.service(owner).judge(request, io)?;
+        if ends_call {
+            let mut settled = self.settle_call(owner, context, &io.cancel);
+            judgement.change = settled.change;
+            judgement.warnings.append(&mut settled.warnings);
+            return Ok(judgement);
+        }
+        let record = Record::take_from(&mut judgement, owner);
+        let own_trail = || Trail::new(context, op, vec![owner.host()]);
+        let parts = match judgement.follow_up.take() {
+            Some(FollowUp::RemoteParts(parts)) => parts,
+            other if judgement.plan.is_none() && judgement.change.is_none() => {
+                let outcome =
+                    judgement.outcome.take().map(|outcome| self.leave_trail(own_trail(), Ok(outcome))).transpose()?;
+                return Ok(Judgement { follow_up: other, outcome, ..judgement });
+            }
+            _ => Vec::new(),
+        };
+        let action = HostPlan::take_from(&mut judgement, owner, changes).map_or(Action::Nothing, Action::OnOneHost);
+        let (mut shares, keepers) =
+            RemoteParts::new(self, owner, context, then, &io.cancel).judge(parts, &mut judgement)?;
+        shares.records.extend(record);
+        shares.trail = Trail::new(context, op, keepers).map(|trail| trail.of_command(command)).or_else(own_trail);
+        self.conclude(judgement, action, shares, then, io)
+    }
 }
 
 impl Service for Gateway {
@@ -95,8 +138,12 @@ impl Service for Gateway {
     }
 
     fn judge(&self, request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
-        let Judge { event, context, then, stream, inspect, offers_content, .. } = request;
-        let context = CallContext::new(context)?;
+        let Judge { event, context, then, stream, inspect, offers_content, no_dialog, keep, .. } = request;
+        let mut context = CallContext::new(context)?;
+        context.no_dialog = no_dialog;
+        if then != Then::Stop && !event.only_looks() {
+            context.keep = Keep { change: Some(change_id(keep.change.as_deref())?), others: Vec::new(), ..keep };
+        }
         let mut hosts = Vec::new();
         let event = event.map_paths(&mut |place| {
             let Location { host, path } = context.locate(place);
@@ -120,19 +167,13 @@ impl Service for Gateway {
             }
             _ => return Err(Failure::invalid("these paths lie on different hosts; send one event for each host")),
         };
-        let changes = !event.only_looks();
-        let request = Judge { stream, inspect, offers_content, ..owner.request(event, &context, then) };
-        let mut judgement = self.service(&owner).judge(request, io)?;
-        let record = Record::take_from(&mut judgement, &owner);
-        let parts = match judgement.follow_up.take() {
-            Some(FollowUp::RemoteParts(parts)) => parts,
-            other if judgement.plan.is_none() => return Ok(Judgement { follow_up: other, ..judgement }),
-            _ => Vec::new(),
-        };
-        let action = HostPlan::take_from(&mut judgement, &owner, changes).map_or(Action::Nothing, Action::OnOneHost);
-        let mut shares = RemoteParts::new(self, &owner, &context, then, &io.cancel).judge(parts, &mut judgement)?;
-        shares.records.extend(record);
-        self.conclude(judgement, action, shares, then, io)
+        match event {
+            Event::Undo(undo) => self.judge_undo(undo, owner, &context, then, io),
+            event => {
+                let request = Judge { stream, inspect, offers_content, ..owner.request(event, &context, then) };
+                self.judge_on_host(&owner, request, &context, io)
+            }
+        }
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {
@@ -146,8 +187,20 @@ impl Service for Gateway {
         }
         let context = CallContext::new(request.context)?;
         let owner = self.owner(context.cwd.host.as_ref(), &io.cancel)?;
-        let query = Query { topic: request.topic, context: owner.context(&context), route: owner.route.clone() };
-        self.service(&owner).query(query, io)
+        match request.topic {
+            Topic::Changes { which, .. } => self.list_changes(owner, &which, &context, io),
+            Topic::Diff(which) => self.diff(owner, &which, &context, io),
+            Topic::Forget { id } => self.forget(owner, id, &context, io),
+            Topic::Settle { .. } | Topic::Link(_) => Err(Failure::invalid("that is not a topic for clients")),
+            topic @ (Topic::Policy
+            | Topic::Validate
+            | Topic::Trustable
+            | Topic::Trust { .. }
+            | Topic::Log(_)
+            | Topic::Hosts) => self
+                .service(&owner)
+                .query(Query { topic, context: owner.context(&context), route: owner.route.clone() }, io),
+        }
     }
 }
 

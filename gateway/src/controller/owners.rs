@@ -5,8 +5,10 @@ use std::sync::Arc;
 use hookgate_config::{Host, Hosts};
 use hookgate_helper::{Helper, Stamp};
 use hookgate_protocol::{
-    Cancel, Code, Context, Event, Failure, Io, Judge, Judgement, Route, Service, TargetPath, Then, lock,
+    Cancel, Code, Context, Event, Failure, HostOrController, Io, Judge, Judgement, Keep, Query, Route, Service,
+    TargetPath, Then, Topic, lock,
 };
+use serde::de::DeserializeOwned;
 
 use super::{Gateway, Options};
 use crate::link::Remote;
@@ -35,15 +37,20 @@ impl Location {
 }
 
 /// A request's context, with its working directory located.
+#[derive(Clone)]
 pub(super) struct CallContext {
     given: Context<Place>,
     pub(super) cwd: Location,
+    /// What each host is told about keeping the event's losses.
+    pub(super) keep: Keep,
+    /// A question is a refusal until its plan is committed.
+    pub(super) no_dialog: bool,
 }
 
 impl CallContext {
     pub(super) fn new(given: Context<Place>) -> Result<Self, Failure> {
         let cwd = Location::of_directory(given.cwd.as_ref().unwrap_or(&Place::plain(".")))?;
-        Ok(Self { given, cwd })
+        Ok(Self { given, cwd, keep: Keep::default(), no_dialog: false })
     }
 
     /// A plain path belongs to the host of the working directory.
@@ -64,11 +71,15 @@ pub(super) struct Owner {
 }
 
 impl Owner {
+    pub(super) fn host(&self) -> HostOrController {
+        self.route.host.clone()
+    }
+
     /// The context as this host sees it, without the directories that lie on other hosts.
     pub(super) fn context(&self, context: &CallContext) -> Context<TargetPath> {
-        let Context { project, agent, session, tool, access, .. } = context.given.clone();
+        let Context { project, agent, session, call, tool, access, .. } = context.given.clone();
         let project = project.and_then(|project| self.own_directory(Location::of_directory(&project).ok()?));
-        Context { cwd: self.own_directory(context.cwd.clone()), project, agent, session, tool, access }
+        Context { cwd: self.own_directory(context.cwd.clone()), project, agent, session, call, tool, access }
     }
 
     fn own_directory(&self, directory: Location) -> Option<TargetPath> {
@@ -78,7 +89,13 @@ impl Owner {
     }
 
     pub(super) fn request(&self, event: Event<TargetPath>, context: &CallContext, then: Then) -> Judge<TargetPath> {
-        Judge { route: self.route.clone(), ..Judge::new(event, self.context(context), then) }
+        let keep = context.keep.clone();
+        Judge {
+            route: self.route.clone(),
+            keep,
+            no_dialog: context.no_dialog,
+            ..Judge::new(event, self.context(context), then)
+        }
     }
 
     /// For an event whose verdict will be joined with others.
@@ -112,6 +129,25 @@ impl Gateway {
         cancel: &Cancel,
     ) -> Result<Judgement, Failure> {
         self.service(owner).judge(request, &mut Io::quiet(cancel.clone()))
+    }
+
+    /// Puts a question about undo to one host.
+    pub(super) fn ask_about_changes<T: DeserializeOwned>(
+        &self,
+        owner: &Owner,
+        topic: Topic,
+        context: &CallContext,
+        io: &mut Io,
+    ) -> Result<T, Failure> {
+        let query = Query { topic, context: owner.context(context), route: owner.route.clone() };
+        let answer = self.service(owner).query(query, io).map_err(|failure| match &owner.remote {
+            Some(remote) if matches!(failure.code, Code::Invalid | Code::Protocol) => {
+                remote.lack_of_undo(&io.cancel).unwrap_or(failure)
+            }
+            _ => failure,
+        })?;
+        serde_json::from_value(answer)
+            .map_err(|error| Failure::new(Code::Protocol, format!("a helper's answer is garbled: {error}")))
     }
 
     /// `hosts.toml`, parsed again only when it may have changed.

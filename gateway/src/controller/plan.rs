@@ -1,17 +1,20 @@
 //! The controller's plans, which tie together those of the hosts involved.
 
 use hookgate_config::Decision;
-use hookgate_protocol::{Code, Failure, Io, Judgement, Outcome, Then};
+use hookgate_protocol::{Code, Effect, Failure, Io, Judgement, Outcome, Then};
 
 use super::Gateway;
-use super::host_plan::HostPlan;
+use super::host_plan::{HostPlan, join_outcomes};
 use super::records::Record;
+use super::trail::Trail;
 use super::transfer::{Export, Transfer};
 
 /// What committing a plan does.
 pub(super) enum Action {
     Nothing,
     OnOneHost(HostPlan),
+    /// One after the other.
+    OnSeveralHosts(Vec<HostPlan>),
     Transfer(Box<Transfer>),
 }
 
@@ -21,6 +24,7 @@ impl Action {
         match self {
             Self::Nothing => {}
             Self::OnOneHost(plan) => plan.asks = true,
+            Self::OnSeveralHosts(plans) => plans.iter_mut().for_each(|plan| plan.asks = true),
             Self::Transfer(transfer) => {
                 transfer.import.asks = true;
                 if let Export::Streamed(export) = &mut transfer.export {
@@ -37,6 +41,7 @@ pub(super) struct Shares {
     /// The plans of those that ask about a command's remote parts.
     pub(super) questions: Vec<HostPlan>,
     pub(super) records: Vec<Record>,
+    pub(super) trail: Option<Trail>,
 }
 
 /// Everything that one `commit` from a client sets going.
@@ -45,6 +50,9 @@ pub(super) struct Plan {
     /// From the hosts that judged a command's remote parts. Committing one rechecks it and records the approval there.
     remote_questions: Vec<HostPlan>,
     action: Action,
+    trail: Option<Trail>,
+    /// The agent's own tool will act.
+    advises: bool,
 }
 
 impl Gateway {
@@ -63,7 +71,13 @@ impl Gateway {
             action.needs_approval();
         }
         self.amend_records(shares.records, &judgement.verdict, &io.cancel);
-        let plan = Plan { question, remote_questions: shares.questions, action };
+        let (mut trail, advises) = (shares.trail, then == Then::Advise);
+        let goes_ahead =
+            |trail: &mut Trail| decision == Decision::Allow || decision == Decision::Ask && trail.has_dialog();
+        if let Some(trail) = trail.take_if(|trail| advises && goes_ahead(trail)) {
+            judgement.warnings.extend(self.announce_trail(&trail, &io.cancel));
+        }
+        let plan = Plan { question, remote_questions: shares.questions, action, trail, advises };
         match (decision, then) {
             (Decision::Deny, _) | (_, Then::Stop) | (Decision::Allow, Then::Advise) => {}
             (Decision::Allow, Then::Commit) => judgement.outcome = Some(self.carry_out(plan, false, io)?),
@@ -76,13 +90,37 @@ impl Gateway {
         if let Some(question) = plan.question.filter(|_| !approved) {
             return Err(Failure::new(Code::NotApproved, format!("not approved: {question}")));
         }
+        let mut elsewhere = Outcome::default();
         for question in plan.remote_questions {
-            self.commit_on_host(question, &mut Io::quiet(io.cancel.clone()))?;
+            join_outcomes(&mut elsewhere, self.commit_on_host(question, &mut Io::quiet(io.cancel.clone()))?);
         }
-        match plan.action {
+        let result = match plan.action {
             Action::Nothing => Ok(Outcome::default()),
             Action::OnOneHost(plan) => self.commit_on_host(plan, io),
+            Action::OnSeveralHosts(plans) => self.commit_in_turn(plans, io),
             Action::Transfer(transfer) => self.transfer(*transfer, &io.cancel),
+        };
+        if !plan.advises {
+            let mut outcome = self.leave_trail(plan.trail, result)?;
+            outcome.warnings.append(&mut elsewhere.warnings);
+            return Ok(outcome);
         }
+        let mut outcome = result?;
+        outcome.warnings.extend(plan.trail.and_then(|trail| self.announce_trail(&trail, &io.cancel)));
+        join_outcomes(&mut outcome, elsewhere);
+        Ok(outcome)
+    }
+
+    fn commit_in_turn(&self, plans: Vec<HostPlan>, io: &mut Io) -> Result<Outcome, Failure> {
+        let mut whole = Outcome::default();
+        for plan in plans {
+            let part = self.commit_on_host(plan, io).map_err(|failure| match whole.effect {
+                Effect::NotApplied => failure,
+                Effect::Applied | Effect::Unknown => failure.with_effect(Effect::Unknown),
+            })?;
+            whole.effect = part.effect;
+            join_outcomes(&mut whole, part);
+        }
+        Ok(whole)
     }
 }

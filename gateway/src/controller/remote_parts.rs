@@ -10,7 +10,7 @@ use hookgate_config::Decision;
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
-    Cancel, Code, Event, Failure, FollowUp, Judgement, Part, RemotePart, TargetPath, Then, Verdict,
+    Cancel, Code, Event, Failure, FollowUp, HostOrController, Judgement, Part, RemotePart, TargetPath, Then, Verdict,
 };
 
 use super::Gateway;
@@ -32,6 +32,9 @@ pub(super) struct RemoteParts<'a> {
     context: &'a CallContext,
     /// The command itself runs on a remote host, whose names for other hosts may differ from ours.
     starts_remotely: bool,
+    origin: HostOrController,
+    /// Nothing runs after a question unless its plan is committed.
+    no_dialog: bool,
     then: Then,
     cancel: &'a Cancel,
     cancel_for_hosts: Cancel,
@@ -42,6 +45,8 @@ pub(super) struct RemoteParts<'a> {
 struct Answers {
     judgements: Vec<Judgement>,
     shares: Shares,
+    /// The host, if it has kept something or would after a yes.
+    keeper: Option<HostOrController>,
 }
 
 impl Answers {
@@ -66,6 +71,8 @@ impl<'a> RemoteParts<'a> {
             gateway,
             context,
             starts_remotely: origin.remote.is_some(),
+            origin: origin.host(),
+            no_dialog: context.no_dialog || then != Then::Advise,
             // The command's own `ssh` acts there, never the helper.
             then: if then == Then::Stop { Then::Stop } else { Then::Advise },
             cancel,
@@ -73,14 +80,18 @@ impl<'a> RemoteParts<'a> {
         }
     }
 
-    /// Joins the other hosts' verdicts to `judgement`.
-    pub(super) fn judge(&self, parts: Vec<RemotePart>, judgement: &mut Judgement) -> Result<Shares, Failure> {
+    /// Joins the other hosts' verdicts to `judgement`. Also returns the hosts that keep something.
+    pub(super) fn judge(
+        &self,
+        parts: Vec<RemotePart>,
+        judgement: &mut Judgement,
+    ) -> Result<(Shares, Vec<HostOrController>), Failure> {
         let mut by_host: BTreeMap<String, Vec<RemotePart>> = BTreeMap::new();
         for part in parts {
             by_host.entry(part.host.clone()).or_default().push(part);
         }
         let hosts: Vec<_> = by_host.into_iter().collect();
-        let mut shares = Shares::default();
+        let (mut shares, mut keepers) = (Shares::default(), Vec::new());
         for answers in in_parallel(&hosts, |(host, parts)| self.judge_host(host, parts)) {
             let answers = answers?;
             for other in answers.judgements {
@@ -88,8 +99,9 @@ impl<'a> RemoteParts<'a> {
             }
             shares.questions.extend(answers.shares.questions);
             shares.records.extend(answers.shares.records);
+            keepers.extend(answers.keeper);
         }
-        Ok(shares)
+        Ok((shares, keepers))
     }
 
     fn judge_host(&self, host: &str, parts: &[RemotePart]) -> Result<Answers, Failure> {
@@ -133,7 +145,11 @@ impl<'a> RemoteParts<'a> {
         // sshd starts a command in the home.
         request.context.cwd = Some(TargetPath::in_home(""));
         request.context.tool = None;
+        (request.no_dialog, request.keep.others) = (self.no_dialog, vec![self.origin.clone()]);
         let mut judgement = self.gateway.judge_quietly(owner, request, &self.cancel_for_hosts)?;
+        if judgement.change.is_some() || judgement.verdict.decision == Decision::Ask {
+            answers.keeper = Some(owner.host());
+        }
         let follow_up = judgement.follow_up.take();
         answers.add(owner, judgement);
         Ok(if let Some(FollowUp::RemoteParts(onward)) = follow_up { onward } else { Vec::new() })

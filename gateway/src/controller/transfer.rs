@@ -8,7 +8,7 @@ use hookgate_protocol::work::guarded;
 use hookgate_protocol::{Cancel, Code, Effect, Failure, Io, Outcome};
 
 use super::Gateway;
-use super::host_plan::HostPlan;
+use super::host_plan::{HostPlan, join_outcomes};
 use super::owners::Owner;
 
 const CHUNKS_IN_FLIGHT: usize = 8;
@@ -116,7 +116,7 @@ impl Gateway {
         }
         let removal = HostPlan { owner: source.clone(), id, asks: false, changes: true };
         let removed = self.commit_on_host(removal, &mut Io::quiet(cancel.clone())).map_err(only_copied)?;
-        imported.feedback.extend(removed.feedback);
+        join_outcomes(&mut imported, removed);
         Ok(imported)
     }
 }

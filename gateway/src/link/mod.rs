@@ -9,8 +9,10 @@ mod socket;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use hookgate_config::{Dirs, Host};
+use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
     Cancel, Code, Commit, Effect, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, TargetPath, Then,
     Topic, Welcome, lock,
@@ -123,6 +125,14 @@ impl Remote {
     pub(crate) fn greet(&self, cancel: &Cancel) -> Result<Welcome, Failure> {
         self.call("hello", &Hello::default(), false, &mut Io::quiet(cancel.clone()))
     }
+
+    /// The failure to report if its helper is too old to keep anything.
+    pub(crate) fn lack_of_undo(&self, cancel: &Cancel) -> Option<Failure> {
+        let Welcome { features, program, .. } = self.greet(cancel).ok()?;
+        let message =
+            format!("the helper on {} is hookgate {}, which has no undo; upgrade it", self.name, one_line(&program));
+        (!features.iter().any(|feature| feature == "undo")).then(|| Failure::new(Code::Version, message))
+    }
 }
 
 /// `ssh -F none` names no file.
@@ -137,7 +147,10 @@ impl Service for Remote {
         self.greet(&Cancel::default())
     }
 
-    fn judge(&self, request: Judge<TargetPath>, io: &mut Io) -> Result<Judgement, Failure> {
+    fn judge(&self, mut request: Judge<TargetPath>, io: &mut Io) -> Result<Judgement, Failure> {
+        let told = request.keep.milliseconds.map(Duration::from_millis);
+        request.keep.milliseconds =
+            io.cancel.within(told).remaining().and_then(|left| left.as_millis().try_into().ok());
         let changes = request.then == Then::Commit && !request.event.only_looks();
         self.call("judge", &request, changes, io)
     }
@@ -147,6 +160,6 @@ impl Service for Remote {
     }
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
-        self.call("query", &request, matches!(request.topic, Topic::Trust { .. }), io)
+        self.call("query", &request, matches!(request.topic, Topic::Trust { .. } | Topic::Forget { .. }), io)
     }
 }

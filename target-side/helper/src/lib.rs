@@ -2,7 +2,8 @@
 //!
 //! `pipeline` is the way of an event, and calls on the others in turn. `scope` says where the event happens, from
 //! `settings` and `facts`. `prepare` resolves it into work and facts for the judge, `hooks` run, `act` does the work,
-//! and `audit` records it. `gate` is the same pipeline as sshd's forced command.
+//! and `audit` records it. `keep` puts what the work could destroy into the `store`, and `undo` plans the way back.
+//! `gate` is the same pipeline as sshd's forced command.
 //!
 //! Its items serve the other hookgate crates and are not a stable interface.
 
@@ -12,6 +13,7 @@ mod entry;
 mod facts;
 mod gate;
 mod hooks;
+mod keep;
 mod pipeline;
 mod prepare;
 mod process;
@@ -19,7 +21,9 @@ mod queries;
 mod scope;
 mod settings;
 mod stdio;
+mod store;
 pub mod sys;
+mod undo;
 mod wide;
 
 pub use audit::spell_time;

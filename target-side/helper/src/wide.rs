@@ -42,3 +42,10 @@ impl Wide {
         }
     }
 }
+
+/// A file's content for a diff, or `None` if it is no text. Bytes of a legacy encoding are spelt out.
+pub(crate) fn as_text(bytes: &[u8]) -> Option<String> {
+    let spell = |chunk: std::str::Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+    let narrow = || (!bytes.contains(&0)).then(|| bytes.utf8_chunks().map(spell).collect());
+    Wide::read(bytes).map(|(_, text)| text).or_else(narrow)
+}

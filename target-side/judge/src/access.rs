@@ -44,7 +44,7 @@ impl<'a> Check<'a> {
         }
         let (criteria, passes_as_temporary) =
             (self.criteria, decision == Allow && !internal && self.is_temporary(file));
-        self.find(decision, &format!("files.{slot}"), &source, || {
+        let reason = || {
             let what = match protection {
                 Some(pattern) => format!("is protected ({})", one_line(&pattern.value.to_string())),
                 None if passes_as_temporary => "lies below a temporary root".into(),
@@ -53,7 +53,9 @@ impl<'a> Check<'a> {
             };
             let advice = if decision == Deny { "; work without it, or ask a person to change the policy" } else { "" };
             format!("{} {what} and would be {}{advice}", criteria.place(resolved), file.done())
-        });
+        };
+        let is_only_loss = file.can_be_kept() && !slot.protected && !source.is_stated();
+        self.about_loss(is_only_loss, |check| check.find(decision, &format!("files.{slot}"), &source, reason));
     }
 
     /// Seeing that a secret exists, or making a directory for one, gives nothing away unless the policy says so.
@@ -83,7 +85,7 @@ impl<'a> Check<'a> {
             || file.act == Act::Create
             || file.goes_by_deletion_steps()
             || !slot.internal && is_agents_note(resolved, &self.in_force.anchors.home);
-        if preset == Preset::Balanced && !slot.protected && nothing_is_lost {
+        if preset.allows_harmless() && !slot.protected && nothing_is_lost {
             answer.value = Allow;
         }
         answer

@@ -1,14 +1,16 @@
 //! Puts each fact to each policy, and records what they say.
 
-use hookgate_config::{Decision, Policy, Source};
+use hookgate_config::{Decision, Policy, Preset, Source};
 use hookgate_protocol::text::{one_line, shorten, show_path};
 use hookgate_shell::Act;
 
 use crate::criteria::{Criteria, Governs, PolicyInForce, PolicyKind};
 use crate::facts::{About, Fact};
-use crate::ruling::{Finding, Ruling};
+use crate::ruling::{Finding, Keeping, Ruling};
 
 const LONGEST_STEP: usize = 160;
+/// The rule for a change to the files that hookgate's own protection rests on.
+pub(crate) const SELF_PROTECTION: &str = "self.protect";
 
 /// One policy applied to one fact. Its methods for each kind of fact are in the files beside this one.
 pub(crate) struct Check<'a> {
@@ -19,6 +21,10 @@ pub(crate) struct Check<'a> {
     /// False when only the objections are wanted.
     pub(crate) explains_allow: bool,
     step: Option<&'a str>,
+    /// The findings that are being made are only about a loss that undo can keep.
+    is_about_loss: bool,
+    /// The fact is about a path that undo puts back.
+    puts_back: bool,
     ruling: &'a mut Ruling,
 }
 
@@ -27,8 +33,16 @@ pub(crate) fn rule_on(facts: &[Fact], criteria: Criteria, explains_allow: bool) 
     deny_for_broken_settings(facts, criteria, &mut ruling);
     for Fact { about, step } in facts {
         for (position, in_force) in criteria.policies.iter().enumerate() {
-            let mut check =
-                Check { criteria, in_force, position, explains_allow, step: step.as_deref(), ruling: &mut ruling };
+            let mut check = Check {
+                criteria,
+                in_force,
+                position,
+                explains_allow,
+                step: step.as_deref(),
+                is_about_loss: false,
+                puts_back: matches!(about, About::File(file) if file.put_back),
+                ruling: &mut ruling,
+            };
             match about {
                 About::File(file) => check.file(file),
                 About::Run(run) => check.run(run),
@@ -60,6 +74,13 @@ impl<'a> Check<'a> {
         self.in_force.kind == PolicyKind::Merged
     }
 
+    /// Makes findings whose only stake, if `can_be_kept`, is something that undo can keep.
+    pub(crate) fn about_loss(&mut self, can_be_kept: bool, find: impl FnOnce(&mut Self)) {
+        self.is_about_loss = can_be_kept;
+        find(self);
+        self.is_about_loss = false;
+    }
+
     /// Records what the policy says. A floor speaks only through what it states, unless it states a preset.
     pub(crate) fn find(&mut self, decision: Decision, rule: &str, source: &Source, reason: impl FnOnce() -> String) {
         let source = if self.is_merged() || source.is_stated() { source } else { &self.policy().preset.source };
@@ -82,10 +103,27 @@ impl<'a> Check<'a> {
     }
 
     fn record(&mut self, decision: Decision, rule: &str, source: &Source, from_host: bool, mut reason: String) {
+        // Putting back needs no yes, unless it could loosen the guard, or the host would take no yes from this caller.
+        let needs_yes = rule == SELF_PROTECTION || from_host && self.criteria.host.denies_own_questions();
+        if self.puts_back && decision == Decision::Ask && !needs_yes {
+            return;
+        }
+        let keeping = match self.policy().preset.value {
+            _ if !self.is_about_loss || decision != Decision::Ask => Keeping::NoHelp,
+            Preset::Autonomous => Keeping::Answers,
+            Preset::Balanced | Preset::Lockdown | Preset::ReadOnly => Keeping::Covers,
+        };
         if let Some(step) = self.step.filter(|_| decision > Decision::Allow) {
             reason += &format!(" (step: {})", one_line(&shorten(step, LONGEST_STEP)));
         }
-        self.ruling.add(Finding { decision, rule: rule.into(), source: source.to_string(), reason, from_host });
+        self.ruling.add(Finding {
+            decision,
+            rule: rule.into(),
+            source: source.to_string(),
+            reason,
+            from_host,
+            keeping,
+        });
     }
 }
 

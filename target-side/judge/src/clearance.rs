@@ -51,13 +51,22 @@ impl<W> Judged<W> {
         self.ruling.absorb(further);
     }
 
+    /// Says whether all that the work loses is kept for undo, which is the answer to some questions.
+    pub fn weigh_keeping(&mut self, is_kept: bool) {
+        if is_kept {
+            self.ruling.lift_kept();
+        }
+        self.ruling.close_questions();
+    }
+
     /// Gives up the work, as a plan does that is resolved afresh when it is committed.
     pub fn into_ruling(self) -> Ruling {
         self.ruling
     }
 
     /// `approved` says that a person has answered the ruling's question with yes.
-    pub fn clear(self, approved: bool) -> Result<Clearance<W>, Failure> {
+    pub fn clear(mut self, approved: bool) -> Result<Clearance<W>, Failure> {
+        self.ruling.close_questions();
         self.ruling.permits(approved).map(|()| Clearance(self))
     }
 }

@@ -95,8 +95,8 @@ impl Check<'_> {
     }
 
     fn concerns(&mut self, run: &Run) {
-        for Concern { rule, reason } in &run.concerns {
-            self.say(Ask, rule, &Source::BuiltIn, reason);
+        for Concern { rule, reason, keepable } in &run.concerns {
+            self.about_loss(*keepable, |check| check.say(Ask, rule, &Source::BuiltIn, reason));
         }
         let Sourced { value: protected, source } = &self.policy().protected_branches;
         if let Some(branch) =
@@ -108,7 +108,7 @@ impl Check<'_> {
     }
 
     /// What cannot be seen cannot be shown to be on an allow-list, or to only look.
-    pub(crate) fn doubt(&mut self, Concern { rule, reason }: &Concern) {
+    pub(crate) fn doubt(&mut self, Concern { rule, reason, .. }: &Concern) {
         let policy = self.policy();
         if *rule == Concern::SHELL_FROM_STDIN && self.criteria.host.enforced {
             let sentence =

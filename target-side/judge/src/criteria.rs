@@ -107,6 +107,13 @@ pub struct HostRules {
     pub error: Option<SettingsError>,
 }
 
+impl HostRules {
+    /// Whether the host's own questions are denials, since it takes no client's word for a yes.
+    pub(crate) fn denies_own_questions(&self) -> bool {
+        self.enforced && !self.client_approvals
+    }
+}
+
 /// The directories that a host keeps an account to.
 #[derive(Clone, Debug)]
 pub struct Confinement {

@@ -95,7 +95,7 @@ impl Check<'_> {
             None => {
                 source = self.withdrawer_of_temporary_root(file).unwrap_or(source);
                 let what = format!(
-                    "is a {} neither in the project's Git worktree nor below a temporary root, and would be removed for good",
+                    "is a {} neither in the project's Git worktree nor below a temporary root, and would be removed",
                     file.kind.name()
                 );
                 (Ask, "delete.external", what)

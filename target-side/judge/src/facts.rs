@@ -70,6 +70,8 @@ pub struct FileFact {
     pub mount_point: bool,
     /// The removal makes way for what a move brings.
     pub replaced: bool,
+    /// Undo would make the path what it was before.
+    pub put_back: bool,
 }
 
 impl FileFact {
@@ -88,7 +90,15 @@ impl FileFact {
             blank: false,
             mount_point: file.is_mount_point,
             replaced: false,
+            put_back: false,
         }
+    }
+
+    /// Whether the act loses only what is there now, which undo can keep.
+    pub(crate) fn can_be_kept(&self) -> bool {
+        let loses_content =
+            self.act == Act::Remove || matches!(self.act, Act::Write | Act::Edit) && self.kind == Kind::File;
+        loses_content && self.id.is_some() && self.kind != Kind::Special
     }
 
     /// Completes "... would be".

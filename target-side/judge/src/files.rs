@@ -8,7 +8,7 @@ use hookgate_protocol::Kind;
 use hookgate_protocol::text::{one_line, show_path};
 use hookgate_shell::Act;
 
-use crate::check::{Check, reason_of};
+use crate::check::{Check, SELF_PROTECTION, reason_of};
 use crate::criteria::Confinement;
 use crate::facts::{FileFact, Guard};
 
@@ -49,7 +49,7 @@ impl<'a> Check<'a> {
             return;
         }
         if file.goes_by_deletion_steps() {
-            self.deletion(file);
+            self.about_loss(file.can_be_kept(), |check| check.deletion(file));
         }
         self.access_table(file, &file.requested, &file.resolved);
         if file.act == Act::Read {
@@ -81,7 +81,7 @@ impl<'a> Check<'a> {
         let path = if guard.path.starts_with(&file.resolved) { &guard.path } else { &file.resolved };
         let decision = if criteria.host.enforced { Deny } else { guard.decision };
         let advice = if decision == Deny { "; leave it, or have a person change it by hand" } else { "" };
-        self.find(decision, "self.protect", &Source::BuiltIn, || {
+        self.find(decision, SELF_PROTECTION, &Source::BuiltIn, || {
             format!("{} is {} and would be {}{advice}", criteria.place(path), guard.what, file.done())
         });
     }

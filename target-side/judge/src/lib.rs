@@ -24,4 +24,4 @@ pub use clearance::{Clearance, Judged, Work};
 pub use commands::rule_matches;
 pub use criteria::{BrokenSettings, Confinement, Criteria, Governs, HostRules, PolicyInForce, PolicyKind};
 pub use facts::{About, Fact, FileFact, GitContents, Guard, Project};
-pub use ruling::{Finding, Ruling};
+pub use ruling::{Finding, Keeping, Ruling};

@@ -25,6 +25,19 @@ pub struct Finding {
     pub reason: String,
     /// The host's operator stands behind it.
     pub from_host: bool,
+    /// What it would mean for a question that the event can be undone.
+    pub keeping: Keeping,
+}
+
+/// What keeping an event's losses does for a question about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Keeping {
+    /// More is at stake than what can be kept.
+    NoHelp,
+    /// Nothing else is at stake, but the policy asks all the same.
+    Covers,
+    /// The policy needs no yes once that is kept.
+    Answers,
 }
 
 impl Finding {
@@ -33,7 +46,7 @@ impl Finding {
 
     /// One that is not the host's.
     pub fn new(decision: Decision, rule: &str, source: impl Into<String>, reason: String) -> Self {
-        Self { decision, rule: rule.into(), source: source.into(), reason, from_host: false }
+        Self { decision, rule: rule.into(), source: source.into(), reason, from_host: false, keeping: Keeping::NoHelp }
     }
 
     /// Stands in for whatever a trusted file that has changed would have said.
@@ -51,8 +64,8 @@ impl Finding {
 #[derive(Clone, Debug)]
 pub struct Ruling {
     findings: Vec<Finding>,
-    /// The reasons past [`MOST_OF_A_KIND`], by decision and rule.
-    counted: BTreeMap<(Decision, String), BTreeSet<String>>,
+    /// The reasons past [`MOST_OF_A_KIND`], by their kind.
+    counted: BTreeMap<(Decision, String, Keeping), BTreeSet<String>>,
     reported: Option<Finding>,
     notes: Vec<String>,
     report_only: bool,
@@ -68,7 +81,7 @@ impl Ruling {
             reported: None,
             notes: Vec::new(),
             report_only: host.report_only,
-            host_questions_deny: host.enforced && !host.client_approvals,
+            host_questions_deny: host.denies_own_questions(),
         }
     }
 
@@ -84,7 +97,11 @@ impl Ruling {
 
     /// Adds a finding, unless it is there already.
     pub fn add(&mut self, mut finding: Finding) {
-        if finding.from_host && finding.decision == Decision::Ask && self.host_questions_deny {
+        if finding.from_host
+            && finding.decision == Decision::Ask
+            && self.host_questions_deny
+            && finding.keeping != Keeping::Answers
+        {
             finding.decision = Decision::Deny;
             finding.reason += "; this host takes no approvals from clients, so ask its operator";
         }
@@ -92,23 +109,29 @@ impl Ruling {
             if self.reported.as_ref().is_none_or(|known| known.decision < finding.decision) {
                 self.reported = Some(finding);
             }
-        } else if !self
+        } else if let Some(known) = self
             .findings
-            .iter()
-            .any(|known| (known.decision, &known.reason) == (finding.decision, &finding.reason))
+            .iter_mut()
+            .find(|known| (known.decision, &known.reason) == (finding.decision, &finding.reason))
         {
+            // Of two policies that ask the same, the stricter stands.
+            if finding.keeping < known.keeping && known.keeping == Keeping::Answers {
+                *known = finding;
+            }
+        } else {
             self.show_or_count(finding);
         }
     }
 
     fn show_or_count(&mut self, finding: Finding) {
         let is_of_its_kind = |known: &&Finding| {
-            (known.decision, &known.rule, known.from_host) == (finding.decision, &finding.rule, finding.from_host)
+            (known.decision, &known.rule, known.from_host, known.keeping)
+                == (finding.decision, &finding.rule, finding.from_host, finding.keeping)
         };
         if finding.decision == Decision::Allow || self.findings.iter().filter(is_of_its_kind).count() < MOST_OF_A_KIND {
             self.findings.push(finding);
         } else {
-            self.counted.entry((finding.decision, finding.rule)).or_default().insert(finding.reason);
+            self.counted.entry((finding.decision, finding.rule, finding.keeping)).or_default().insert(finding.reason);
         }
     }
 
@@ -125,6 +148,29 @@ impl Ruling {
             self.counted.entry(kind).or_default().extend(reasons);
         }
         other.notes.into_iter().for_each(|note| self.note(note));
+    }
+
+    /// Whether keeping what the event loses would leave no objection, where there is one now.
+    pub fn is_answered_by_keeping(&self) -> bool {
+        self.decision() == Decision::Ask && self.objections().all(|finding| finding.keeping == Keeping::Answers)
+    }
+
+    /// Turns into an allow what only asked about losses that are now kept.
+    pub(crate) fn lift_kept(&mut self) {
+        if self.is_answered_by_keeping() {
+            let first = self.deciding().cloned();
+            self.findings.retain(|finding| finding.decision == Decision::Allow);
+            self.findings.extend(first.map(|first| Finding { decision: Decision::Allow, ..first }));
+            self.counted.clear();
+        }
+    }
+
+    /// A question of the host's that waited to be answered by keeping, and was not, is a denial like its others.
+    pub(crate) fn close_questions(&mut self) {
+        let is_open = |finding: &mut Finding| finding.from_host && finding.keeping == Keeping::Answers;
+        let open: Vec<Finding> =
+            self.findings.extract_if(.., |it| it.decision == Decision::Ask && is_open(it)).collect();
+        open.into_iter().for_each(|finding| self.add(Finding { keeping: Keeping::Covers, ..finding }));
     }
 
     /// The strictest answer.
@@ -164,10 +210,10 @@ impl Ruling {
             // One answer covers every question, so the person must see them all.
             let others = self.objections().filter(|other| other.decision == deciding.decision && *other != deciding);
             verdict.notes.extend(others.map(|other| format!("{ALSO}{}", other.reason)));
-            let counted = self.counted.iter().filter(|((decision, _), _)| *decision == deciding.decision);
+            let counted = self.counted.iter().filter(|((decision, ..), _)| *decision == deciding.decision);
             verdict
                 .notes
-                .extend(counted.map(|((_, rule), more)| format!("{ALSO}{} more under the rule {rule}", more.len())));
+                .extend(counted.map(|((_, rule, _), more)| format!("{ALSO}{} more under the rule {rule}", more.len())));
         }
         verdict.notes.extend(self.notes.iter().cloned());
         if let Some(would) = &self.reported {

@@ -71,7 +71,7 @@ fn run(command: &str) -> Run {
 }
 
 fn concern(rule: &'static str) -> Concern {
-    Concern { rule, reason: format!("because of {rule}") }
+    Concern::new(rule, format!("because of {rule}"))
 }
 
 fn rule(key: &str, pattern: &str, decision: &str) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, TargetPath};
+use crate::{Bytes, TargetPath, Undo};
 
 /// One thing that an agent is about to do, or has done. `P` is its kind of path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +57,7 @@ pub enum Event<P> {
         events: Vec<Event<P>>,
     },
     Exec(Exec),
+    Undo(Undo<P>),
     /// Any other tool of the agent, named in the context.
     Tool,
     /// An agent's own tool has finished.
@@ -157,7 +158,7 @@ pub struct Replacement {
 }
 
 /// What stands at a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the other names say it all")]
 pub enum Kind {
@@ -237,6 +238,7 @@ impl<P> Event<P> {
             Self::Part(Part::Export { moving: true, .. } | Part::Import { moving: true, .. }) => "move",
             Self::Copy { .. } | Self::Part(Part::Export { .. } | Part::Import { .. }) => "copy",
             Self::Exec(_) | Self::Part(Part::Receive(_) | Part::Estimate { .. }) => "exec",
+            Self::Undo(_) => "undo",
             Self::Tool => "tool",
             Self::After { .. } => "after",
             Self::SessionStart => "session-start",
@@ -246,7 +248,7 @@ impl<P> Event<P> {
     /// Whether carrying it out reads files and changes none.
     pub fn only_looks(&self) -> bool {
         let looks = matches!(self, Self::Read { .. } | Self::List { .. } | Self::Grep { .. } | Self::Find { .. });
-        looks || matches!(self, Self::Part(Part::Export { .. }))
+        looks || matches!(self, Self::Part(Part::Export { .. }) | Self::Undo(Undo { dry_run: true, .. }))
     }
 
     /// The same event with another kind of path. Paths are visited in order, a source before its destination.
@@ -265,6 +267,10 @@ impl<P> Event<P> {
                 Event::Batch { events: events.into_iter().map(|event| event.map_paths(map)).collect::<Result<_, _>>()? }
             }
             Self::Exec(exec) => Event::Exec(exec),
+            Self::Undo(Undo { which, paths, to, dry_run }) => {
+                let paths = paths.into_iter().map(&mut *map).collect::<Result<_, _>>()?;
+                Event::Undo(Undo { which, paths, to: to.map(map).transpose()?, dry_run })
+            }
             Self::Tool => Event::Tool,
             Self::After { changed, error } => {
                 Event::After { changed: changed.into_iter().map(map).collect::<Result<_, _>>()?, error }

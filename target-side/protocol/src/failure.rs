@@ -80,6 +80,12 @@ impl Failure {
         Self { effect, ..self }
     }
 
+    /// A failure has no other place for what is to be said along with it.
+    pub fn with_remarks(mut self, remarks: impl IntoIterator<Item = String>) -> Self {
+        self.message.extend(remarks.into_iter().map(|remark| format!("\n{remark}")));
+        self
+    }
+
     /// An I/O error, led by what was being done. A failure that travelled inside the error keeps its code.
     pub fn io(doing: impl std::fmt::Display, error: impl Into<io::Error>) -> Self {
         let error = match error.into().downcast::<Self>() {

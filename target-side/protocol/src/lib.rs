@@ -6,6 +6,7 @@
 //!
 //! This crate's items serve the other hookgate crates and are not a stable interface, but their JSON is.
 
+mod changes;
 pub mod clock;
 pub mod digest;
 mod event;
@@ -22,6 +23,9 @@ mod window;
 pub mod wire;
 pub mod work;
 
+pub use changes::{
+    Change, Changes, HostOrController, Keep, Left, Link, Selection, Settled, THIS_MACHINE, Undo, Undone, change_id,
+};
 pub use event::{
     Delivery, DeliverySource, Event, Exec, Kind, ManifestEntry, Page, Part, ReadRange, Replacement, Search,
 };

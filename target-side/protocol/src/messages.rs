@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::text::shell_quote;
 use crate::{
-    ALSO, Code, Event, Exec, Failure, Kind, ManifestEntry, Outcome, PROGRAM_VERSION, Part, TargetPath, VERSION,
+    ALSO, Code, Event, Exec, Failure, Keep, Kind, ManifestEntry, Outcome, PROGRAM_VERSION, Part, TargetPath, VERSION,
     is_default,
 };
 
@@ -78,6 +78,9 @@ pub struct Context<P> {
     pub agent: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// Tells one call of the agent's own tool from others. It is the same before and after that call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
     /// The agent's own tool, when that is what acts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<Tool>,
@@ -88,7 +91,7 @@ pub struct Context<P> {
 
 impl<P> Default for Context<P> {
     fn default() -> Self {
-        Self { cwd: None, project: None, agent: None, session: None, tool: None, access: None }
+        Self { cwd: None, project: None, agent: None, session: None, call: None, tool: None, access: None }
     }
 }
 
@@ -156,6 +159,11 @@ pub struct Judge<P> {
     /// Other hosts judge other parts of the same work, so an [`Amend`] may follow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub partial: bool,
+    /// A question will be taken as a refusal until its plan is committed, so nothing need be kept before that.
+    #[serde(default, rename = "noDialog", skip_serializing_if = "is_default")]
+    pub no_dialog: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep: Keep,
     #[serde(default, skip_serializing_if = "is_default")]
     pub route: Route,
 }
@@ -171,6 +179,8 @@ impl<P> Judge<P> {
             inspect: false,
             offers_content: false,
             partial: false,
+            no_dialog: false,
+            keep: Keep::default(),
             route: Route::default(),
         }
     }
@@ -276,6 +286,12 @@ pub struct Judgement {
     /// For a verdict on part of some work: what an [`Amend`] calls its record in the log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<String>,
+    /// For the agent's own tool: the id under which its losses have been kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
+    /// Work that was lost or could not be kept, for both the agent and the person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl From<Verdict> for Judgement {
@@ -290,6 +306,8 @@ impl From<Verdict> for Judgement {
             outcome: None,
             follow_up: None,
             record: None,
+            change: None,
+            warnings: Vec::new(),
         }
     }
 }

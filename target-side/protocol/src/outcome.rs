@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Bytes, Effect, Kind};
+use crate::{Bytes, Effect, Kind, Undone};
 
 /// What an operation did. Only the fields that belong to the operation are present.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,6 +42,15 @@ pub struct Outcome {
     /// After the export of a move: the plan that removes the source, if it is still as it was exported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    /// The id under which `undo` can take it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
+    /// What an undo did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<Undone>,
+    /// Work that was lost or could not be kept, for both the agent and the person.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub feedback: Vec<Feedback>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -3,7 +3,7 @@
 use hookgate_config::Decision;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Route, is_default};
+use crate::{Context, Link, Route, Selection, TargetPath, is_default};
 
 /// The parameters of `query`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +35,29 @@ pub enum Topic {
     },
     /// Streams the audit records that pass the filter.
     Log(LogFilter),
+    /// The changes that are kept, newest first.
+    Changes {
+        /// With nothing set, all of them.
+        #[serde(flatten)]
+        which: Selection,
+        /// Only those that touch one of these. Only a controller sends this.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        touching: Vec<TargetPath>,
+    },
+    /// Streams the net effect of some changes as a unified diff.
+    Diff(Selection),
+    /// Drops a change, with what was kept for it.
+    Forget {
+        /// Its id.
+        id: String,
+    },
+    /// An event is over, so what was kept for it can be compared. Only a controller sends this.
+    Settle {
+        /// Without it, the call that the context names.
+        change: Option<String>,
+    },
+    /// Records where else a change lies. Only a controller sends this.
+    Link(Link),
     /// The enrolled hosts. The controller answers this one.
     Hosts,
 }

@@ -29,7 +29,7 @@ mod word;
 use analysis::{Analysis, CheckedHost, Location};
 use files::{Delivery, Files};
 
-pub use effect::{Act, Concern, Effect, Extent, FileEffect, Report, Run, StepEffect};
+pub use effect::{Act, Concern, Discard, Effect, Extent, FileEffect, Report, Risks, Run, StepEffect};
 pub use host::{
     Change, FileId, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Skip, Surroundings,
 };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytesize::ByteSize;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{Code, Failure};
 use itertools::Itertools;
@@ -24,6 +25,8 @@ pub(super) struct HostHealth {
     confined: bool,
     report_only: bool,
     policy_digest: Option<String>,
+    /// The bytes that are kept for undo.
+    undo_size: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Value>,
     warnings: Vec<String>,
@@ -50,6 +53,7 @@ impl HostHealth {
             confined: flag("confined"),
             report_only: flag("reportOnly"),
             policy_digest: text("policyDigest"),
+            undo_size: report.pointer("/undo/size").and_then(Value::as_u64),
             error: failure.as_ref().map(error_object),
             warnings: strings(&report, "warnings"),
             status: failure.as_ref().map_or(status::OK, status::of_failure),
@@ -73,7 +77,8 @@ impl HostHealth {
     pub(super) fn print(&self, width: usize) {
         let state = if self.ok { "ok  " } else { "FAIL" };
         let error = self.error.as_ref().map(|error| field(error, "message"));
-        let details = self.setup().into_iter().chain(error).join("; ");
+        let kept = self.undo_size.map(|size| format!("{} kept for undo", ByteSize(size)));
+        let details = self.setup().into_iter().chain(kept).chain(error).join("; ");
         let warnings = self.warnings.iter().map(|warning| format!("\n  warning: {}", one_line(warning))).join("");
         print_line(&format!("{:<width$}  {state}  {details}{warnings}", one_line(&self.host)));
     }

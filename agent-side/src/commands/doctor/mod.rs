@@ -3,12 +3,9 @@
 mod agents;
 mod hosts;
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-
 use hookgate_gateway::{Gateway, HostName, Place};
 use hookgate_protocol::work::guarded;
-use hookgate_protocol::{Failure, Io, Topic, lock};
+use hookgate_protocol::{Failure, Io, Topic};
 use serde_json::json;
 
 use crate::globals::Globals;
@@ -16,7 +13,6 @@ use crate::output::{print_json, print_line};
 use crate::status;
 use hosts::HostHealth;
 
-const HOSTS_AT_ONCE: usize = 128;
 const THIS_MACHINE: &str = "this machine";
 
 #[doc = concat!("The arguments of `hookgate doctor`.")]
@@ -47,7 +43,8 @@ pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failur
     if !globals.json {
         agents.iter().for_each(|agent| print_line(&agent.to_string()));
     }
-    let hosts = in_parallel(&names, |name| examine(without_password(name), HostName::parse(name).map(Place::start_of)));
+    let hosts =
+        super::in_parallel(&names, |name| examine(without_password(name), HostName::parse(name).map(Place::start_of)));
 
     let of_agents = if agents.iter().all(|agent| agent.ok) { status::OK } else { status::FAILED };
     let status = local.iter().chain(&hosts).map(|health| health.status).fold(of_agents, u8::max);
@@ -67,23 +64,4 @@ fn without_password(name: &str) -> &str {
 fn local_place(globals: &Globals) -> Result<Place, Failure> {
     let place = globals.place()?;
     Ok(if place.host().is_some() { Place::local(".") } else { place })
-}
-
-/// The results are in the order of the names. This thread works too, so all is done even if no other can start.
-fn in_parallel(names: &[String], examine: impl Fn(&str) -> HostHealth + Sync) -> Vec<HostHealth> {
-    let waiting = Mutex::new(names.iter().enumerate());
-    let examined = Mutex::new(BTreeMap::new());
-    let work = || {
-        for (index, name) in std::iter::from_fn(|| lock(&waiting).next()) {
-            let health = examine(name);
-            lock(&examined).insert(index, health);
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..names.len().min(HOSTS_AT_ONCE) {
-            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
-        }
-        work();
-    });
-    std::mem::take(&mut *lock(&examined)).into_values().collect()
 }

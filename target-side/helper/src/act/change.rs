@@ -6,9 +6,10 @@ use std::os::fd::AsFd;
 use hookgate_protocol::{Effect, Failure, Io, Kind, ManifestEntry, Outcome};
 
 use super::put::StagedFile;
-use super::remove::remove;
+use super::remove::{move_to_bin, remove};
 use super::tree::{Exactly, StagedTree, TreeReader, put_in_place};
 use crate::facts::{OpenPath, manifest};
+use crate::keep::{Bin, Kept};
 use crate::prepare::{Content, Step};
 use crate::scope::Scope;
 
@@ -16,6 +17,8 @@ enum Ready<'a> {
     File(StagedFile<'a>),
     Tree(StagedTree<'a>),
     Remove(&'a OpenPath),
+    /// A removal that is a rename into the store.
+    Bin(&'a OpenPath, &'a Bin),
     Move {
         from: &'a OpenPath,
         to: &'a OpenPath,
@@ -25,7 +28,7 @@ enum Ready<'a> {
     Copied(StagedTree<'a>, &'a OpenPath),
 }
 
-pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcome, Failure> {
+pub(super) fn apply(steps: &[Step], kept: &Kept, scope: &Scope, io: &mut Io) -> Result<Outcome, Failure> {
     let failed = |step: &Step, error| {
         let place = step.targets().last().map(|target| scope.place(&target.resolved)).unwrap_or_default();
         Failure::io(format_args!("cannot write {place}"), error)
@@ -33,7 +36,7 @@ pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcom
     let mut outcome = Outcome::applied();
     let mut ready = Vec::new();
     for step in steps {
-        ready.push(stage(step, scope, io, &mut outcome).map_err(|error| failed(step, error))?);
+        ready.push(stage(step, kept, scope, io, &mut outcome).map_err(|error| failed(step, error))?);
     }
     // This may wait for the caller, so the paths are verified after it.
     io.cancel.check_before_change()?;
@@ -51,7 +54,13 @@ pub(super) fn apply(steps: &[Step], scope: &Scope, io: &mut Io) -> Result<Outcom
     Ok(outcome)
 }
 
-fn stage<'a>(step: &'a Step, scope: &Scope, io: &mut Io, outcome: &mut Outcome) -> io::Result<Ready<'a>> {
+fn stage<'a>(
+    step: &'a Step,
+    kept: &'a Kept,
+    scope: &Scope,
+    io: &mut Io,
+    outcome: &mut Outcome,
+) -> io::Result<Ready<'a>> {
     let mut streamed = || io.input.take().ok_or_else(|| Failure::invalid("give the content, or send it as a stream"));
     let mut copy = |to: &'a OpenPath, manifest: &[ManifestEntry], content: &mut dyn Read, moving: bool| {
         let size = manifest.iter().fold(0, |sum: u64, entry| sum.saturating_add(entry.size));
@@ -80,7 +89,9 @@ fn stage<'a>(step: &'a Step, scope: &Scope, io: &mut Io, outcome: &mut Outcome) 
                 replacements.map(|count| count + outcome.replacements.unwrap_or(0)).or(outcome.replacements);
             Ok(Ready::File(file))
         }
-        Step::Remove(target) => Ok(Ready::Remove(target)),
+        Step::Remove(target) => {
+            Ok(kept.bin_for(&target.resolved).map_or(Ready::Remove(target), |bin| Ready::Bin(target, bin)))
+        }
         Step::Transfer { from, to, manifest, moving: true } => {
             let device = |target: &OpenPath| rustix::fs::fstat(&target.directory).map(|stat| stat.st_dev);
             if device(from)? == device(to)? {
@@ -121,6 +132,7 @@ fn publish(ready: Ready, scope: &Scope, may_start: &dyn Fn() -> Result<(), Failu
         Ready::File(file) => file.publish(scope.dirs, may_start),
         Ready::Tree(tree) => tree.publish(scope.dirs),
         Ready::Remove(target) => Ok(remove(target)?),
+        Ready::Bin(target, bin) => Ok(move_to_bin(target, bin, &scope.place(&target.resolved), &scope.cancel)?),
         Ready::Copied(tree, source) => {
             tree.publish(scope.dirs)?;
             Ok(remove(source).map_err(|failure| failure.with_effect(Effect::Unknown))?)

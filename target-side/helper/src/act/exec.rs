@@ -13,12 +13,12 @@ use crate::scope::Scope;
 const KEPT: usize = 512 << 10;
 
 #[derive(Default)]
-struct Kept {
+struct Captured {
     bytes: Vec<u8>,
     cut: bool,
 }
 
-impl Kept {
+impl Captured {
     fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         if self.bytes.len() > 3 * KEPT {
@@ -44,7 +44,7 @@ pub(super) fn run(exec: &Exec, cwd: &Path, scope: &Scope, stream: bool, io: &mut
     let input = if stream { io.input.take() } else { None };
     let running = process::start(command, input, scope.host.confinement())
         .map_err(|error| Failure::io("cannot start the shell", error))?;
-    let (mut stdout, mut stderr) = (Kept::default(), Kept::default());
+    let (mut stdout, mut stderr) = (Captured::default(), Captured::default());
     let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut |channel, bytes| {
         match channel {
             _ if stream => (io.output)(channel, bytes)?,

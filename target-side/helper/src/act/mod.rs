@@ -5,6 +5,7 @@ mod exec;
 mod look;
 mod put;
 mod remove;
+mod restore;
 mod search;
 mod staging;
 mod tree;
@@ -15,12 +16,14 @@ use hookgate_protocol::{Failure, Io, Outcome};
 pub(crate) use staging::sweep;
 
 use crate::facts::OpenPath;
+use crate::keep::Kept;
 use crate::prepare::{Export, Prepared, Step, Work};
 use crate::scope::Scope;
 
 /// `stream` sends bulk bytes through `io` rather than in the outcome.
 pub(crate) fn perform(
     clearance: Clearance<Prepared>,
+    kept: &Kept,
     scope: &Scope,
     stream: bool,
     io: &mut Io,
@@ -35,11 +38,14 @@ pub(crate) fn perform(
         Work::List(target, page) => reading(&target, look::list(&target, page)),
         Work::Grep(target, search) => reading(&target, search::grep(&target, &search, scope, &ruling)),
         Work::Find(target, glob, page) => reading(&target, search::find(&target, &glob, page, scope, &ruling)),
-        Work::Export { target, part: Export::RemoveMoved, .. } => change::apply(&[Step::Remove(target)], scope, io),
+        Work::Export { target, part: Export::RemoveMoved, .. } => {
+            change::apply(&[Step::Remove(target)], kept, scope, io)
+        }
         Work::Export { target, manifest, part } => {
             reading(&target, tree::export(&target, &manifest, part == Export::Move, io))
         }
-        Work::Change(steps) => change::apply(&steps, scope, io),
+        Work::Change(steps) => change::apply(&steps, kept, scope, io),
+        Work::Undo(restoration) => restore::run(*restoration, kept, scope),
         Work::Exec(exec, cwd) => {
             io.cancel.check_before_change()?;
             exec::run(&exec, &cwd, scope, stream, io)

@@ -122,6 +122,15 @@ impl<'a> StagedFile<'a> {
         Ok(Self { target, file, stage, in_place, size })
     }
 
+    /// The file that will bear the name: the new one, or else the old one that it is copied into.
+    pub(super) fn lasting_file(&self) -> &File {
+        self.in_place.as_ref().unwrap_or(&self.file)
+    }
+
+    pub(super) fn is_in_place(&self) -> bool {
+        self.in_place.is_some()
+    }
+
     pub(super) fn publish(mut self, dirs: &Dirs, may_start: &dyn Fn() -> Result<(), Failure>) -> io::Result<()> {
         let target = self.target;
         let _exclusive = target.stat.and_then(|_| lock_directory(target));

@@ -5,11 +5,13 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use hookgate_protocol::{Cancel, Effect, Failure, Kind};
+use hookgate_shell::Follow;
 use rustix::fs::{Access, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::facts::walk::names_in;
 use crate::facts::{OpenPath, Stamp};
+use crate::keep::Bin;
 use crate::sys;
 
 const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
@@ -95,6 +97,25 @@ pub(super) fn remove(target: &OpenPath, place: &str, cancel: &Cancel) -> Result<
         true => Failure::io(format_args!("{place} was only partly removed"), error).with_effect(Effect::Unknown),
         false => Failure::io(format_args!("cannot remove {place}"), error),
     })
+}
+
+/// Renames an object into the store, and there removes what need not be kept of it.
+pub(super) fn move_to_bin(target: &OpenPath, bin: &Bin, place: &str, cancel: &Cancel) -> Result<(), Failure> {
+    let rename = || {
+        let kept = OpenPath::resolve(&bin.path, Follow::ParentsOnly)?;
+        target.verify()?;
+        sys::rename_new(target.directory.as_fd(), &target.name, kept.directory.as_fd(), &kept.name)
+            .map(|()| kept.resolved)
+    };
+    let root = rename().map_err(|error| Failure::io(format_args!("cannot remove {place}"), error))?;
+    for path in bin.left_out.iter().map(|inner| root.join(inner)) {
+        let found = OpenPath::resolve(&path, Follow::ParentsOnly).ok();
+        if let Some(inner) = found.filter(|inner| inner.resolved == path && inner.stat.is_some()) {
+            remove(&inner, &format!("all of {place}"), cancel)
+                .map_err(|failure| failure.with_effect(Effect::Unknown))?;
+        }
+    }
+    Ok(())
 }
 
 /// Removes whatever bears a staging name.

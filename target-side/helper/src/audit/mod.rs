@@ -44,6 +44,9 @@ pub(crate) struct Subject {
     pub(crate) more_paths: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) command: Option<String>,
+    /// The id under which its losses are kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) change: Option<String>,
 }
 
 /// Which kind of record it is, with the fields of that kind.

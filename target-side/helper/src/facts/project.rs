@@ -7,7 +7,7 @@ use hookgate_judge::Project;
 
 use super::resolve_or_normalize;
 
-fn is_home_or_above(path: &Path, home: &Path) -> bool {
+pub(crate) fn is_home_or_above(path: &Path, home: &Path) -> bool {
     let holds_homes = |path: &Path| path == Path::new("/home") || path == Path::new("/Users");
     home.starts_with(path) || holds_homes(path) || path.parent().is_some_and(holds_homes) || path == Path::new("/root")
 }

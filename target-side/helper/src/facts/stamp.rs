@@ -13,7 +13,7 @@ pub struct Stamp {
     pub(crate) inode: u64,
     pub(crate) size: u64,
     pub(crate) modified: (i64, i64),
-    changed: (i64, i64),
+    pub(crate) changed: (i64, i64),
 }
 
 impl Stamp {

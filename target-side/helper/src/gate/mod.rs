@@ -64,12 +64,20 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
     let mut judgement = helper.judge(request, &mut io)?;
     join_remote_parts(helper, &mut judgement, &context, &mut io)?;
     let verdict = judgement.verdict;
+    warn(&judgement.warnings);
     let outcome = match (verdict.decision, judgement.outcome, judgement.plan) {
         (Decision::Allow, Some(outcome), _) => outcome,
         (Decision::Allow, None, Some(plan)) => helper.commit(Commit { plan, approved: false }, &mut io)?,
         _ => return Ok(Err(format!("denied: {} [{}]", verdict.reason, verdict.rule))),
     };
+    warn(&outcome.warnings);
     Ok(Ok(outcome.status.and_then(|status| u8::try_from(status).ok()).unwrap_or(u8::MAX)))
+}
+
+fn warn(warnings: &[String]) {
+    for warning in warnings {
+        let _ = writeln!(io::stderr(), "hookgate: {}", lines(warning));
+    }
 }
 
 /// No other host can be asked from here, so each part is judged by its text.

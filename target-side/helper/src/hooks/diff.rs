@@ -6,17 +6,10 @@ use hookgate_protocol::text::{count, lines, shorten, show_path};
 
 use super::FileChange;
 use crate::prepare::Content;
-use crate::wide::Wide;
+use crate::wide::as_text;
 
 const MOST_LINES: usize = 200;
 const LONGEST_LINE: usize = 400;
-
-/// Bytes of a legacy encoding are spelt out.
-fn as_text(bytes: &[u8]) -> Option<String> {
-    let spell = |chunk: std::str::Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
-    let narrow = || (!bytes.contains(&0)).then(|| bytes.utf8_chunks().map(spell).collect());
-    Wide::read(bytes).map(|(_, text)| text).or_else(narrow)
-}
 
 pub(crate) fn diff(changes: &[FileChange]) -> Option<String> {
     let mut text = String::new();

@@ -130,6 +130,7 @@ fn ask_hooks(trigger: &Trigger, scope: &Scope, ruling: &mut Ruling) {
 
 /// Runs every before-hook of an event, up to the first denial.
 pub(crate) fn before(work: &Work, call: &ToolCall, scope: &Scope, ruling: &mut Ruling) {
+    let work = work.for_file_hooks();
     let changes = file_changes(work);
     let mut triggers = vec![call.trigger(HookEvent::BeforeTool, None, scope)];
     if matches!(work, Work::Exec(..)) {
@@ -217,11 +218,9 @@ pub(crate) fn on_error(call: &ToolCall, failure: &Failure, scope: &Scope) -> Vec
 }
 
 /// A failure has no feedback of its own, so what the `on-error` hooks say joins its message.
-pub(crate) fn with_remarks(call: &ToolCall, mut failure: Failure, scope: &Scope) -> Failure {
-    for remark in on_error(call, &failure, scope) {
-        failure.message += &format!("\nhook {}: {}", remark.hook, remark.feedback);
-    }
-    failure
+pub(crate) fn with_remarks(call: &ToolCall, failure: Failure, scope: &Scope) -> Failure {
+    let remarks = on_error(call, &failure, scope);
+    failure.with_remarks(remarks.iter().map(|remark| format!("hook {}: {}", remark.hook, remark.feedback)))
 }
 
 pub(crate) fn session_start(call: &ToolCall, scope: &Scope, ruling: &mut Ruling) -> Vec<Feedback> {

@@ -10,6 +10,7 @@ use super::Pipeline;
 use super::plan::Plan;
 use crate::act;
 use crate::hooks::{self, ToolCall, Written};
+use crate::keep::Kept;
 use crate::prepare::{Export, Prepared, Work, prepare};
 
 /// What the after-hooks are told, which can be known only before the act.
@@ -64,6 +65,7 @@ impl Pipeline<'_> {
             return Err(self.changed(plan));
         }
         judged.tighten(plan.ruling.clone());
+        judged.weigh_keeping(plan.basis.safeguard.is_whole);
         judged.clear(approved)
     }
 
@@ -82,18 +84,26 @@ impl Pipeline<'_> {
         let inspect = self.request.inspect && hooks::may_show_contents(work, scope);
         let wants_old_content = inspect || scope.settings.hooks.iter().any(|hook| hook.event == HookEvent::AfterEdit);
         BeforeAct {
-            call: self.tool_call(prepared),
+            // A formatter would change what undo has just put back.
+            call: if matches!(work, Work::Undo(_)) {
+                self.tool_call(prepared).without_paths()
+            } else {
+                self.tool_call(prepared)
+            },
             written: hooks::file_changes(work).iter().filter_map(|change| change.written(wants_old_content)).collect(),
             export: if let Work::Export { part, .. } = work { Some(*part) } else { None },
             inspect,
         }
     }
 
-    pub(super) fn act(&self, clearance: Clearance<Prepared>, io: &mut Io) -> Result<Outcome, Failure> {
-        if matches!(clearance.work().work, Work::Change(_) | Work::Export { part: Export::RemoveMoved, .. }) {
+    pub(super) fn act(&self, clearance: Clearance<Prepared>, kept: &Kept, io: &mut Io) -> Result<Outcome, Failure> {
+        if matches!(
+            clearance.work().work,
+            Work::Change(_) | Work::Undo(_) | Work::Export { part: Export::RemoveMoved, .. }
+        ) {
             self.helper.swept.call_once(|| act::sweep(self.scope.dirs));
         }
-        act::perform(clearance, &self.scope, self.request.stream, io)
+        act::perform(clearance, kept, &self.scope, self.request.stream, io)
     }
 
     pub(super) fn after_hooks(&self, before: BeforeAct, result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {

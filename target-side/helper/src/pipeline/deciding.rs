@@ -5,6 +5,7 @@ use hookgate_judge::{Finding, Judged, Ruling};
 use hookgate_protocol::{Failure, FollowUp, Judgement, Kind, SMALL_CONTENT, Then, Verdict};
 use serde_json::Value;
 
+use super::keeping::Safeguard;
 use super::plan::Basis;
 use super::turns::Turn;
 use super::{PLAIN_SSH, Pipeline};
@@ -14,7 +15,7 @@ use crate::prepare::{Prepared, Work, prepare};
 
 /// Judged work on which the before-hooks have had their say.
 pub(super) struct Hooked {
-    judged: Judged<Prepared>,
+    pub(super) judged: Judged<Prepared>,
     /// From before the hooks ran.
     fingerprint: String,
     /// The payloads for hooks that live in the client.
@@ -120,16 +121,21 @@ impl Pipeline<'_> {
     }
 
     /// Settles the verdict, logs it, and says what follows.
-    pub(super) fn decide(&self, Hooked { judged, fingerprint, hook_events }: Hooked) -> Result<Decided, Failure> {
+    pub(super) fn decide(
+        &self,
+        Hooked { judged, fingerprint, hook_events }: Hooked,
+        mut safeguard: Safeguard,
+    ) -> Result<Decided, Failure> {
         let prepared = judged.work();
         let mut verdict = Verdict { resources: prepared.resources(&self.scope), ..judged.ruling().verdict() };
         if verdict.decision == Decision::Ask && self.scope.context.agent.as_deref() == Some(PLAIN_SSH) {
             verdict.decision = Decision::Deny;
             verdict.reason += "; plain ssh cannot ask for approval";
         }
-        let subject = self.log_or_deny(&mut verdict, &judged);
+        let subject = self.log_or_deny(&mut verdict, &judged, safeguard.change.as_deref());
         let (decision, next) = (verdict.decision, self.next(verdict.decision, prepared));
-        let mut judgement = Judgement { hook_events, ..verdict.into() };
+        let mut judgement =
+            Judgement { hook_events, warnings: std::mem::take(&mut safeguard.warnings), ..verdict.into() };
         if decision == Decision::Ask && hooks::may_show_contents(&prepared.work, &self.scope) {
             judgement.diff = hooks::diff(&hooks::file_changes(&prepared.work));
         }
@@ -137,8 +143,11 @@ impl Pipeline<'_> {
             judgement.follow_up = follow_up(prepared);
             let is_over = self.request.then == Then::Stop || next.acts() && judgement.follow_up.is_none();
             judgement.facts = (!is_over).then(|| fingerprint.clone());
+            if self.scope.advises {
+                judgement.change = safeguard.take_kept().leave_to_agent();
+            }
         }
-        let basis = Basis { fingerprint, subject, settled: Default::default() };
+        let basis = Basis { fingerprint, subject, settled: Default::default(), safeguard };
         let is_partial = self.request.partial || !prepared.remote_parts.is_empty();
         if is_partial && decision != Decision::Deny && next != Next::Act {
             judgement.record = Some(self.keep_open(&basis, judged.ruling())?);
@@ -147,9 +156,10 @@ impl Pipeline<'_> {
     }
 
     /// An enforced host makes no change that it cannot log.
-    fn log_or_deny(&self, verdict: &mut Verdict, judged: &Judged<Prepared>) -> Subject {
+    fn log_or_deny(&self, verdict: &mut Verdict, judged: &Judged<Prepared>, change: Option<&str>) -> Subject {
         let (event, prepared) = (&self.request.event, judged.work());
-        let log = |verdict: &Verdict| self.helper.log_verdict(event, verdict, prepared, judged.ruling(), &self.scope);
+        let log =
+            |verdict: &Verdict| self.helper.log_verdict(event, verdict, prepared, judged.ruling(), change, &self.scope);
         let (subject, logged) = log(verdict);
         if let Some(failure) = logged.err().filter(|_| !event.only_looks() || prepared.changes_anything()) {
             let reason =

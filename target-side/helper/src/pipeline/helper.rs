@@ -126,7 +126,8 @@ impl Service for Helper {
     type Path = TargetPath;
 
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        let features = ["files", "exec", "hooks", "audit"].into_iter().chain(sys::can_confine().then_some("confine"));
+        let features =
+            ["files", "exec", "hooks", "audit", "undo"].into_iter().chain(sys::can_confine().then_some("confine"));
         Ok(Welcome {
             version: hello.agree()?,
             program: PROGRAM_VERSION.into(),
@@ -153,7 +154,7 @@ impl Service for Helper {
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
         let scope = self.scope(&request.context, &request.route, false, &io.cancel);
-        if matches!(request.topic, Topic::Trust { .. }) {
+        if matches!(request.topic, Topic::Trust { .. } | Topic::Forget { .. }) {
             io.cancel.check_before_change()?;
         }
         queries::answer(&request.topic, &scope, &self.audit, io)

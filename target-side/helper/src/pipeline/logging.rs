@@ -11,6 +11,13 @@ use crate::audit::{Entry, Subject, mask};
 use crate::prepare::{MOST_RESOURCES, Prepared};
 use crate::scope::Scope;
 
+pub(super) fn masked_command(event: &Event<TargetPath>) -> Option<String> {
+    match event {
+        Event::Exec(Exec { command, .. }) | Event::Part(Part::Estimate { command, .. }) => Some(mask(command)),
+        _ => None,
+    }
+}
+
 impl Helper {
     /// A failure matters only on an enforced host, where a change that cannot be logged is not made.
     pub(super) fn log(&self, subject: &Subject, entry: Entry, scope: &Scope) -> Result<(), Failure> {
@@ -27,6 +34,7 @@ impl Helper {
         verdict: &Verdict,
         prepared: &Prepared,
         ruling: &Ruling,
+        change: Option<&str>,
         scope: &Scope,
     ) -> (Subject, Result<(), Failure>) {
         let short = |text: &Option<String>| text.as_deref().map(|text| shorten(text, 100).into_owned());
@@ -42,10 +50,8 @@ impl Helper {
             source: verdict.source.clone(),
             more_paths: prepared.files().count().checked_sub(MOST_RESOURCES).filter(|&more| more > 0),
             paths,
-            command: match event {
-                Event::Exec(Exec { command, .. }) | Event::Part(Part::Estimate { command, .. }) => Some(mask(command)),
-                _ => None,
-            },
+            command: masked_command(event),
+            change: change.filter(|_| verdict.decision < Decision::Deny).map(String::from),
         };
         let entry = Entry::Verdict {
             reason: (verdict.decision > Decision::Allow).then(|| mask(&verdict.reason)),
@@ -79,6 +85,6 @@ impl Helper {
         let scope = self.scope(&context, &route, false, &Cancel::default());
         let event = Event::Exec(Exec { command: command.into(), ..Exec::default() });
         let verdict = Verdict::built_in(Decision::Deny, "gate.refused", reason.into());
-        let _ = self.log_verdict(&event, &verdict, &Prepared::default(), &Ruling::new(&scope.host.rules), &scope);
+        let _ = self.log_verdict(&event, &verdict, &Prepared::default(), &Ruling::new(&scope.host.rules), None, &scope);
     }
 }

@@ -1,17 +1,18 @@
 //! The way of an event through the host that owns it.
 //!
 //! ```text
-//! resolve -> judge -> before-hooks -> decide -> [a person] -> recheck -> act -> after-hooks
-//! Prepared   Judged                   Decided     Plan        Clearance    Outcome
+//! resolve -> judge -> before-hooks -> keep -> decide -> [a person] -> recheck -> keep -> act -> after-hooks -> settle
+//! Prepared   Judged                           Decided     Plan        Clearance  Kept    Outcome
 //! ```
 //!
 //! This file is that order, and nothing else. The stages up to the verdict are in `deciding`, and those from the
-//! clearance on in `acting`.
+//! clearance on in `acting`. Those that serve undo are in `keeping`.
 
 mod acting;
 mod amending;
 mod deciding;
 mod helper;
+mod keeping;
 mod logging;
 mod notices;
 mod plan;
@@ -27,6 +28,7 @@ pub use helper::Helper;
 use plan::Plan;
 
 use crate::audit::{Entry, Subject};
+use crate::keep::Kept;
 use crate::prepare::Prepared;
 use crate::scope::Scope;
 
@@ -51,14 +53,18 @@ impl Pipeline<'_> {
         if let Some(answer) = self.ask_for_content(&judged) {
             return Ok(answer);
         }
-        let hooked = self.before_hooks(judged)?;
-        let Decided { mut judgement, judged, basis, next } = self.decide(hooked)?;
+        let mut hooked = self.before_hooks(judged)?;
+        let safeguard = self.keep_before_verdict(&mut hooked.judged)?;
+        let Decided { mut judgement, judged, basis, next } = self.decide(hooked, safeguard)?;
         match next {
             Next::Answer => {}
             Next::Plan => {
                 judgement.plan = Some(self.helper.keep_plan(Plan::new(self.request, judged.into_ruling(), basis))?)
             }
-            Next::Act => judgement.outcome = Some(self.carry_out(judged.clear(false)?, &basis.subject, io)?),
+            Next::Act => {
+                let kept = basis.safeguard.take_kept();
+                judgement.outcome = Some(self.carry_out(judged.clear(false)?, kept, &basis.subject, io)?);
+            }
             Next::RecheckAndAct => {
                 let plan = Plan::new(self.request, judged.into_ruling(), basis);
                 judgement.outcome = Some(self.helper.commit_plan(plan, false, io)?);
@@ -71,21 +77,30 @@ impl Pipeline<'_> {
     fn commit(&self, plan: &Plan, approved: bool, io: &mut Io) -> Result<Outcome, Failure> {
         let clearance = self.recheck(plan, approved || plan.removes_moved)?;
         let subject = plan.subject_for_commit()?;
+        let mut kept = self.keep_for_commit(&plan.basis.safeguard, clearance.work(), approved)?;
         if approved && !plan.removes_moved {
             self.helper.log(subject, Entry::Approval, &self.scope)?;
         }
         if self.request.then == Then::Advise {
-            return Ok(Outcome { effect: Effect::NotApplied, ..Outcome::default() });
+            let (change, warnings) = (kept.leave_to_agent(), std::mem::take(&mut kept.warnings));
+            return Ok(Outcome { effect: Effect::NotApplied, change, warnings, ..Outcome::default() });
         }
-        self.carry_out(clearance, subject, io)
+        self.carry_out(clearance, kept, subject, io)
     }
 
     /// The only way from a clearance to an outcome. Whatever must happen before any change goes before `act`, and
     /// whatever must happen to every result goes after `after_hooks`.
-    fn carry_out(&self, clearance: Clearance<Prepared>, subject: &Subject, io: &mut Io) -> Result<Outcome, Failure> {
+    fn carry_out(
+        &self,
+        clearance: Clearance<Prepared>,
+        mut kept: Kept,
+        subject: &Subject,
+        io: &mut Io,
+    ) -> Result<Outcome, Failure> {
         let before = self.remember_for_hooks(clearance.work());
-        let result = self.act(clearance, io);
+        kept.has_begun = true;
+        let result = self.act(clearance, &kept, io);
         self.helper.log_effect(subject, &result, before.only_sends(), &self.scope);
-        self.after_hooks(before, result)
+        self.settle(kept, self.after_hooks(before, result))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use hookgate_judge::Ruling;
 use hookgate_protocol::{Event, Judge, Part, TargetPath, Then};
 
+use super::keeping::Safeguard;
 use crate::audit::Subject;
 
 /// It holds no handles: the commit resolves and judges everything afresh.
@@ -25,6 +26,7 @@ pub(super) struct Basis {
     pub(super) subject: Subject,
     /// The same for good, once the verdict has been amended or the work committed.
     pub(super) settled: Arc<OnceLock<Subject>>,
+    pub(super) safeguard: Safeguard,
 }
 
 impl Plan {

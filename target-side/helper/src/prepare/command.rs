@@ -2,7 +2,7 @@
 
 use hookgate_judge::{About, Fact, FileFact};
 use hookgate_protocol::{COMMAND_LIMIT, Code, Delivery, Exec, Failure, Kind};
-use hookgate_shell::{Concern, Effect, Extent, FileEffect, Report, Run, StepEffect, Surroundings, Word};
+use hookgate_shell::{Concern, Effect, Extent, FileEffect, Report, Risks, Run, StepEffect, Surroundings, Word};
 
 use super::{Prepared, Work};
 use crate::scope::Scope;
@@ -17,6 +17,7 @@ pub(super) fn exec(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
         let found = hookgate_shell::analyse(&command, stdin, scope, &surroundings);
         report.effects.extend(found.effects);
         report.remote_parts.extend(found.remote_parts);
+        report.risks.extend(found.risks);
     }
     let mut prepared = from_report(report, scope);
     prepared.facts.insert(0, About::Shell.into());
@@ -43,7 +44,8 @@ pub(super) fn estimate(host: &str, command: &str, scope: &Scope) -> Prepared {
     let (host, command) = (Word::from_wire(host), Word::from_wire(command));
     let report = hookgate_shell::analyse_for_other_host(&host, &command, scope, &scope.surroundings());
     let notes = vec![format!("the command for {} was judged by its text alone", host.shown())];
-    Prepared { notes, ..from_report(report, scope) }
+    // Whatever it does, it does not do here.
+    Prepared { notes, risks: Risks::default(), ..from_report(report, scope) }
 }
 
 /// The programs that a command would run, for checking a rule's examples.
@@ -71,7 +73,7 @@ fn from_report(report: Report, scope: &Scope) -> Prepared {
             Effect::Doubt(doubt) => About::Doubt(doubt),
             Effect::File(effect) => match file_fact(effect, scope) {
                 Ok(fact) => About::File(fact),
-                Err(failure) => About::Doubt(Concern { rule: Concern::UNEXAMINED_PATH, reason: failure.message }),
+                Err(failure) => About::Doubt(Concern::new(Concern::UNEXAMINED_PATH, failure.message)),
             },
         };
         // One doubt of each kind is enough to explain the question.
@@ -83,7 +85,7 @@ fn from_report(report: Report, scope: &Scope) -> Prepared {
         }
         facts.push(Fact { about, step });
     }
-    Prepared { facts, remote_parts: report.remote_parts, ..Prepared::default() }
+    Prepared { facts, remote_parts: report.remote_parts, risks: report.risks, ..Prepared::default() }
 }
 
 fn file_fact(FileEffect { act, file, extent }: FileEffect, scope: &Scope) -> Result<FileFact, Failure> {

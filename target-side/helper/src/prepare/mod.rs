@@ -4,6 +4,8 @@ mod changes;
 mod command;
 mod edit;
 mod prepared;
+mod restoration;
+mod stakes;
 mod steps;
 mod work;
 
@@ -13,6 +15,7 @@ use hookgate_shell::{Act, Follow};
 
 pub(crate) use command::programs_in;
 pub(crate) use prepared::{MOST_RESOURCES, Prepared};
+pub(crate) use restoration::Restoration;
 pub(crate) use steps::{Content, Step};
 pub(crate) use work::{Export, Work};
 
@@ -63,6 +66,7 @@ fn operation(event: &Event<TargetPath>, scope: &Scope, facts: &mut Vec<Fact>) ->
             let manifest = changes::departure(scope, &target, *moving, facts)?;
             Work::Export { target, manifest, part: if *moving { Export::Move } else { Export::Copy } }
         }
+        Event::Undo(undo) => Work::Undo(restoration::of(undo, scope, facts)?.into()),
         Event::After { changed, error } => {
             Work::After { changed: changed.iter().filter_map(|path| open(path).ok()).collect(), error: error.clone() }
         }

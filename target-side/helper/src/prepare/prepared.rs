@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use hookgate_judge::{About, Fact, FileFact, Ruling};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::{RemotePart, Resource};
+use hookgate_shell::Risks;
 
 use super::Work;
 use crate::facts::manifest;
@@ -20,6 +21,8 @@ pub(crate) struct Prepared {
     pub(crate) work: Work,
     /// The parts of a command that belong to other hosts.
     pub(crate) remote_parts: Vec<RemotePart>,
+    /// What a command puts at risk besides the files of its facts.
+    pub(super) risks: Risks,
     pub(crate) notes: Vec<String>,
 }
 

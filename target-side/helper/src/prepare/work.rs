@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hookgate_config::Decision;
 use hookgate_protocol::{Code, Exec, Failure, Kind, ManifestEntry, Page, ReadRange, Search};
 
-use super::Step;
+use super::{Restoration, Step};
 use crate::facts::OpenPath;
 use crate::scope::Scope;
 
@@ -28,6 +28,7 @@ pub(crate) enum Work {
     },
     /// A command, and the directory that it runs in.
     Exec(Exec, PathBuf),
+    Undo(Box<Restoration>),
     /// Runs the hooks that follow an agent's own tool.
     After {
         changed: Vec<OpenPath>,
@@ -49,6 +50,11 @@ pub(crate) enum Export {
 impl Work {
     fn steps(&self) -> &[Step] {
         if let Self::Change(steps) = self { steps } else { &[] }
+    }
+
+    /// The work as the hooks before edits and deletions know it.
+    pub(crate) fn for_file_hooks(&self) -> &Self {
+        if let Self::Undo(restoration) = self { &restoration.as_change } else { self }
     }
 
     /// The files that it writes or edits.
@@ -78,7 +84,7 @@ impl Work {
                 let message = format!("the working directory {} does not exist; nothing was run", scope.place(cwd));
                 Failure::new(Code::NotFound, message)
             }),
-            Self::Nothing | Self::After { .. } | Self::SessionStart => None,
+            Self::Nothing | Self::Undo(_) | Self::After { .. } | Self::SessionStart => None,
         }
     }
 }

@@ -6,7 +6,9 @@ use hookgate_protocol::Failure;
 use hookgate_protocol::text::show_path;
 
 use crate::audit::Audit;
+use crate::keep::Visit;
 use crate::scope::Scope;
+use crate::store::Store;
 
 /// What keeps events from being served as they should be.
 pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
@@ -50,6 +52,14 @@ pub(super) fn warnings(scope: &Scope) -> Vec<String> {
     }
     if let Some(path) = host.project.as_ref().filter(|_| scope.project.is_none()) {
         found.push(format!("{} is a home or above one, so it is no project; name a directory in it", show_path(path)));
+    }
+    let undo = &scope.settings.undo;
+    if let Some(error) = Store::of(scope.dirs).allowance(Visit::limits(scope), 0).err().filter(|_| undo.enabled.value) {
+        let failure = Failure::io(
+            format_args!("the undo store {} cannot be written", show_path(&scope.dirs.undo_store())),
+            error,
+        );
+        found.push(format!("{failure}; until it can, an agent is asked about each loss"));
     }
     for bound in host.rules.confinement.iter().flat_map(|confinement| &confinement.write) {
         let shown = show_path(bound);

@@ -1,6 +1,8 @@
-//! Questions about this host that are not events: its policy, trust and the audit log.
+//! Questions about this host that are not events: its policy, trust, the audit log and what is kept for undo.
 
+mod changes;
 mod checkup;
+mod diff;
 mod policy;
 mod trust;
 mod validate;
@@ -23,6 +25,11 @@ pub(crate) fn answer(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -
                 .map_err(|error| Failure::io("cannot read the audit log", error))?;
             Ok(json!({"damaged": damaged}))
         }
+        Topic::Changes { which, touching } => Ok(json!(changes::list(which, touching, scope)?)),
+        Topic::Diff(which) => diff::stream(which, scope, io).map(|()| json!({})),
+        Topic::Forget { id } => Ok(json!({"forgotten": changes::forget(id, scope)?})),
+        Topic::Settle { change } => Ok(json!(changes::settle(change.as_deref(), scope)?)),
+        Topic::Link(link) => changes::link(link, scope).map(|()| json!({})),
         Topic::Hosts => Err(Failure::invalid("only a controller knows the enrolled hosts")),
     }
 }

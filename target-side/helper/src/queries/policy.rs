@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{checkup, errors};
 use crate::audit::Audit;
 use crate::scope::Scope;
+use crate::store::Store;
 
 fn sourced<T: Serialize>(item: &Sourced<T>) -> Value {
     json!({"value": item.value, "source": item.source.to_string()})
@@ -38,6 +39,17 @@ fn describe(in_force: &PolicyInForce) -> Value {
     })
 }
 
+fn describe_undo(scope: &Scope) -> Value {
+    let undo = &scope.settings.undo;
+    json!({
+        "enabled": sourced(&undo.enabled),
+        "maxSize": sourced(&undo.max_size),
+        "keepDays": sourced(&undo.keep_days),
+        "skip": undo.skip.iter().map(sourced).collect::<Value>(),
+        "size": Store::of(scope.dirs).size().ok(),
+    })
+}
+
 pub(super) fn show(scope: &Scope, audit: &Audit) -> Value {
     let (host, settings) = (&scope.host, &scope.settings);
     let floors =
@@ -49,6 +61,7 @@ pub(super) fn show(scope: &Scope, audit: &Audit) -> Value {
         "project": settings.anchors.project.as_deref().map(|root| scope.spell(root)),
         "policy": settings.policies.first().map(describe),
         "floors": floors.filter(|floor| floor.anchors.project == settings.anchors.project).map(describe).collect::<Value>(),
+        "undo": describe_undo(scope),
         "hooks": hooks.collect::<Value>(),
         "host": {
             "program": hookgate_protocol::PROGRAM_VERSION,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hookgate_config::TemporaryRoot;
+use hookgate_config::{TemporaryRoot, UNDO_STORE};
 use hookgate_judge::{FileFact, Guard, Project};
 use hookgate_protocol::{Failure, Kind};
 use hookgate_shell::{Act, Resolved};
@@ -15,7 +15,9 @@ impl Scope<'_> {
     pub(crate) fn file(&self, act: Act, file: &Resolved) -> FileFact {
         let mut fact = FileFact::new(act, file);
         fact.temporary = self.temporary(&fact.resolved);
-        if act.changes() {
+        // The store holds old versions of any file, under names that no rule knows.
+        let may_read_store = act == Act::Read && fact.resolved.iter().any(|name| name == UNDO_STORE);
+        if act.changes() || may_read_store {
             let other_name = Some(&fact.requested).filter(|requested| **requested != fact.resolved);
             let guards = [&fact.resolved].into_iter().chain(other_name).filter_map(|path| self.guard_on(path, act));
             fact.guard = guards.max_by_key(|guard| guard.decision);
@@ -63,11 +65,18 @@ impl Scope<'_> {
         if self.worktree_holding(path).is_some() && policies.iter().all(|in_force| in_force.anchors.project.is_some()) {
             return Vec::new();
         }
-        let roots = self.temporary_roots.get_or_init(|| {
-            let stated = policies.iter().map(|in_force| &in_force.policy.temporary);
+        self.temporary_roots()
+            .iter()
+            .map(|roots| roots.iter().any(|root| path != root && path.starts_with(root)))
+            .collect()
+    }
+
+    /// Each policy's own.
+    pub(crate) fn temporary_roots(&self) -> &[Vec<PathBuf>] {
+        self.temporary_roots.get_or_init(|| {
+            let stated = self.settings.policies.iter().map(|in_force| &in_force.policy.temporary);
             stated.map(|roots| roots.iter().filter_map(|root| self.temporary_root(&root.value)).collect()).collect()
-        });
-        roots.iter().map(|roots| roots.iter().any(|root| path != root && path.starts_with(root))).collect()
+        })
     }
 
     /// `None` for a root that holds the home.

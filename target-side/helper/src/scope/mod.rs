@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use hookgate_config::{Decision, Dirs};
 use hookgate_judge::{Criteria, Project};
+use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{Cancel, Code, Context, Failure, TargetPath, encode_path};
 use hookgate_shell::{Act, Follow};
 
@@ -62,6 +63,15 @@ impl Scope<'_> {
         self.criteria().place(path)
     }
 
+    /// What to type on the caller's machine to take a change back.
+    pub(crate) fn undo_command(&self, id: &str) -> String {
+        let directory = self.project.as_ref().map_or(&self.cwd, |project| &project.root);
+        match self.host_name {
+            Some(_) => format!("hookgate -C {} undo {id}", shell_quote(&self.spell(directory))),
+            None => format!("hookgate undo {id}"),
+        }
+    }
+
     /// What the policy would say to reading it. A diff, a hint or a hook's payload must not give away more.
     pub(crate) fn reading(&self, target: &OpenPath) -> Decision {
         self.criteria().objections_to(self.file(Act::Read, &target.describe())).decision()
@@ -71,6 +81,17 @@ impl Scope<'_> {
         let path = path.anchor(&self.dirs.home, &self.cwd);
         OpenPath::resolve(&path, follow)
             .map_err(|error| Failure::io(format_args!("cannot resolve {}", self.place(&path)), error))
+    }
+
+    /// Where a name lies, whatever it leads to.
+    pub(crate) fn locate(&self, path: &TargetPath) -> Result<PathBuf, Failure> {
+        Ok(self.open(path, Follow::ParentsOnly)?.resolved)
+    }
+
+    /// A path from the project's root if it lies there, and else from the filesystem's.
+    pub(crate) fn shortened<'p>(&self, path: &'p Path) -> &'p Path {
+        let in_project = self.project.as_ref().and_then(|project| path.strip_prefix(&project.root).ok());
+        in_project.or_else(|| path.strip_prefix("/").ok()).unwrap_or(path)
     }
 
     pub(crate) fn not_found(&self, target: &OpenPath) -> Failure {

@@ -21,7 +21,7 @@ impl Scope<'_> {
         let policies = || self.settings.policies.iter().map(|in_force| &in_force.policy);
         let enforced = self.host.rules.enforced;
         let restricts_commands =
-            policies().any(|it| it.preset.value != Preset::Balanced || it.command_default.value > Decision::Allow);
+            policies().any(|it| !it.preset.value.allows_harmless() || it.command_default.value > Decision::Allow);
         Surroundings {
             home: self.dirs.home.clone(),
             cwd: self.cwd.clone(),

@@ -39,7 +39,7 @@ impl Guards {
         let mut own = vec![dirs.state.clone(), dirs.cache.clone(), dirs.data.join("helpers")];
         own.extend(dirs.runtime.clone());
         own.extend(SHARED_DIRECTORIES.map(|shared| PathBuf::from(format!("{shared}/hookgate-{uid}"))));
-        add(Decision::Deny, "among hookgate's trust records, approvals, audit log or cached helpers", own);
+        add(Decision::Deny, "among hookgate's trust records, approvals, audit log, undo store or helpers", own);
         if host.rules.enforced {
             add(
                 Decision::Deny,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use hookgate_config::{
     AccessTable, Anchors, Dirs, Layer, Policy, PolicyFile, SettingsError, Source, Statement, TrustRecords, TrustedFile,
-    read_text,
+    UndoSettings, read_text,
 };
 use hookgate_judge::{BrokenSettings, Governs, PolicyInForce, PolicyKind};
 use hookgate_protocol::decode_path;
@@ -246,6 +246,9 @@ impl Loader<'_> {
             PolicyInForce { policy: Policy::merge(statements, anchors, tmpdir), anchors: anchors.clone(), kind }
         };
         let mut policies = vec![in_force(&self.merged, &self.anchors, PolicyKind::Merged)];
+        // A project that is not trusted has no say in what is kept, and the operator has the last word.
+        let of_host = self.floors.iter().filter(|(kind, _)| *kind == PolicyKind::Host).map(|(_, statement)| statement);
+        let undo = UndoSettings::merge(self.merged.iter().chain(of_host));
         let mut stated = self.merged.clone();
         stated.extend(
             self.floors
@@ -273,6 +276,7 @@ impl Loader<'_> {
             statements: stated,
             anchors: self.anchors,
             policies,
+            undo,
             broken: self.broken,
             hooks: self.hooks,
             project_files: self.project_files,

@@ -33,7 +33,7 @@ impl<'h> CheckedHost<'h> {
         if let Some(error) = result.as_ref().err().filter(|error| !self.host.is_answer(error)) {
             let reason =
                 format!("{} cannot be examined ({error}), so what the command does is unknown", show_path(path));
-            self.failure.get_or_init(|| Concern { rule: Concern::UNEXAMINED_PATH, reason });
+            self.failure.get_or_init(|| Concern::new(Concern::UNEXAMINED_PATH, reason));
         }
         result
     }
@@ -104,7 +104,7 @@ impl CheckedRepository<'_> {
     fn noted<T>(&self, result: Result<T, String>) -> Result<T, String> {
         if let Err(cause) = &result {
             let reason = format!("the Git repository {} cannot be examined: {cause}", show_path(&self.root));
-            self.failure.get_or_init(|| Concern { rule: "git.unknown-state", reason });
+            self.failure.get_or_init(|| Concern::new("git.unknown-state", reason));
         }
         result
     }

@@ -123,6 +123,15 @@ impl<'h> Analysis<'h> {
         }
     }
 
+    /// Notes that a step in `directory` may change files that no effect names.
+    pub(crate) fn cannot_foresee(&mut self, directory: &Word) {
+        if self.is_here() {
+            let risks = self.recorder.risks();
+            risks.unforeseen = true;
+            risks.directories.extend(directory.is_exact().then(|| directory.to_path()));
+        }
+    }
+
     /// Says whether the analysis may go on.
     pub(crate) fn spend(&mut self, work: usize) -> bool {
         let has_more = self.budget.spend(work);

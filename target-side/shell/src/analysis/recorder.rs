@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hookgate_protocol::{Event, RemotePart};
 
-use crate::effect::{Act, Concern, Effect, Report, Run, StepEffect};
+use crate::effect::{Act, Concern, Effect, Report, Risks, Run, StepEffect};
 use crate::word::Word;
 
 /// Further parts for other hosts are judged by their text alone.
@@ -50,8 +50,13 @@ impl Recorder {
     /// One doubt of each kind is enough to explain the question.
     pub(crate) fn doubt(&mut self, rule: &'static str, reason: impl Into<String>) {
         if self.doubts.insert(rule) {
-            self.record(Effect::Doubt(Concern { rule, reason: reason.into() }));
+            self.record(Effect::Doubt(Concern::new(rule, reason)));
+            self.report.risks.unforeseen = true;
         }
+    }
+
+    pub(crate) fn risks(&mut self) -> &mut Risks {
+        &mut self.report.risks
     }
 
     /// Says whether this use of a path is the first of its kind.

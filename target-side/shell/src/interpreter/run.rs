@@ -29,6 +29,7 @@ pub(super) fn run(analysis: &mut Analysis, argv: &[Word], state: &mut State) -> 
     if analysis.context.includes_file && words.is_empty() && path.is_only(Unknown::FileContent) {
         // A script on disk could have set or changed anything.
         (state.options.sourced, state.status, analysis.planned.disturbed) = (true, Status::Unknown, true);
+        analysis.cannot_foresee(&state.cwd);
         return Vec::new();
     }
     let name = path.base_name();
@@ -66,6 +67,9 @@ fn program(analysis: &mut Analysis, call: &Call, state: &mut State) -> Vec<State
     };
     if !findings.printed && !uses_the_shell(analysis, call, state) {
         programs::print_output(call, &mut effects(analysis, state, &mut findings));
+    }
+    if !programs::is_foreseen(call, &findings.run) {
+        analysis.cannot_foresee(&state.cwd);
     }
     record(analysis, call, findings);
     others

@@ -137,6 +137,7 @@ impl Shell<'_, '_> {
         }
         if text.is_unknown() {
             self.analysis.may_hide_command("text that is only known when it runs");
+            self.analysis.cannot_foresee(&Word::somewhere());
         }
         self.findings.hands_on(self.call);
         if trimmed.is_only(Unknown::Setup) { None } else { self.analysis.parse(text) }

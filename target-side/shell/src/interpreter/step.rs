@@ -89,7 +89,11 @@ impl Streams {
             if is_number && matches!(redirect.target, Target::Duplicate(_)) {
                 path = Word::from("/dev/fd/") + &path;
             }
-            Files::new(analysis, state).touch(act, &path);
+            let mut files = Files::new(analysis, state);
+            files.touch(act, &path);
+            if act == Act::Edit {
+                files.note_addition(&path);
+            }
             match redirect.descriptor {
                 None | Some(1) if !path.is_one_of("/dev/stdout /dev/fd/1") => {
                     self.output = Some(OutputFile { path: state.absolute(&path), act });

@@ -78,6 +78,7 @@ pub(super) fn rename(call: &Call, effects: &mut Effects) {
         }
         if !(keeps_existing(arguments) && files.exists(&target)) {
             files.replace(&target);
+            files.note_move(&path, &target);
         }
         match text {
             Some(text) => files.store(&target, text),

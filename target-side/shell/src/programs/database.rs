@@ -22,6 +22,7 @@ pub(super) fn database(call: &Call, effects: &mut Effects) {
     let file = call.with_role(Role::Look).into_iter().next();
     if let Some(path) = &file {
         effects.files().touch(Act::Edit, path);
+        effects.files().note_addition(path);
     }
     let is_embedded = call.program.operands.first() == Some(&Role::Look);
     let holds_nothing = is_embedded && file.is_none_or(|path| is_scratch(&path, call, effects));

@@ -1,13 +1,13 @@
 //! What a handler can say about a program.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hookgate_protocol::{Event, Exec, RemotePart, TargetPath};
 
 use super::Call;
 use super::route::Route;
 use crate::analysis::{Analysis, Context, Location, PlannedRepository};
-use crate::effect::{Concern, Run};
+use crate::effect::{Concern, Discard, Run};
 use crate::files::Files;
 use crate::host::Host;
 use crate::state::{Input, State, Status, Variable};
@@ -33,7 +33,7 @@ pub(crate) struct Findings {
 
 impl Findings {
     pub(crate) fn concern(&mut self, rule: &'static str, reason: impl Into<String>) {
-        self.run.concerns.push(Concern { rule, reason: reason.into() });
+        self.run.concerns.push(Concern::new(rule, reason));
         self.run.transparent = false;
     }
 
@@ -136,6 +136,12 @@ impl Effects<'_, '_> {
         self.findings.concern(rule, reason);
     }
 
+    /// A reason to ask whose whole stake is what Git would discard in the worktree at `root`.
+    pub(super) fn discard(&mut self, rule: &'static str, reason: impl Into<String>, root: &Path, what: Discard) {
+        self.findings.run.concerns.push(Concern { keepable: true, ..Concern::new(rule, reason) });
+        self.analysis.recorder.risks().discards.push((root.into(), what));
+    }
+
     /// Something that cannot be worked out. No rule lifts it.
     pub(super) fn doubt(&mut self, rule: &'static str, reason: &str) {
         self.analysis.recorder.doubt(rule, reason);
@@ -144,6 +150,11 @@ impl Effects<'_, '_> {
     /// A doubt that only matters where commands are permitted one by one.
     pub(super) fn may_hide_command(&mut self, what: &str) {
         self.analysis.may_hide_command(what);
+    }
+
+    /// It may change any file of the worktree that holds `directory`.
+    pub(super) fn changes_unforeseen_in(&mut self, directory: &Word) {
+        self.analysis.cannot_foresee(directory);
     }
 
     /// It only hands on to another command, which is judged by itself.

@@ -52,6 +52,7 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
     match subcommand.known().unwrap_or_default() {
         _ if call.name != "hookgate" => effects.run().reserved = true,
         "approve" | "trust" | "uninstall" | "rpc" => effects.run().reserved = true,
+        "changes" if arguments.has("--forget") || call.has_unknown_word() => effects.run().reserved = true,
         "host" if next.is_one_of("add remove") || next.is_unknown() => effects.run().reserved = true,
         _ if subcommand.is_unknown() => {
             effects
@@ -74,11 +75,13 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
                 operate(Act::Remove, place(1), effects);
             }
         }
+        // The owner judges each path when the command runs. This finds out whether that host may be changed at all.
+        "undo" if let Some(route) = &base.route => effects.send_command(route, &"hookgate undo".into(), None),
         "exec" => exec(&Word::joined(arguments.operands_from(1), " "), &base, call, effects),
         _ => {}
     }
     effects.run().look_only =
-        subcommand.is_one_of("read list grep find check log completions") && !call.scrutiny.strict;
+        subcommand.is_one_of("read list grep find check log changes diff completions") && !call.scrutiny.strict;
 }
 
 fn exec(command: &Word, Place { route, path }: &Place, call: &Call, effects: &mut Effects) {

@@ -33,7 +33,7 @@ pub(crate) use call::Call;
 pub(crate) use effects::{Effects, Findings, Interpret};
 pub(crate) use output::print_output;
 pub(crate) use printing::printf;
-pub(crate) use table::{apply_roles, first_findings};
+pub(crate) use table::{apply_roles, first_findings, is_foreseen};
 
 /// Runs the handler that a program's table names.
 pub(crate) fn handle(handler: Handler, call: &Call, effects: &mut Effects) {

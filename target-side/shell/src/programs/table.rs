@@ -21,6 +21,7 @@ pub(crate) fn first_findings(call: &Call, state: &State, hijacked_by: Option<Str
         elevated: if call.context.elevated { ["sudo".into()].into_iter().chain(argv()).collect() } else { Vec::new() },
         look_only: call.is_installed() && only_looks(call),
         hijacked_by,
+        erases: call.program.erases,
         ..Run::default()
     };
     let mut findings = Findings { run, printed: false };
@@ -34,6 +35,12 @@ pub(crate) fn first_findings(call: &Call, state: &State, hijacked_by: Option<Str
         }
     }
     findings
+}
+
+/// Whether the effects that have been reported are all that it does to files.
+pub(crate) fn is_foreseen(call: &Call, run: &Run) -> bool {
+    let only_named = call.program.changes_only_named && call.is_installed();
+    only_named || run.transparent || run.look_only && !script_acts(call)
 }
 
 fn only_looks(call: &Call) -> bool {
@@ -121,7 +128,10 @@ fn use_file(act: Act, word: &Word, call: &Call, effects: &mut Effects) {
     }
     match (call.name, act) {
         ("mkdir", _) if !files.absolute(word).is_unknown() => files.plan_directory(word),
-        ("tee", Act::Edit) => files.append(word, files.content(&"-".into())),
+        ("tee", Act::Edit) => {
+            files.note_addition(word);
+            files.append(word, files.content(&"-".into()));
+        }
         ("tee", _) => files.store(word, files.content(&"-".into())),
         (_, Act::Create) if !files.exists(word) => files.plan(word, Made::File(Word::default())),
         (_, Act::Write | Act::Edit) if files.stored(word).is_some() => files.append(word, Unknown::Any.into()),

@@ -26,7 +26,7 @@ pub(super) struct Head {
 }
 
 /// `None` before the first commit.
-fn tree(repository: &Repository) -> Result<Option<Tree<'_>>, git2::Error> {
+pub(super) fn tree(repository: &Repository) -> Result<Option<Tree<'_>>, git2::Error> {
     match repository.head() {
         Ok(head) => head.peel_to_tree().map(Some),
         Err(error) if error.code() == ErrorCode::UnbornBranch => Ok(None),

@@ -42,6 +42,7 @@ pub(super) struct FileState {
     pub(super) id: [u8; 20],
     pub(super) size: u32,
     pub(super) modified: (u32, u32),
+    pub(super) changed: (u32, u32),
 }
 
 /// With `index.skipHash` the trailer is all zeros and proves nothing.
@@ -89,6 +90,7 @@ impl Index {
                 id: entry.id.as_bytes().try_into().unwrap_or_default(),
                 size: entry.file_size,
                 modified,
+                changed: (entry.ctime.seconds() as u32, entry.ctime.nanoseconds()),
             });
         }
         Self { states: States::Listed(states), ..index }
@@ -137,6 +139,11 @@ impl Index {
         let rest =
             self.entries.get(self.entries.partition_point(|entry| self.name(entry) < first)..).unwrap_or_default();
         rest.get(..rest.partition_point(|entry| belongs(self.name(entry)))).unwrap_or_default()
+    }
+
+    /// Whether some directory has a file of this name.
+    pub(super) fn has_name(&self, name: &str) -> bool {
+        self.entries.iter().any(|entry| self.name(entry).ends_with(name.as_bytes()))
     }
 
     pub(super) fn at(&self, path: &Path) -> &[IndexEntry] {

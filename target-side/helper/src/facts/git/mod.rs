@@ -2,6 +2,8 @@
 
 mod contents;
 mod head;
+mod history;
+mod holdings;
 mod index;
 mod program;
 mod scan;
@@ -19,6 +21,8 @@ use hookgate_protocol::{Kind, lock};
 
 use super::{Stamp, kind_of};
 use head::Head;
+pub(crate) use history::{GitPart, GitValue, History};
+pub(crate) use holdings::Holdings;
 use index::{FileState, Index, IndexEntry};
 pub(crate) use state::GitState;
 

@@ -89,6 +89,6 @@ fn entries(reader: &mut impl BufRead, mut visit: impl FnMut(&[u8], u32, u32)) ->
 pub(super) fn state_at(file: &File, offset: u32) -> Option<FileState> {
     let mut fixed = [0; FIXED];
     file.read_exact_at(&mut fixed, offset.into()).ok()?;
-    let modified = (word(&fixed, 8)?, word(&fixed, 12)?);
-    Some(FileState { id: *fixed.get(40..)?.first_chunk()?, size: word(&fixed, 36)?, modified })
+    let (changed, modified) = ((word(&fixed, 0)?, word(&fixed, 4)?), (word(&fixed, 8)?, word(&fixed, 12)?));
+    Some(FileState { id: *fixed.get(40..)?.first_chunk()?, size: word(&fixed, 36)?, modified, changed })
 }

@@ -7,7 +7,7 @@ use hookgate_protocol::text::{count, show_path};
 use super::invocation::Worktree;
 use super::pathspecs::Pathspecs;
 use super::{Git, history};
-use crate::effect::Act;
+use crate::effect::{Act, Discard};
 use crate::files::Excludes;
 use crate::host::Change;
 use crate::programs::Effects;
@@ -62,7 +62,7 @@ fn put_back(git: &Git, paths: &[Word], version: Version, effects: &mut Effects) 
     if let Some(root) = git.root().filter(|_| !lost.is_empty()) {
         let (files, names) = (count(lost.len(), "file"), name_some(&lost));
         let reason = format!("git would discard uncommitted changes to {files} in {}: {names}", show_path(root));
-        effects.concern("git.discard", reason);
+        effects.discard("git.discard", reason, root, Discard::Paths(lost.clone()));
         show_to_path_rules(git, Act::Write, &lost, effects);
     }
 }
@@ -161,7 +161,8 @@ pub(super) fn clean(git: &Git, effects: &mut Effects) {
     let lost: Vec<PathBuf> = changes.into_iter().filter(goes).map(|change| change.path).collect();
     if let Some(root) = git.root().filter(|_| !lost.is_empty()) {
         let (what, names) = (count(lost.len(), "untracked path"), name_some(&lost));
-        effects.concern("git.clean", format!("git would remove {what} in {} for good: {names}", show_path(root)));
+        let reason = format!("git would remove {what} in {}: {names}", show_path(root));
+        effects.discard("git.clean", reason, root, Discard::Paths(lost.clone()));
         show_to_path_rules(git, Act::Remove, &lost, effects);
     }
 }

@@ -6,6 +6,7 @@ use hookgate_protocol::text::count;
 
 use super::invocation::Worktree;
 use super::{Git, REPOSITORY_WORK};
+use crate::effect::Discard;
 use crate::host::Repository;
 use crate::programs::Effects;
 use crate::word::Word;
@@ -47,7 +48,14 @@ pub(super) fn check_unmerged(git: &Git, branch: &Word, effects: &mut Effects) {
         Some(true) => ("git.branch-unmerged", "has"),
         None => ("git.unknown-state", "may have"),
     };
-    effects.concern(rule, format!("the branch {} {has} commits that exist nowhere else", branch.shown()));
+    let name = branch.known().filter(|_| is_unmerged.is_some() && !has_new_commit);
+    let commits = name.map(|name| Discard::Commits { branch: Some(name.into()), target: None });
+    git.discards(
+        rule,
+        format!("the branch {} {has} commits that exist nowhere else", branch.shown()),
+        commits,
+        effects,
+    );
 }
 
 /// For a current branch that would be moved to `target`.
@@ -61,7 +69,13 @@ pub(super) fn check_rewind(git: &Git, target: &Word, effects: &mut Effects) {
     let (head_kept, switched_to) = (planned.head_kept, planned.branch.clone());
     let Some(repository) = git.repository().filter(|_| !head_kept && !target.is_one_of("HEAD @")) else { return };
     let abandon = |commits| format!("abandon {} that no other branch has", count(commits, "commit"));
-    let (rule, reason) = match commits_lost(repository, switched_to.as_ref(), target) {
+    let loss = commits_lost(repository, switched_to.as_ref(), target);
+    // Whatever the target turns out to be, it is this branch's commits that are at stake.
+    let commits = (loss.is_ok() && switched_to.as_ref().is_none_or(Word::is_exact)).then(|| Discard::Commits {
+        branch: switched_to.as_ref().map(|branch| branch.lossy().into()),
+        target: target.known().filter(|_| switched_to.is_none()).map(String::from),
+    });
+    let (rule, reason) = match loss {
         Ok(Loss::Exactly(0) | Loss::AtMost(0)) => return,
         Ok(Loss::Exactly(commits)) => ("git.discard", format!("git would {}", abandon(commits))),
         Ok(Loss::AtMost(commits)) => (
@@ -70,7 +84,7 @@ pub(super) fn check_rewind(git: &Git, target: &Word, effects: &mut Effects) {
         ),
         Err(cause) => ("git.unknown-state", format!("git may abandon commits, which cannot be checked: {cause}")),
     };
-    effects.concern(rule, reason);
+    git.discards(rule, reason, commits, effects);
 }
 
 /// A number of commits.

@@ -8,6 +8,7 @@ use hookgate_protocol::Kind;
 use super::queries::only_looks;
 use crate::analysis::PlannedRepository;
 use crate::arguments::Arguments;
+use crate::effect::Discard;
 use crate::files::Files;
 use crate::host::{Follow, Host, Repository};
 use crate::programs::effects::Launch;
@@ -141,6 +142,14 @@ impl<'a> Git<'a> {
         let stored = self.repository().into_iter().flat_map(|repository| repository.config(key).unwrap_or_default());
         let given = self.settings.iter().filter(|(name, _)| name.lossy().eq_ignore_ascii_case(key));
         stored.map(Word::from).chain(given.map(|(_, value)| value.clone())).collect()
+    }
+
+    /// A reason to ask. `what` is all that is at stake, if that can be named.
+    pub(super) fn discards(&self, rule: &'static str, reason: String, what: Option<Discard>, effects: &mut Effects) {
+        match self.root().zip(what) {
+            Some((root, what)) => effects.discard(rule, reason, root, what),
+            None => effects.concern(rule, reason),
+        }
     }
 
     pub(super) fn planned<'e>(&self, effects: &'e mut Effects) -> &'e mut PlannedRepository {

@@ -13,7 +13,7 @@ use hookgate_protocol::Kind;
 use super::effects::Launch;
 use super::{Call, Effects};
 use crate::analysis::Made;
-use crate::effect::Act;
+use crate::effect::{Act, Discard};
 use crate::host::Follow;
 use crate::state::Status;
 use crate::word::{Word, listed};
@@ -65,7 +65,7 @@ fn change(git: &Git, effects: &mut Effects) {
         }
         "config" => configure(git, effects),
         "stash" if arguments.starts_with("drop clear") => {
-            effects.concern("git.stash-drop", "git would drop stashed work for good");
+            git.discards("git.stash-drop", "git would drop stashed work".into(), Some(Discard::Stashes), effects);
         }
         "add" => saving::add(git, effects),
         "commit" => saving::commit(git, effects),
@@ -139,6 +139,7 @@ fn worktree(git: &Git, effects: &mut Effects) {
         if is_linked_worktree && !is_clean() {
             let reason = format!("git would remove the worktree {} with its uncommitted work", path.shown());
             effects.concern("git.discard", reason);
+            effects.changes_unforeseen_in(&path);
         }
     }
 }

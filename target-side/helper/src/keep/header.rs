@@ -1,0 +1,56 @@
+//! Saying whose event a record is.
+
+use std::time::Duration;
+
+use super::{Stakes, Visit};
+use crate::store::{Header, RecordName, Shelf};
+
+/// An event that started another is among the newest that are open.
+const MOST_CANDIDATES: usize = 16;
+const OLDEST_CANDIDATE: Duration = Duration::from_secs(600);
+
+impl Visit<'_> {
+    /// `command` has its secrets masked.
+    pub(crate) fn header(&self, id: &str, op: &str, command: Option<String>) -> Header {
+        let scope = self.scope;
+        Header {
+            id: id.into(),
+            agent: scope.context.agent.clone(),
+            session: scope.context.session.clone(),
+            op: op.into(),
+            command,
+            project: scope.project.as_ref().map(|project| project.root.as_path().into()),
+            cwd: Some(scope.cwd.as_path().into()),
+            ..Header::default()
+        }
+    }
+
+    /// An agent's command can come by a second time, at the gate or as a use of hookgate. Both are one change.
+    pub(crate) fn join_outer_event(&self, header: Header, stakes: &Stakes) -> Header {
+        if header.session.is_some() || self.scope.advises || stakes.is_undo {
+            return header;
+        }
+        let is_outer = |outer: &Header| {
+            let names_a_path = || outer.paths.iter().any(|path| stakes.named.contains_key(&**path));
+            let starts_this = |command: &String| {
+                header.command.as_ref() == Some(command) || command.contains("hookgate") && names_a_path()
+            };
+            outer.session.is_some() && outer.command.as_ref().is_some_and(starts_this)
+        };
+        let open = self.store.records(Shelf::Open).unwrap_or_default();
+        let recent = open.iter().take(MOST_CANDIDATES).filter(|name| name.age() < OLDEST_CANDIDATE);
+        match recent.filter_map(|name| self.store.header(Shelf::Open, name).ok()).find(is_outer) {
+            Some(Header { id, agent, session, others, .. }) => Header { id, agent, session, others, ..header },
+            None => header,
+        }
+    }
+
+    pub(super) fn name_for(&self, header: &Header) -> RecordName {
+        RecordName {
+            time: jiff::Timestamp::now().as_microsecond(),
+            id: header.id.clone(),
+            session: RecordName::tag(header.session.as_deref()),
+            call: RecordName::tag(self.scope.context.call.as_deref()),
+        }
+    }
+}

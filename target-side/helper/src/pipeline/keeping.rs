@@ -1,0 +1,228 @@
+//! The stages that keep what an event could destroy, and that find out afterwards what it did.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use hookgate_config::Decision;
+use hookgate_judge::{Finding, Judged, Keeping, Ruling};
+use hookgate_protocol::{Cancel, Code, Effect, Failure, Outcome, Then, change_id, lock};
+
+use super::logging::masked_command;
+use super::{PLAIN_SSH, Pipeline};
+use crate::keep::{Gap, Kept, Occasion, Stakes, Survey, Visit};
+use crate::prepare::{Export, Prepared, Work};
+use crate::store::Header;
+
+const CANNOT_KEEP: &str = "undo.cannot-keep";
+/// The rest of the caller's time is for the verdict and the act.
+const SHARE_OF_DEADLINE: f32 = 0.6;
+/// What was kept longer ago than this is kept anew for a commit.
+const FRESH: Duration = Duration::from_secs(2);
+
+/// What a verdict says about undo, which its commit must make good.
+#[derive(Default)]
+pub(super) struct Safeguard {
+    /// The change's id, if anything is at stake.
+    pub(super) change: Option<String>,
+    /// All that the event destroys is kept, or can be.
+    pub(super) is_whole: bool,
+    /// A question was not put, for that reason.
+    answers_question: bool,
+    /// The caller knows that something is destroyed for good.
+    admits_loss: bool,
+    kept: Mutex<Option<Kept>>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Safeguard {
+    pub(super) fn take_kept(&self) -> Kept {
+        lock(&self.kept).take().unwrap_or_default()
+    }
+}
+
+impl Pipeline<'_> {
+    fn visit(&self) -> Visit<'_> {
+        let told = self.request.keep.milliseconds.map(Duration::from_millis);
+        let left = self.scope.cancel.within(told).remaining();
+        Visit::new(&self.scope, &self.scope.cancel.within(left.map(|left| left.mul_f32(SHARE_OF_DEADLINE))))
+    }
+
+    /// The gate cannot tell an agent from a person, and cannot ask.
+    fn is_agent(&self) -> bool {
+        self.scope.context.agent.as_deref().is_some_and(|agent| agent != PLAIN_SSH)
+    }
+
+    /// Whether the event would go ahead after a question without hookgate hearing of it.
+    fn has_own_dialog(&self) -> bool {
+        self.request.then == Then::Advise && !self.request.no_dialog
+    }
+
+    /// Settles the session's earlier events, keeps what this one puts at stake, and lets that bear on the ruling.
+    pub(super) fn keep_before_verdict(&self, judged: &mut Judged<Prepared>) -> Result<Safeguard, Failure> {
+        let (mut visit, mut safeguard) = (self.visit(), Safeguard::default());
+        let is_check = self.request.then == Then::Stop;
+        if !is_check && self.scope.context.agent.as_deref() != Some(PLAIN_SSH) {
+            match visit.settle(Occasion::NextEvent(self.request.keep.change.as_deref())) {
+                Ok(settled) => safeguard.warnings = settled.warnings,
+                // Those events stay open, with all that was kept for them.
+                Err(error) => tracing::debug!("earlier events were not settled: {error}"),
+            }
+        }
+        let ruling = judged.ruling();
+        let may_matter = !is_check || self.is_agent() || ruling.is_answered_by_keeping();
+        if ruling.decision() < Decision::Deny && may_matter {
+            let further = self.weigh(judged, &mut visit, &mut safeguard)?;
+            judged.tighten(further);
+        }
+        judged.weigh_keeping(safeguard.is_whole);
+        Ok(safeguard)
+    }
+
+    /// Returns what is to be added to the ruling.
+    fn weigh(
+        &self,
+        judged: &Judged<Prepared>,
+        visit: &mut Visit,
+        safeguard: &mut Safeguard,
+    ) -> Result<Ruling, Failure> {
+        let (prepared, ruling) = (judged.work(), judged.ruling());
+        let stakes = prepared.stakes(&self.scope, ruling.decision() == Decision::Ask);
+        let is_at_stake = !stakes.is_empty() || stakes.is_undo;
+        let survey = if is_at_stake { visit.survey(&stakes) } else { Survey::default() };
+        let asks_about =
+            |gap: &Option<Gap>| gap.as_ref().is_some_and(|gap| gap.destroys) && self.is_agent() && !stakes.is_undo;
+        let is_answered = |gap: &Option<Gap>| is_at_stake && gap.is_none() && ruling.is_answered_by_keeping();
+        let waits = |gap: &Option<Gap>| asks_about(gap) || ruling.decision() == Decision::Ask && !is_answered(gap);
+
+        let mut gap = survey.gap.clone();
+        let has_stakes = survey.has_stakes() || !stakes.swept.is_empty() || stakes.is_undo;
+        if is_at_stake && self.request.then != Then::Stop {
+            let id = change_id(self.request.keep.change.as_deref())?;
+            safeguard.change = has_stakes.then(|| id.clone());
+            if !only_sends(prepared) && (!waits(&gap) || self.has_own_dialog()) {
+                let mut kept = self.keep(&id, prepared, &stakes, survey, visit);
+                gap.clone_from(&kept.gap);
+                safeguard.warnings.append(&mut kept.warnings);
+                safeguard.change = kept.record.as_ref().map(|record| record.id.clone());
+                safeguard.kept = Mutex::new((!waits(&gap) || self.has_own_dialog()).then_some(kept));
+            }
+        }
+        safeguard.is_whole = is_at_stake && gap.is_none();
+        safeguard.answers_question = is_answered(&gap);
+        safeguard.admits_loss = gap.as_ref().is_some_and(|gap| gap.destroys);
+
+        let mut further = Ruling::new(&self.scope.host.rules);
+        match gap {
+            _ if stakes.is_undo => {}
+            Some(Gap { ref reason, .. }) if asks_about(&gap) => {
+                further.add(Finding::new(Decision::Ask, CANNOT_KEEP, "built-in", reason.clone()));
+            }
+            // The gate shows no notes.
+            Some(gap) if gap.destroys && self.scope.context.agent.is_some() => safeguard.warnings.push(gap.reason),
+            Some(gap) => further.note(gap.reason),
+            None if safeguard.answers_question => further.note(self.note_on_answer(ruling, safeguard)),
+            None if ruling.decision() == Decision::Ask => {
+                self.note_on_question(judged, has_stakes).into_iter().for_each(|note| further.note(note));
+            }
+            None => {}
+        }
+        Ok(further)
+    }
+
+    fn note_on_answer(&self, ruling: &Ruling, safeguard: &Safeguard) -> String {
+        let way_back = match &safeguard.change {
+            Some(id) => format!("`{}` takes it back", self.scope.undo_command(id)),
+            None => "nothing is lost that undo or a rebuild cannot give back".into(),
+        };
+        format!("{}; nobody is asked, since {way_back}", ruling.verdict().reason)
+    }
+
+    /// Says whether a yes could be taken back.
+    fn note_on_question(&self, judged: &Judged<Prepared>, has_stakes: bool) -> Option<String> {
+        let is_about_files = judged.ruling().objections().all(|finding| finding.keeping != Keeping::NoHelp);
+        let note = match &judged.work().work {
+            _ if self.request.event.only_looks() && !only_sends(judged.work()) => return None,
+            Work::Nothing if !judged.work().changes_anything() => return None,
+            _ if !has_stakes => "this cannot be undone",
+            Work::Exec(..) if !is_about_files => {
+                "this cannot be undone, apart from what it does to files that are kept"
+            }
+            Work::Exec(..) if judged.work().is_unforeseen() => "the losses named here can be undone",
+            _ => "this can be undone",
+        };
+        Some(self.scope.criteria().on_host(note))
+    }
+
+    fn keep(&self, id: &str, prepared: &Prepared, stakes: &Stakes, survey: Survey, visit: &mut Visit) -> Kept {
+        let event = &self.request.event;
+        let mut header = Header {
+            others: self.request.keep.others.clone(),
+            ..visit.header(id, event.name(), masked_command(event))
+        };
+        if let Work::Undo(restoration) = &prepared.work {
+            (header.undoes, header.partial) = (restoration.plan.changes.clone(), restoration.plan.is_partial);
+        }
+        let header = visit.join_outer_event(header, stakes);
+        visit.keep(stakes, survey, &header)
+    }
+
+    /// Fails if the verdict rested on keeping that now falls short.
+    pub(super) fn keep_for_commit(
+        &self,
+        safeguard: &Safeguard,
+        prepared: &Prepared,
+        was_asked: bool,
+    ) -> Result<Kept, Failure> {
+        if let Some(kept) = lock(&safeguard.kept).take().filter(|kept| kept.at.elapsed() < FRESH) {
+            return Ok(kept);
+        }
+        let stakes = prepared.stakes(&self.scope, was_asked || safeguard.answers_question);
+        if only_sends(prepared) || stakes.is_empty() && !stakes.is_undo {
+            return Ok(Kept::default());
+        }
+        let id = change_id(safeguard.change.as_deref().or(self.request.keep.change.as_deref()))?;
+        let mut visit = self.visit();
+        let survey = visit.survey(&stakes);
+        let mut kept = self.keep(&id, prepared, &stakes, survey, &mut visit);
+        let Some(gap) = kept.gap.as_ref().filter(|_| !stakes.is_undo && !safeguard.admits_loss) else {
+            return Ok(kept);
+        };
+        let was_promised = safeguard.answers_question || gap.destroys && (self.is_agent() || was_asked);
+        if was_promised && !stakes.leaves_host {
+            return Err(Failure::new(
+                Code::Changed,
+                format!("{}; nothing was done, so make the request again", gap.reason),
+            ));
+        }
+        kept.warnings.extend(safeguard.is_whole.then(|| gap.reason.clone()));
+        Ok(kept)
+    }
+
+    /// Turns the record of hookgate's own act into a change, and tells of it in the result.
+    pub(super) fn settle(&self, mut kept: Kept, mut result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {
+        kept.has_begun = !result.as_ref().is_err_and(|failure| failure.effect == Effect::NotApplied);
+        let (record, mut warnings) =
+            (kept.record.take().filter(|_| kept.has_begun), std::mem::take(&mut kept.warnings));
+        drop(kept);
+        if let Some(record) = record {
+            let occasion = if result.is_ok() { Occasion::Done(&record) } else { Occasion::Over(Some(&record.id)) };
+            // A command that ran out of time has done its harm all the same.
+            match Visit::new(&self.scope, &Cancel::default()).settle(occasion) {
+                Ok(mut settled) => {
+                    warnings.append(&mut settled.warnings);
+                    result = result.map(|outcome| Outcome { change: settled.change, ..outcome });
+                }
+                Err(error) => warnings.push(Failure::io("what this changed has not been compared yet", error).message),
+            }
+        }
+        match result {
+            Ok(outcome) => Ok(Outcome { warnings, ..outcome }),
+            Err(failure) => Err(failure.with_remarks(warnings)),
+        }
+    }
+}
+
+/// The source of a move to another host is kept later, when it is removed.
+fn only_sends(prepared: &Prepared) -> bool {
+    matches!(prepared.work, Work::Export { part: Export::Move, .. })
+}
