@@ -8,6 +8,7 @@ import type { Options } from "./options.ts";
 import { encodePath, isRemote } from "./places.ts";
 import type {
   AccessTable,
+  Changes,
   Decision,
   Event,
   Feedback,
@@ -22,12 +23,15 @@ import type {
 } from "./protocol.ts";
 import { Dialogs, refusalFor } from "./question.ts";
 import { describeFeedback, describeVerdict, visible } from "./text.ts";
+import { describeWarning } from "./undo.ts";
 
 /** Where a request comes from in Pi. */
 export interface Call {
   ctx: ExtensionContext;
   signal?: AbortSignal;
   tool?: Tool;
+  /** Pi's id for a call of a tool that acts by itself. */
+  id?: string;
   /** Where relative paths start, if not in the session's project. */
   cwd?: string;
 }
@@ -84,6 +88,10 @@ export class Gate {
     return this.query("policy", { ctx, cwd });
   }
 
+  async changes(call: Call): Promise<Changes> {
+    return this.warn(await this.query<Changes>("changes", call), call);
+  }
+
   check(event: Event, call: Call): Promise<Judgement> {
     return this.judge(event, call, "stop", false);
   }
@@ -91,8 +99,9 @@ export class Gate {
   /** For a tool that acts by itself. Throws unless it may. */
   async advise(event: Event, call: Call): Promise<Judgement> {
     const judgement = await this.judge(event, call, "advise", this.hasHooks(...(HOOKS_BEFORE[event.op] ?? [])));
-    if (await this.requirePermission(judgement, event, call)) await this.commit(judgement, true, call, false);
-    return judgement;
+    if (!(await this.requirePermission(judgement, event, call))) return judgement;
+    const { warnings = [] } = await this.commit(judgement, true, call, false);
+    return { ...judgement, warnings: [...(judgement.warnings ?? []), ...warnings] };
   }
 
   /** For hookgate's own tools. Throws unless the event was carried out. */
@@ -103,14 +112,15 @@ export class Gate {
     const judgement = await this.judge(event, call, waitsForHooks ? "plan" : "commit", inspect);
     const approved = await this.requirePermission(judgement, event, call);
     const outcome = judgement.outcome ?? (await this.commit(judgement, approved, call, !READ_ONLY.includes(event.op)));
-    return { ...outcome, resources: judgement.resources, feedback: await this.feedback(outcome, call) };
+    const warnings = [...(judgement.warnings ?? []), ...(outcome.warnings ?? [])];
+    return { ...outcome, warnings, resources: judgement.resources, feedback: await this.feedback(outcome, call) };
   }
 
   /** For an event that only fires script hooks. */
   async report(event: Event, call: Call): Promise<Outcome> {
     const judgement = await this.judge(event, call, "advise", this.hasHooks("after-edit"));
     this.showNotes(judgement, call);
-    return judgement.outcome ?? { effect: "not-applied" };
+    return { effect: "not-applied", ...judgement.outcome, warnings: judgement.warnings };
   }
 
   /** Runs the in-process hooks that follow an outcome, and shows the person what every hook said. */
@@ -143,7 +153,7 @@ export class Gate {
     return { signal, timeoutSeconds: this.options.timeoutSeconds };
   }
 
-  private context({ ctx, tool, cwd = this.project(ctx) }: Call): object {
+  private context({ ctx, tool, id, cwd = this.project(ctx) }: Call): object {
     const access: AccessTable = {};
     for (const [slot, decision] of this.access) {
       const [location = "", protection = "", kind = ""] = slot.split(".");
@@ -155,6 +165,7 @@ export class Gate {
       project: isRemote(cwd) ? this.project(ctx) : ctx.cwd,
       agent: "pi",
       session: ctx.sessionManager.getSessionId(),
+      call: id,
       tool,
       access: this.access.size > 0 ? access : undefined,
     };
@@ -164,15 +175,31 @@ export class Gate {
     return this.client.call("query", { topic, context: this.context(call) }, this.limits(call));
   }
 
-  private judge(event: Event, call: Call, then: Then, inspect: boolean): Promise<Judgement> {
+  private async judge(event: Event, call: Call, then: Then, inspect: boolean): Promise<Judgement> {
     const acting = { signal: call.signal, changes: !READ_ONLY.includes(event.op) };
+    const keep = then === "commit" ? undefined : { milliseconds: Math.round(this.options.timeoutSeconds * 1000) };
     // oxlint-disable-next-line unicorn/no-thenable -- the protocol names this field, and the object is never awaited
-    const request = { event, context: this.context(call), then, inspect };
-    return this.client.call("judge", request, then === "commit" ? acting : this.limits(call));
+    const request = { event, context: this.context(call), then, inspect, noDialog: true, keep };
+    const judgement = await this.client.call<Judgement>(
+      "judge",
+      request,
+      then === "commit" ? acting : this.limits(call),
+    );
+    this.warn(judgement.outcome ?? {}, call);
+    return this.warn(judgement, call);
   }
 
-  private commit({ plan }: Judgement, approved: boolean, { signal }: Call, changes: boolean): Promise<Outcome> {
-    return this.client.call("commit", { plan, approved }, { signal, changes });
+  private async commit({ plan }: Judgement, approved: boolean, call: Call, changes: boolean): Promise<Outcome> {
+    return this.warn(
+      await this.client.call<Outcome>("commit", { plan, approved }, { signal: call.signal, changes }),
+      call,
+    );
+  }
+
+  /** Tells the person of lost work. The model hears of it from the tool's result. */
+  private warn<T extends { warnings?: string[] }>(answer: T, { ctx }: Call): T {
+    answer.warnings?.forEach((warning) => ctx.ui.notify(visible(describeWarning(warning)), "warning"));
+    return answer;
   }
 
   /** Throws unless the event may go ahead. Returns whether that took a person's approval. */

@@ -15,13 +15,14 @@ import { eventOf, rehearseEdit, singledOut } from "./built-ins.ts";
 import type { Call, Gate } from "./gate.ts";
 import type { Event, Resource } from "./protocol.ts";
 import { count, describeFeedback, isFeedback, messageOf } from "./text.ts";
+import { describeWarning } from "./undo.ts";
 
 /** What is remembered between a call's verdict and its result. */
 interface AllowedCall {
   event: Event;
   resource: Resource | undefined;
   contentBefore: string | undefined;
-  nestedFeedback: string[];
+  earlierRemarks: string[];
 }
 
 export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<string>): void {
@@ -42,7 +43,7 @@ export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<strin
     const amended = allowed && (await amend(gate, allowed, result, ctx));
     // A script need not print what its calls returned, so their feedback also goes into the script's own result.
     const added = (amended?.content ?? result.content).slice(1).map(textOf).filter(isFeedback);
-    running.get(result.parentToolCallId ?? "")?.nestedFeedback.push(...added);
+    running.get(result.parentToolCallId ?? "")?.earlierRemarks.push(...added);
     return amended;
   });
 
@@ -53,8 +54,12 @@ function textOf(part: ToolResultEvent["content"][number]): string {
   return part.type === "text" ? part.text : "";
 }
 
-function callOf({ toolName, input }: ToolCallEvent | ToolResultEvent, event: Event, ctx: ExtensionContext): Call {
-  return { ctx, signal: ctx.signal, cwd: ctx.cwd, tool: { name: toolName, args: input, op: event.op } };
+function callOf(
+  { toolName, toolCallId, input }: ToolCallEvent | ToolResultEvent,
+  event: Event,
+  ctx: ExtensionContext,
+): Call {
+  return { ctx, signal: ctx.signal, cwd: ctx.cwd, id: toolCallId, tool: { name: toolName, args: input, op: event.op } };
 }
 
 async function judgeCall(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionContext): Promise<AllowedCall> {
@@ -70,16 +75,17 @@ async function judgeCall(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionCont
   }
   const named = singledOut(event, input.glob);
   if (named !== undefined) await gate.advise(named, call);
-  const [resource] = (await gate.advise(event, call)).resources;
+  const { resources, warnings = [] } = await gate.advise(event, call);
+  const [resource] = resources;
   const isReplaced = (event.op === "write" || event.op === "edit") && resource?.kind === "file";
   const contentBefore =
     isReplaced && gate.hasHooks("after-edit") ? await readFile(event.path, "utf8").catch(() => undefined) : undefined;
-  return { event, resource, contentBefore, nestedFeedback: [] };
+  return { event, resource, contentBefore, earlierRemarks: warnings.map(describeWarning) };
 }
 
 async function amend(
   gate: Gate,
-  { event, resource, contentBefore, nestedFeedback }: AllowedCall,
+  { event, resource, contentBefore, earlierRemarks }: AllowedCall,
   result: ToolResultEvent,
   ctx: ExtensionContext,
 ): Promise<ToolResultEventResult | undefined> {
@@ -97,10 +103,11 @@ async function amend(
       payload.before = { content: payload.binary ? "" : (contentBefore ?? ""), exists: resource?.kind === "file" };
     }
     remarks = (await gate.feedback(outcome, call)).map(describeFeedback);
+    remarks.push(...(outcome.warnings ?? []).map(describeWarning));
   } catch (error) {
     remarks = ctx.signal?.aborted ? [] : [`The hooks that follow this call did not run. ${messageOf(error)}`];
   }
-  const added = [...nestedFeedback, ...remarks].map((remark) => ({ type: "text" as const, text: remark }));
+  const added = [...earlierRemarks, ...remarks].map((remark) => ({ type: "text" as const, text: remark }));
   if (shown !== text) return { content: [{ type: "text", text: shown }, ...added], details: {} };
   if (added.length === 0) return undefined;
   return { content: [...result.content, ...added], structuredContent: result.structuredContent };

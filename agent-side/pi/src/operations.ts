@@ -15,6 +15,7 @@ import { spell } from "./names.ts";
 import { isRemote } from "./places.ts";
 import { type Event, toBuffer, toText } from "./protocol.ts";
 import { count, describeFeedback } from "./text.ts";
+import { describeUndo, describeWarning } from "./undo.ts";
 
 export type Result = AgentToolResult<undefined>;
 
@@ -44,6 +45,7 @@ export function readEvent(path: string, { offset, limit }: { offset?: number; li
 }
 
 function placesOf(event: Event): string[] {
+  if (event.op === "undo") return [...(event.paths ?? []), ...(event.to === undefined ? [] : [event.to])];
   return "path" in event ? [event.path] : "from" in event ? [event.from, event.to] : [];
 }
 
@@ -60,8 +62,13 @@ export async function runOperation(gate: Gate, event: Event, toolCall: ToolCall)
   if (done.matches !== undefined) await dropDeniedMatches(gate, done, call);
   const mimeType = event.op === "read" ? imageType(event.path) : undefined;
   const result = mimeType ? await imageResult(done, mimeType, call) : textResult(describeOutcome(event, done, base));
-  result.content.push(...done.feedback.map((item) => ({ type: "text" as const, text: describeFeedback(item) })));
-  return { ...result, isError: Boolean(done.status) };
+  const remarks = [
+    ...done.feedback.map(describeFeedback),
+    ...(done.change === undefined ? [] : [`[undo id: ${done.change}]`]),
+    ...(done.warnings ?? []).map(describeWarning),
+  ];
+  result.content.push(...remarks.map((text) => ({ type: "text" as const, text })));
+  return { ...result, isError: Boolean(done.status) || Boolean(done.undo?.left.length) };
 }
 
 /** For a command that the person typed. */
@@ -117,6 +124,8 @@ function describeOutcome(event: Event, done: Done, base: string): string {
     case "move":
     case "copy":
       return `${event.op === "move" ? "Moved" : "Copied"} ${event.from} to ${event.to}.`;
+    case "undo":
+      return describeUndo(done);
     default: {
       const ending = done.timedOut ? "Timed out, and was stopped." : done.status ? `Exit status ${done.status}.` : "";
       return [describeOutput(done), ending].filter(Boolean).join("\n") || "No output.";

@@ -36,6 +36,7 @@ export type Event =
   | { op: "delete"; path: string }
   | { op: "move" | "copy"; from: string; to: string }
   | { op: "exec"; command: string; timeout?: number }
+  | { op: "undo"; id?: string; paths?: string[]; to?: string; dryRun?: boolean }
   | { op: "after"; changed: string[]; error?: string }
   | { op: "tool" | "session-start" };
 
@@ -87,6 +88,9 @@ export interface Outcome {
   timedOut?: boolean;
   stdout?: Bytes;
   stderr?: Bytes;
+  change?: string;
+  undo?: Undone;
+  warnings?: string[];
   feedback?: Feedback[];
   hookEvents?: HookPayload[];
 }
@@ -110,6 +114,30 @@ export interface Judgement {
   question?: string;
   hookEvents?: HookPayload[];
   outcome?: Outcome;
+  warnings?: string[];
+}
+
+export interface Change {
+  id: string;
+  time: string;
+  agent: string | null;
+  op: string;
+  command: string | null;
+  paths: string[];
+  morePaths: number;
+  incomplete: boolean;
+  undone: boolean;
+}
+
+export interface Changes {
+  changes: Change[];
+  warnings?: string[];
+}
+
+export interface Undone {
+  restored: string[];
+  removed: string[];
+  left: { path: string; reason: string }[];
 }
 
 export interface Host {

@@ -8,6 +8,7 @@ import { readEvent, runOperation, textResult } from "./operations.ts";
 import { placeIn, placeOf } from "./places.ts";
 import type { Event } from "./protocol.ts";
 import { describeHosts } from "./summary.ts";
+import { describeChanges, describeWarning } from "./undo.ts";
 
 /** Pi's own tools already do these on the local disk, so they are offered only when a host is enrolled. */
 export const REMOTE_TOOLS: string[] = ["read", "list", "grep", "find", "write", "edit", "exec", "hosts"].map(
@@ -15,6 +16,7 @@ export const REMOTE_TOOLS: string[] = ["read", "list", "grep", "find", "write", 
 );
 
 const DEFAULT_RESULTS = 200;
+const DEFAULT_CHANGES = 20;
 
 /** Returns the names of the tools. */
 export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
@@ -44,7 +46,7 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
         const project = gate.project(ctx);
         const event = eventOf(input, (written) => placeOf(project, written));
         const { cwd } = input as { cwd?: string };
-        const moved = op === "exec" && cwd ? placeIn(project, cwd) : undefined;
+        const moved = (op === "exec" || op === "undo") && cwd ? placeIn(project, cwd) : undefined;
         return runOperation(gate, event, { ctx, signal, cwd: moved, tool: { name, args: input } });
       },
     });
@@ -63,6 +65,30 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
     },
   });
 
+  const elsewhere = Type.Optional(Type.String({ description: "ssh://HOST/directory, for another project" }));
+  pi.registerTool({
+    name: "hookgate_changes",
+    label: "hookgate changes",
+    description: "List what was deleted or overwritten and can be undone, newest first.",
+    parameters: Type.Object({ cwd: elsewhere, limit: page.limit }),
+    annotations: { readOnlyHint: true },
+    async execute(_id, input, signal, _onUpdate, ctx) {
+      await gate.advise({ op: "tool" }, { ctx, signal, cwd: ctx.cwd, tool: { name: "hookgate_changes" } });
+      const cwd = input.cwd ? placeIn(gate.project(ctx), input.cwd) : undefined;
+      const { changes, warnings = [] } = await gate.changes({ ctx, signal, cwd });
+      return textResult(
+        [describeChanges(changes, input.limit ?? DEFAULT_CHANGES), ...warnings.map(describeWarning)].join("\n"),
+      );
+    },
+  });
+
+  const undo = {
+    id: Type.Optional(Type.String()),
+    cwd: elsewhere,
+    path: Type.Optional(Type.String({ description: "Only this file or directory" })),
+    to: Type.Optional(Type.String({ description: "Write the old versions below this directory instead" })),
+    dryRun: Type.Optional(Type.Boolean()),
+  };
   const lines = {
     offset: Type.Optional(Type.Integer({ minimum: 1, description: "First line" })),
     limit: Type.Optional(Type.Integer({ minimum: 1, description: "Number of lines" })),
@@ -84,6 +110,19 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
   const ends = { from: path, to: Type.String({ description: "The result's own name, not its parent directory" }) };
   return [
     "hookgate_hosts",
+    "hookgate_changes",
+    add(
+      "undo",
+      "Take back a change, by default the project's newest. Files that changed since are left alone.",
+      undo,
+      (input, place) => ({
+        op: "undo",
+        id: input.id || undefined,
+        paths: input.path ? [place(input.path)] : undefined,
+        to: input.to ? place(input.to) : undefined,
+        dryRun: input.dryRun,
+      }),
+    ),
     add("read", "Read a file on an SSH host.", { path, ...lines }, (input, place) =>
       readEvent(place(input.path), input),
     ),
