@@ -76,8 +76,8 @@ impl Agent for Codex {
     fn advice(&self) -> &'static [&'static str] {
         &[
             "Codex skips hooks that it has not been told to trust, so hookgate's three are marked as trusted.",
-            "Codex leaves questions about the MCP server's write, edit, delete, move and copy to hookgate's policy; \
-             its sandbox does not cover them.",
+            "Codex leaves questions about the MCP server's write, edit, delete, move, copy and undo to hookgate's \
+             policy; its sandbox does not cover them.",
         ]
     }
 

@@ -122,10 +122,15 @@ impl Gateway {
             _ => Vec::new(),
         };
         let action = HostPlan::take_from(&mut judgement, owner, changes).map_or(Action::Nothing, Action::OnOneHost);
-        let (mut shares, keepers) =
+        let (mut shares, mut keepers) =
             RemoteParts::new(self, owner, context, then, &io.cancel).judge(parts, &mut judgement)?;
         shares.records.extend(record);
-        shares.trail = Trail::new(context, op, keepers).map(|trail| trail.of_command(command)).or_else(own_trail);
+        shares.trail = if keepers.is_empty() {
+            own_trail()
+        } else {
+            keepers.push(owner.host());
+            Trail::new(context, op, keepers).map(|trail| trail.of_command(command))
+        };
         self.conclude(judgement, action, shares, then, io)
     }
 }

@@ -53,6 +53,11 @@ impl CallContext {
         Ok(Self { given, cwd, keep: Keep::default(), no_dialog: false })
     }
 
+    /// The host that the caller works from: that of its project, even if this call goes elsewhere.
+    pub(super) fn base(&self) -> Option<HostName> {
+        self.given.project.as_ref().map_or_else(|| self.cwd.host.clone(), |project| project.host().cloned())
+    }
+
     /// A plain path belongs to the host of the working directory.
     pub(super) fn locate(&self, place: Place) -> Location {
         match place.0 {

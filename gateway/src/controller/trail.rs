@@ -15,7 +15,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// The rest of a caller's time is for its answer.
 const SHARE_FOR_HOSTS: f32 = 0.8;
 
-/// The way from an event's working directory to the other hosts that it changes.
+/// The way from the caller's project to the other hosts that it changes.
 pub(super) struct Trail {
     context: CallContext,
     link: Link,
@@ -24,7 +24,7 @@ pub(super) struct Trail {
 impl Trail {
     /// `None` unless some of the `hosts` are other ones.
     pub(super) fn new(context: &CallContext, op: &str, mut hosts: Vec<HostOrController>) -> Option<Self> {
-        let origin = context.cwd.host.as_ref().map(ToString::to_string);
+        let origin = context.base().as_ref().map(ToString::to_string);
         hosts.retain(|host| *host != origin);
         let link =
             Link { change: context.keep.change.clone()?, others: hosts, op: op.into(), command: None, is_over: false };
@@ -116,7 +116,7 @@ impl Gateway {
     }
 
     fn link(&self, context: &CallContext, link: Link, cancel: &Cancel) -> Option<String> {
-        let origin = self.owner(context.cwd.host.as_ref(), cancel);
+        let origin = self.owner(context.base().as_ref(), cancel);
         let io = &mut Io::quiet(cancel.clone());
         let failure = origin
             .and_then(|origin| self.ask_about_changes::<IgnoredAny>(&origin, Topic::Link(link), context, io))

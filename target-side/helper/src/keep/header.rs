@@ -30,12 +30,15 @@ impl Visit<'_> {
         if header.session.is_some() || self.scope.advises || stakes.is_undo {
             return header;
         }
-        let is_outer = |outer: &Header| {
-            let names_a_path = || outer.paths.iter().any(|path| stakes.named.contains_key(&**path));
-            let starts_this = |command: &String| {
-                header.command.as_ref() == Some(command) || command.contains("hookgate") && names_a_path()
-            };
-            outer.session.is_some() && outer.command.as_ref().is_some_and(starts_this)
+        let is_outer = |outer: &Header| match (&outer.session, &outer.command, &header.command) {
+            (None, ..) | (_, None, _) => false,
+            (_, Some(_), None) => outer.paths.iter().any(|path| stakes.named.contains_key(&**path)),
+            // Another host is told of `hookgate exec` as a `cd` and then the command.
+            (_, Some(whole), Some(own)) => {
+                whole == own
+                    || whole.ends_with(&format!("\n{own}"))
+                    || whole.contains("hookgate") && whole.contains(own)
+            }
         };
         let open = self.store.records(Shelf::Open).unwrap_or_default();
         let recent = open.iter().take(MOST_CANDIDATES).filter(|name| name.age() < OLDEST_CANDIDATE);

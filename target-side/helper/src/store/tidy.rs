@@ -21,7 +21,7 @@ const MOST_DORMANT: usize = 64;
 /// A record or a project's last sweep.
 struct Referrer {
     path: PathBuf,
-    /// In seconds since 1970.
+    /// In microseconds since 1970.
     time: i64,
     objects: Vec<Object>,
     is_expired: bool,
@@ -152,15 +152,22 @@ impl Writer<'_> {
                     Shelf::Changes => !self.spared.contains(&name.id),
                 };
                 let objects = unless_damaged(listings.objects_of(store, shelf, name))?;
-                referrers.push(Referrer { path: store.record(shelf, name), time, objects, is_expired, may_go });
+                referrers.push(Referrer {
+                    path: store.record(shelf, name),
+                    time: name.time,
+                    objects,
+                    is_expired,
+                    may_go,
+                });
             }
         }
         for name in names_in(&store.root.join(PROJECTS))? {
             let path = store.root.join(PROJECTS).join(name);
-            let time = path.metadata()?.mtime();
+            let written = path.metadata()?;
+            let time = written.mtime() * MICROSECONDS + written.mtime_nsec() / 1000;
             let unsaved: Option<Unsaved> = serde_json::from_slice(&fs::read(&path)?).ok();
             let objects = unsaved.map(|unsaved| listings.add(&unsaved.sweep)).into_iter().collect();
-            referrers.push(Referrer { path, time, objects, is_expired: time < oldest, may_go: true });
+            referrers.push(Referrer { path, time, objects, is_expired: written.mtime() < oldest, may_go: true });
         }
         listings.pass_on(store, &mut referrers)?;
         Ok(referrers)

@@ -9,7 +9,7 @@ use hookgate_protocol::{Failure, Kind};
 use super::outlook::{Foreseen, Outlook};
 use super::{Archive, GONE, Versions};
 use crate::facts::git::{GitPart, GitValue, History};
-use crate::store::{GitEntry, Header, Item, Move, State, Tree, is_as};
+use crate::store::{GitEntry, Header, Holder, Item, Move, State, Tree, is_as};
 
 pub(crate) const CHANGED_SINCE: &str = "it has changed since";
 
@@ -116,6 +116,12 @@ impl Planner<'_> {
         self.plan.left.entry(path.into()).or_insert_with(|| reason.into());
     }
 
+    fn lack(&self, path: &Path, versions: &Versions) -> Option<&'static str> {
+        // Git may have pruned it along with commits that an earlier step brings back.
+        let may_return = versions.before.holder == Holder::Git && !self.history.is_empty();
+        self.archive.lack(path, versions).filter(|_| !may_return)
+    }
+
     fn look(&mut self, path: &Path) -> Option<Foreseen> {
         let looked = self.outlook.look(path).map_err(|error| Failure::io("it cannot be examined", error));
         looked.inspect_err(|failure| self.leave(path, &failure.message)).ok()
@@ -164,7 +170,7 @@ impl Planner<'_> {
             return false;
         }
         let stays = kind == Kind::Missing || kind == before.kind && kind != Kind::Symlink;
-        let obstacle = match self.archive.lack(path, versions) {
+        let obstacle = match self.lack(path, versions) {
             _ if !is_as_left => Some(CHANGED_SINCE),
             None if !stays && kind == Kind::Directory && !self.outlook.is_empty_directory(path).unwrap_or(false) => {
                 Some("it holds something that the change is not known to have made")
@@ -181,7 +187,7 @@ impl Planner<'_> {
 
     /// Gives `path` the state that `source` had before.
     fn put(&mut self, path: &Path, source: &Path, now: Foreseen, versions: &Versions) {
-        if let Some(reason) = self.archive.lack(source, versions) {
+        if let Some(reason) = self.lack(source, versions) {
             return self.leave(source, reason);
         }
         let (found, wanted) = (now.entry.state, versions.before.clone());
