@@ -34,6 +34,7 @@ mod relay;
 mod rpc;
 mod running;
 mod sshd;
+mod unprivileged;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -48,15 +49,22 @@ pub use rpc::Rpc;
 pub use running::Running;
 pub use serde_json::{Value, json};
 pub use sshd::{Sshd, SshdBuilder, keygen};
+pub use unprivileged::unprivileged;
 pub use world::World;
 
 /// How long anything is awaited before a test fails. It ends hangs and measures nothing.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Runs one scenario as the tests `NAME::local` and `NAME::ssh`.
+/// Runs one scenario as the tests `NAME::local` and `NAME::ssh`. With `unprivileged` first, it never runs as root.
 #[macro_export]
 macro_rules! both {
     ($name:ident, |$world:ident| $body:expr) => {
+        $crate::both!(@run |test: fn()| test(), $name, |$world| $body);
+    };
+    (unprivileged $name:ident, |$world:ident| $body:expr) => {
+        $crate::both!(@run $crate::unprivileged, $name, |$world| $body);
+    };
+    (@run $run:expr, $name:ident, |$world:ident| $body:expr) => {
         mod $name {
             #[allow(unused_imports)]
             use super::*;
@@ -67,14 +75,16 @@ macro_rules! both {
 
             #[test]
             fn local() {
-                scenario(&$crate::World::local());
+                ($run)(|| scenario(&$crate::World::local()));
             }
 
             #[test]
             fn ssh() {
-                let world = $crate::World::ssh();
-                world.enrol("box");
-                scenario(&world);
+                ($run)(|| {
+                    let world = $crate::World::ssh();
+                    world.enrol("box");
+                    scenario(&world);
+                });
             }
         }
     };

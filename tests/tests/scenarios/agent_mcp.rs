@@ -91,7 +91,7 @@ fn the_official_client_works_on_a_host_in_both_protocol_families() {
             let chosen = tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] == looks);
             chosen.map(|tool| tool["name"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
         };
-        assert_eq!([named(true), named(false)], ["read list grep find hosts", "write edit delete move copy exec"]);
+        assert_eq!([named(true), named(false)], ["read list grep find changes hosts", "write edit delete move copy exec undo"]);
         assert!(seen["tools"].to_string().len() < 5000);
     }
 }
@@ -222,7 +222,7 @@ both!(fifty_calls_run_at_once, |w| {
     eventually("all fifty have started", || w.names(".").len() == 50);
     mcp.ok("write", json!({"path": w.place("go"), "content": "x"}));
     for (index, id) in ids.into_iter().enumerate() {
-        assert_eq!(text_of(&mcp.0.reply(id).unwrap()), format!("{index}\n[exit status 0]"));
+        assert!(text_of(&mcp.0.reply(id).unwrap()).starts_with(&format!("{index}\n[exit status 0]\n[undo id: ")));
     }
 });
 
@@ -330,4 +330,23 @@ both!(every_name_in_a_result_can_be_read, |w| {
             assert_eq!(read.len(), names.len(), "{rows:?}");
         }
     }
+});
+
+both!(unprivileged a_model_hears_of_a_loss_and_takes_it_back, |w| {
+    w.repo(&[]);
+    w.put("notes", "precious");
+    w.script("~/tidy", "rm notes");
+    let mut mcp = Client::new(w);
+    assert_eq!(mcp.ok("changes", json!({})), "[no change is kept]");
+    let told = mcp.ok("exec", json!({"command": "~/tidy", "cwd": w.place(".")}));
+    assert!(told.contains("[undo id: ") && told.contains("removed or emptied 1 file"), "{told}");
+    assert!(mcp.ok("changes", json!({})).contains(&format!("by mcp:test: ~/tidy -> {}", w.place("notes"))));
+    assert!(mcp.ok("undo", json!({"dryRun": true})).contains("would restore") && !w.exists("notes"));
+    assert_eq!(mcp.ok("undo", json!({})).lines().next(), Some(&*format!("restored {}", w.place("notes"))));
+    assert_eq!(w.text("notes"), "precious");
+
+    mcp.ok("write", json!({"path": w.place("notes"), "content": "new"}));
+    w.put("notes", "mine");
+    mcp.fails("undo", json!({"cwd": w.place(".")}), "changed since");
+    assert_eq!(w.text("notes"), "mine");
 });

@@ -63,6 +63,17 @@ fn only_the_readmes_changed(w: &World) {
     }
 }
 
+/// A script empties unsaved work. The model hears of that, and has it back by `undo`.
+#[track_caller]
+fn a_loss_is_undone(w: &World, tool: &str, argument: &str, undo: Value, agent: impl FnOnce(&str) -> Call) {
+    w.controller.put("notes", "precious");
+    w.controller.script("empty", ": > notes");
+    // That this is not kept is said before the call, which must go ahead all the same.
+    w.controller.sh("truncate -s 2G sparse");
+    converse(w, &[(call(tool, json!({argument: "./empty"})), "removed or emptied 1 file"), (undo, "restored")], agent);
+    assert_eq!(w.controller.text("notes"), "precious");
+}
+
 /// With the installed program gone, a harmless command is refused too.
 #[track_caller]
 fn fails_closed(w: &World, tool: &str, argument: &str, agent: impl FnOnce(&str) -> Call) {
@@ -109,6 +120,7 @@ fn codex_is_guarded_here_and_works_on_a_host() {
     }
     converse(&w, &[(script[2].0.clone(), "Deleted"), (script[3].0.clone(), "")], |url| codex(&w, url));
     assert!(!w.exists("src") && !w.controller.exists("src"));
+    a_loss_is_undone(&w, "exec_command", "cmd", mcp("undo", json!({})), |url| codex(&w, url));
     fails_closed(&w, "exec_command", "cmd", |url| codex(&w, url));
 }
 
@@ -145,6 +157,7 @@ fn gemini_is_guarded_here_and_works_on_a_host() {
     };
     converse(&w, &script, gemini);
     only_the_readmes_changed(&w);
+    a_loss_is_undone(&w, "run_shell_command", "command", call("mcp_hookgate_undo", json!({})), gemini);
     fails_closed(&w, "run_shell_command", "command", gemini);
 }
 
@@ -174,5 +187,6 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
     };
     converse(&w, &script, claude);
     only_the_readmes_changed(&w);
+    a_loss_is_undone(&w, "Bash", "command", call("mcp__hookgate__undo", json!({})), claude);
     fails_closed(&w, "Bash", "command", claude);
 }

@@ -248,3 +248,27 @@ fn force_command_serves_as_well_as_a_keys_command() {
         assert!(w.exists("docs"));
     });
 }
+
+#[test]
+fn what_comes_through_the_gate_is_kept_and_no_client_can_drop_it() {
+    enforced(&format!("{KEEP_DOCS}[confine]\nwrite = ['{{project}}']"), |w| {
+        w.put("drafts/idea.txt", "an idea");
+        w.script("tidy", "rm drafts/idea.txt");
+        w.hand_over();
+        w.ssh("cd proj && ./tidy").ok().says("removed or emptied 1 file");
+        let id = w.json(["changes"]).has("/changes/0/agent", "ssh").json()["changes"][0]["id"].take();
+        w.json(["changes", "--forget", id.as_str().unwrap()]).exits(4);
+        w.ssh("cat .local/state/hookgate/undo-store/v1/objects/*").exits(NOT_RUN);
+        w.json(["undo", "--to", &w.abs("~/outside")]).denies().rule("confine.write");
+        w.json(["undo"]).applied();
+        assert_eq!(w.text("drafts/idea.txt"), "an idea");
+
+        // The agent's hook and the gate both see this command.
+        let call = json!({"session_id": "one", "tool_name": "Bash", "tool_input": {"command": "ssh box 'rm -r proj/drafts'"}});
+        w.bare(["hook", "claude"]).stdin(call.to_string()).run().ok().prints("");
+        w.ssh("rm -r proj/drafts").ok();
+        w.json(["changes"]).has("/changes/0/session", "one").has("/changes/1/op", "undo");
+        w.bare(["undo"]).run().ok();
+        assert_eq!(w.text("drafts/idea.txt"), "an idea");
+    });
+}

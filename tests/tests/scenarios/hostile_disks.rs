@@ -4,7 +4,7 @@ use hookgate_tests::*;
 
 /// A client whose target-side process runs after `prelude`, as root of its own namespace but bound by file modes.
 /// `None` where the kernel gives no such namespace.
-fn rpc_after(w: &World, prelude: &str) -> Option<Rpc> {
+pub(crate) fn rpc_after(w: &World, prelude: &str) -> Option<Rpc> {
     if Call::new("unshare").args(["-Urm", "true"]).run().status != 0 {
         eprintln!("skipped: this kernel gives no user namespaces");
         return None;

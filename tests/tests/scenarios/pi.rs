@@ -61,7 +61,7 @@ fn built_in_tools_are_judged() {
 
     pi.call("write", json!({"path": "ssh://box/a.txt", "content": "x"})).fails("hookgate_write");
     assert!(!w.exists("ssh:"));
-    assert_eq!(pi.tools(), ["bash", "edit", "hookgate_copy", "hookgate_delete", "hookgate_move", "read", "write"]);
+    assert_eq!(pi.tools(), ["bash", "edit", "hookgate_changes", "hookgate_copy", "hookgate_delete", "hookgate_move", "hookgate_undo", "read", "write"]);
 }
 
 #[test]
@@ -216,4 +216,22 @@ fn a_name_that_a_path_cannot_carry_is_listed_as_a_uri() {
     pi.call("hookgate_grep", json!({"path": odd, "pattern": "bytes"})).gives(&format!("{odd}/a%FF%0Ab:1:"));
     pi.call("hookgate_read", json!({"path": format!("{odd}/%2541")})).gives("percent");
     pi.call("hookgate_read", json!({"path": format!("{odd}/{odd}/a%FF%0Ab")})).gives("bytes");
+}
+
+#[test]
+fn a_loss_is_told_and_taken_back() {
+    let w = with_box();
+    w.controller.put("notes", "precious");
+    let mut pi = Pi::start(&w);
+    pi.call("write", json!({"path": "notes", "content": "x"})).unasked();
+    pi.call("hookgate_undo", json!({})).gives("Restored");
+    assert_eq!(w.controller.text("notes"), "precious");
+
+    w.controller.script("~/empty", ": > notes");
+    pi.call("bash", json!({"command": "~/empty"})).gives("removed or emptied 1 file").notified("hookgate undo");
+    pi.call("hookgate_write", json!({"path": w.uri("docs/guide.md"), "content": "x"})).gives("undo id");
+    pi.call("hookgate_changes", json!({})).gives("by pi: ~/empty").gives(&w.uri("docs/guide.md"));
+    pi.call("hookgate_undo", json!({"cwd": w.uri(".")})).gives("Restored");
+    pi.call("hookgate_undo", json!({"path": "notes"})).gives("Restored");
+    assert_eq!([w.controller.text("notes"), w.text("docs/guide.md")], ["precious", "an uncommitted edit\n"]);
 }

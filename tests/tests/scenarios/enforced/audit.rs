@@ -122,7 +122,7 @@ fn concurrent_writers_lose_nothing_across_a_rotation_and_a_kill() {
         Call::new("kill").arg("-KILL").args(sessions.iter().map(u32::to_string)).run();
         eventually("the gates are gone", || !sessions.iter().any(|&pid| is_running(pid)));
 
-        assert_eq!(w.names(LOG_DIRECTORY), ["audit.1.jsonl", "audit.2.jsonl", "audit.jsonl"]);
+        assert_eq!(w.names(LOG_DIRECTORY), ["audit.1.jsonl", "audit.2.jsonl", "audit.jsonl", "undo-store"]);
         assert_eq!(w.text(format!("{LOG_DIRECTORY}/audit.2.jsonl")), "older\n");
         let rotated = w.sh(&format!("tail -c +{} {LOG_DIRECTORY}/audit.1.jsonl", (64 << 20) - 20_000 + 2)).text();
         let mut records: Vec<Value> = rotated.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
