@@ -9,7 +9,7 @@ use crate::measure::*;
 const ROUNDS: usize = 3;
 
 /// Makes `parts` directories of 1,000 empty files each.
-fn make_tree(home: &Home, directory: &str, parts: usize) {
+pub fn make_tree(home: &Home, directory: &str, parts: usize) {
     home.sh(&format!(
         "for part in $(seq {parts}); do mkdir -p {directory}/p$part && (cd {directory}/p$part && seq -f file%g.txt 1000 | xargs touch); done"
     ))

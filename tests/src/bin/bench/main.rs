@@ -5,13 +5,14 @@ mod bulk;
 mod limits;
 mod measure;
 mod scale;
+mod undo;
 mod verdicts;
 
 use hookgate_tests::World;
 
 type Group = (&'static str, fn(&mut World));
 
-const GROUPS: [Group; 13] = [
+const GROUPS: [Group; 15] = [
     ("verdicts", verdicts::warm),
     ("commands", verdicts::commands),
     ("distance", verdicts::at_a_distance),
@@ -25,6 +26,8 @@ const GROUPS: [Group; 13] = [
     ("fleet", scale::fleet),
     ("log", scale::long_log),
     ("limits", limits::large_inputs),
+    ("undo-hooks", undo::hooks),
+    ("undo", undo::keeping),
 ];
 
 fn main() {
