@@ -1,22 +1,19 @@
 //! Changes and undos in words, for a person and a model alike.
 
-use hookgate_protocol::text::{count, one_line, shorten};
+use hookgate_protocol::text::{count, one_line};
 use hookgate_protocol::{Change, Effect, Outcome};
 use itertools::Itertools;
 
 /// Of each kind of path in the account of an undo.
 const MOST_PATHS: usize = 40;
 const MOST_PATHS_OF_A_CHANGE: usize = 3;
-const LONGEST_COMMAND: usize = 100;
 
 /// What was done, with the marks that bear on undoing it.
 pub(crate) fn what_was_done(change: &Change) -> String {
-    let mut text = match &change.command {
-        Some(command) => one_line(&shorten(command, LONGEST_COMMAND)),
-        None => one_line(&[&change.op].into_iter().chain(change.undoes.iter().take(MOST_PATHS_OF_A_CHANGE)).join(" ")),
-    };
+    let mut text = change.summary();
     text.extend(change.undone.then_some(" [undone]"));
     text.extend(change.incomplete.then_some(" [not all was kept]"));
+    text.extend(change.unconfirmed.then_some(" [end not seen]"));
     text
 }
 

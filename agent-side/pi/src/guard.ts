@@ -74,13 +74,13 @@ async function judgeCall(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionCont
     });
   }
   const named = singledOut(event, input.glob);
-  if (named !== undefined) await gate.advise(named, call);
+  const earlier = named === undefined ? [] : ((await gate.advise(named, call)).warnings ?? []);
   const { resources, warnings = [] } = await gate.advise(event, call);
   const [resource] = resources;
   const isReplaced = (event.op === "write" || event.op === "edit") && resource?.kind === "file";
   const contentBefore =
     isReplaced && gate.hasHooks("after-edit") ? await readFile(event.path, "utf8").catch(() => undefined) : undefined;
-  return { event, resource, contentBefore, earlierRemarks: warnings.map(describeWarning) };
+  return { event, resource, contentBefore, earlierRemarks: [...earlier, ...warnings].map(describeWarning) };
 }
 
 async function amend(

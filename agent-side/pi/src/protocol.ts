@@ -126,7 +126,9 @@ export interface Change {
   paths: string[];
   morePaths: number;
   incomplete: boolean;
+  unconfirmed: boolean;
   undone: boolean;
+  undoes?: string[];
 }
 
 export interface Changes {

@@ -12,12 +12,20 @@ function row(text: string): string {
   return visible(text).replaceAll("\n", "\\n");
 }
 
-function describeChange({ id, time, agent, op, command, paths, morePaths, undone, incomplete }: Change): string {
+function describeChange(change: Change): string {
+  const { id, time, agent, op, command, paths, morePaths, undoes = [] } = change;
   const more = morePaths + Math.max(0, paths.length - MOST_PATHS_OF_A_CHANGE);
   const named = paths.slice(0, MOST_PATHS_OF_A_CHANGE).join(", ") + (more > 0 ? `, and ${more} more` : "");
-  const marks = (undone ? " [undone]" : "") + (incomplete ? " [not all was kept]" : "");
-  const what = command?.slice(0, LONGEST_COMMAND) ?? op;
-  return row(`${id} ${time.slice(0, 19)}Z by ${agent ?? "a person"}: ${what}${marks} -> ${named}`);
+  const marks = [
+    change.undone && " [undone]",
+    change.incomplete && " [not all was kept]",
+    change.unconfirmed && " [end not seen]",
+  ]
+    .filter(Boolean)
+    .join("");
+  const whole = command ?? [op, ...undoes].join(" ");
+  const what = whole.length > LONGEST_COMMAND ? `${whole.slice(0, LONGEST_COMMAND)}...` : whole;
+  return row(`${id} ${time.slice(0, 19)}Z by ${agent ?? "no agent"}: ${what}${marks} -> ${named}`);
 }
 
 export function describeChanges(changes: Change[], limit: number): string {
@@ -32,8 +40,8 @@ export function describeUndo({ undo, effect }: Outcome): string {
     ...items.slice(0, MOST_PATHS).map((item) => row(`${verb} ${item}`)),
     ...(items.length > MOST_PATHS ? [`${verb} ${count(items.length - MOST_PATHS, "more path")}`] : []),
   ];
-  const alone = undo?.left.map(({ path, reason }) => `${path} alone: ${reason}`);
-  const rows = [...list(restored, undo?.restored), ...list(removed, undo?.removed), ...list(left, alone)];
+  const alone = undo?.left.map(({ path, reason }) => row(`${left} ${path} alone: ${reason}`)) ?? [];
+  const rows = [...list(restored, undo?.restored), ...list(removed, undo?.removed), ...alone];
   return rows.join("\n") || "Nothing to put back: all is as it was.";
 }
 

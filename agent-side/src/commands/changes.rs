@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, globals: &Globals) -> Result<u8, Failure> {
     let gateway = Gateway::new(globals.options_for_person());
-    let sources = arguments.hosts.sources(&gateway, globals)?;
+    let sources = arguments.hosts.sources_or_local(&gateway, globals)?;
     if let Some(id) = arguments.forget {
         let [(_, place)] = <[_; 1]>::try_from(sources).map_err(|_| Failure::invalid("name one host with --forget"))?;
         let answer = super::query(&gateway, place, Topic::Forget { id: id.clone() }, &mut Io::quiet(globals.cancel()))?;
@@ -76,7 +76,7 @@ fn list(gateway: &Gateway, place: &Place, which: &Selection, globals: &Globals) 
 fn print_table(changes: &[Change], out: &mut dyn Write) -> io::Result<()> {
     let columns = |change: &Change| {
         let [agent, session] = [&change.agent, &change.session].map(|name| name.as_deref().unwrap_or("-"));
-        let hosts = if change.hosts.is_empty() { "?".into() } else { change.hosts.join(",") };
+        let hosts = change.hosts.join(",");
         let time = format!("{:.19}", change.time);
         [&change.id, &time, &hosts, agent, session, &what_was_done(change), &paths_of(change)].map(one_line)
     };

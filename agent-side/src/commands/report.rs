@@ -145,6 +145,14 @@ impl Report {
             remark("the command timed out, and its process group was ended");
         }
         outcome.feedback.iter().for_each(|item| remark(&format!("hook {}: {}", item.hook, item.feedback)));
+        if let Some([id]) =
+            outcome.undo.as_ref().filter(|undone| !undone.left.is_empty()).map(|undone| &undone.changes[..])
+        {
+            remark(&format!(
+                "to have the old versions beside the new, repeat this as `undo {} --to DIR`",
+                one_line(id)
+            ));
+        }
         // A program that reads the output has the id from `--json`.
         if let Some(id) = outcome.change.as_ref().filter(|_| output::stderr().is_ok_and(|stderr| stderr.is_terminal()))
         {

@@ -31,6 +31,22 @@ impl HostArguments {
         }
         self.hosts.iter().map(remote).collect()
     }
+
+    /// The same, but a name may also be the one that listings give this machine.
+    pub(super) fn sources_or_local(
+        &self,
+        gateway: &Gateway,
+        globals: &Globals,
+    ) -> Result<Vec<(String, Place)>, Failure> {
+        let mut sources = self.sources(gateway, globals)?;
+        if self.hosts.iter().any(|name| name == THIS_MACHINE) && !gateway.hosts()?.hosts.contains_key(THIS_MACHINE) {
+            sources
+                .iter_mut()
+                .filter(|(name, _)| name == THIS_MACHINE)
+                .for_each(|(_, place)| *place = Place::local("/"));
+        }
+        Ok(sources)
+    }
 }
 
 #[doc = concat!("Many changes at once.")]

@@ -76,9 +76,12 @@ fn with_warnings(answer: Answer, phase: Phase, warnings: &[String]) -> Answer {
     warnings.iter().for_each(|warning| remark(warning));
     let text = warnings.iter().map(|warning| format!("hookgate: {}", one_line(warning))).join("\n");
     match answer {
-        Answer::Silence | Answer::Warning { .. } => {
-            Answer::Warning { phase, for_model: text.clone(), for_person: text }
-        }
+        Answer::Warning { for_model, for_person, .. } => Answer::Warning {
+            phase,
+            for_model: format!("{for_model}\n{text}"),
+            for_person: format!("{for_person}\n{text}"),
+        },
+        Answer::Silence => Answer::Warning { phase, for_model: text.clone(), for_person: text },
         Answer::Feedback(_, feedback) => {
             Answer::Warning { phase, for_model: format!("{text}\n{feedback}"), for_person: text }
         }

@@ -108,7 +108,7 @@ const CATALOGUE: &[Entry] = &[
     Entry {
         name: "changes",
         impact: Impact::ReadOnly,
-        description: "List what was deleted or overwritten and can be undone, newest first.",
+        description: "List what was deleted or overwritten and can be undone: this project first, newest first.",
         parameters: &[CWD, LIMIT],
     },
     Entry {

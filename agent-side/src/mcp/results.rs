@@ -3,6 +3,7 @@
 use hookgate_config::{Decision, Hosts};
 use hookgate_protocol::text::{count, one_line, shorten};
 use hookgate_protocol::{Changes, Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
+use itertools::Itertools;
 use rmcp::model::{CallToolResult, ContentBlock};
 
 use super::names::Root;
@@ -118,9 +119,9 @@ fn warning_line(warning: &str) -> String {
 }
 
 pub(super) fn changes(Changes { changes, warnings }: &Changes, limit: usize) -> CallToolResult {
-    let (mut body, mut rest) = (String::new(), changes.iter());
+    let (mut body, mut rest) = (String::new(), changes.iter().sorted_by_key(|change| !change.in_project));
     for change in rest.by_ref().take(limit) {
-        let who = change.agent.as_deref().unwrap_or("a person");
+        let who = change.agent.as_deref().unwrap_or("no agent");
         let row =
             format!("{} {:.19}Z by {who}: {} -> {}", change.id, change.time, what_was_done(change), paths_of(change));
         body += &(one_line(&row) + "\n");

@@ -32,7 +32,9 @@ impl Gateway {
     ) -> Result<Value, Failure> {
         let cancel = io.cancel.clone();
         let mut inquiry = Inquiry::new(self, context, origin.clone(), &cancel);
-        let chosen = inquiry.choose(which, &[], |_| true)?;
+        // An undo belongs to no session, so it would be missing from the net effect.
+        let fits: fn(&Change) -> bool = if which.session.is_some() { |it| !it.undone && !it.reverts } else { |_| true };
+        let chosen = inquiry.choose(which, &[], fits)?;
         let holders = by_holder(&chosen);
         for (owner, which) in &holders {
             if holders.len() > 1 || owner.host() != origin.host() {

@@ -42,6 +42,7 @@ impl<'a> Inquiry<'a> {
 
     /// What the first host lists, newest first. With `touching`, only what touches those paths there.
     pub(super) fn list(&mut self, which: &Selection, touching: &[TargetPath]) -> Result<Vec<Change>, Failure> {
+        which.check()?;
         let which = Selection { chosen: Vec::new(), ..which.clone() };
         let Changes { mut changes, mut warnings } = self.ask(&self.origin, which.clone(), touching.into())?;
         self.warnings.append(&mut warnings);
@@ -66,18 +67,19 @@ impl<'a> Inquiry<'a> {
         if which.id.is_none() && which.session.is_none() {
             listed.retain(|change| change.in_project);
         }
+        // Another host is called only for a change that may fit.
+        listed.retain(|change| which.id.is_some() || fits(change));
         let is_wanted = |found: &Found| found.failure.is_some() || which.id.is_some() || fits(&found.change);
         let chosen: Vec<Found> = if which.session.is_some() || which.since.is_some() {
             self.complete(listed).into_iter().filter(is_wanted).collect()
         } else {
-            // One at a time, so that no host is called for the sake of an older change.
-            let may_fit =
-                listed.into_iter().filter(|change| which.id.is_some() || change.hosts.is_empty() || fits(change));
-            may_fit.flat_map(|change| self.complete(vec![change])).find(is_wanted).into_iter().collect()
+            listed.into_iter().flat_map(|change| self.complete(vec![change])).find(is_wanted).into_iter().collect()
         };
         if let Some((id, failure)) = chosen.iter().find_map(|found| Some((&found.change.id, found.failure.clone()?))) {
-            let message =
-                format!("a part of the change {} lies on a host that cannot be asked: {failure}", one_line(id));
+            let message = format!(
+                "a part of the change {} lies on a host that cannot be asked ({failure}); try again, or name another change",
+                one_line(id)
+            );
             return Err(Failure::new(failure.code, message));
         }
         if chosen.is_empty() { Err(none_found(which)) } else { Ok(chosen) }
@@ -92,10 +94,11 @@ impl<'a> Inquiry<'a> {
             change,
         };
         let mut all: Vec<Found> = changes.into_iter().map(begin).collect();
-        // A host knows where an event began, and that one knows all the rest.
         let mut asked = HashSet::new();
-        self.follow(&mut all, &mut asked);
-        self.follow(&mut all, &mut asked);
+        // A host knows where an event began, and that one knows all the rest.
+        while all.iter().any(|found| !found.change.others.is_empty()) {
+            self.follow(&mut all, &mut asked);
+        }
         all.retain(|found| found.failure.is_some() || !found.change.hosts.is_empty());
         all
     }
@@ -118,7 +121,7 @@ impl<'a> Inquiry<'a> {
         });
         let mut by_id: BTreeMap<String, &mut Found> =
             all.iter_mut().map(|found| (found.change.id.clone(), found)).collect();
-        for ((_, ids), answer) in wanted.iter().zip(answers) {
+        for ((host, ids), answer) in wanted.iter().zip(answers) {
             match answer {
                 Ok((owner, Changes { changes, mut warnings })) => {
                     self.warnings.append(&mut warnings);
@@ -126,10 +129,14 @@ impl<'a> Inquiry<'a> {
                         by_id.get_mut(&part.id).into_iter().for_each(|found| found.add(&owner, part.clone()));
                     }
                 }
+                // That helper has kept nothing.
                 Err(failure) if failure.code == Code::Version => {}
                 Err(failure) => {
                     for id in ids {
-                        by_id.get_mut(id).into_iter().for_each(|found| found.failure = Some(failure.clone()));
+                        if let Some(found) = by_id.get_mut(id) {
+                            found.failure = Some(failure.clone());
+                            found.change.hosts.extend(host.clone());
+                        }
                     }
                     self.warnings.push(format!("some changes are shown without their paths: {failure}"));
                 }
@@ -174,9 +181,12 @@ pub(super) fn by_holder(chosen: &[Found]) -> Vec<(Owner, Selection)> {
 
 pub(super) fn none_found(which: &Selection) -> Failure {
     let what = match which {
+        Selection { id: Some(id), .. } if id.contains(['/', '.']) => {
+            format!("`{}` is no id of a change, so give it as a path", one_line(id))
+        }
         Selection { id: Some(id), .. } => format!("no change `{}` is kept here", one_line(id)),
         Selection { session: None, since: None, .. } => "no such change is left in this project".into(),
         _ => "no change is left that fits".into(),
     };
-    Failure::new(Code::NotFound, format!("{what}; `hookgate changes` lists them, and -C names another place"))
+    Failure::new(Code::NotFound, format!("{what}; `hookgate changes --all` lists those of every host"))
 }

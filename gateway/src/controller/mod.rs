@@ -170,6 +170,9 @@ impl Service for Gateway {
                 };
                 return self.judge_transfer(transfer, then, io);
             }
+            (_, Event::Undo(_)) => {
+                return Err(Failure::invalid("the paths of an undo, and where it writes, must lie on one host"));
+            }
             _ => return Err(Failure::invalid("these paths lie on different hosts; send one event for each host")),
         };
         match event {

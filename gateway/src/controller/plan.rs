@@ -116,7 +116,10 @@ impl Gateway {
         for plan in plans {
             let part = self.commit_on_host(plan, io).map_err(|failure| match whole.effect {
                 Effect::NotApplied => failure,
-                Effect::Applied | Effect::Unknown => failure.with_effect(Effect::Unknown),
+                Effect::Applied | Effect::Unknown => {
+                    let remark = "another host has done its part; repeat this to finish it".into();
+                    failure.with_effect(Effect::Unknown).with_remarks([remark])
+                }
             })?;
             whole.effect = part.effect;
             join_outcomes(&mut whole, part);

@@ -26,14 +26,18 @@ impl Trail {
     pub(super) fn new(context: &CallContext, op: &str, mut hosts: Vec<HostOrController>) -> Option<Self> {
         let origin = context.base().as_ref().map(ToString::to_string);
         hosts.retain(|host| *host != origin);
-        let link =
-            Link { change: context.keep.change.clone()?, others: hosts, op: op.into(), command: None, is_over: false };
+        let link = Link { change: context.keep.change.clone()?, others: hosts, op: op.into(), ..Link::default() };
         (!link.others.is_empty()).then(|| Self { context: context.clone(), link })
     }
 
     /// For a command. Its own `ssh` acts on those hosts, so they do not see it end.
     pub(super) fn of_command(self, command: Option<String>) -> Self {
         Self { link: Link { command, ..self.link }, ..self }
+    }
+
+    /// For an undo, so that it is known without its hosts what has been taken back.
+    pub(super) fn of_undo(self, undoes: Vec<String>, partial: bool) -> Self {
+        Self { link: Link { undoes, partial, ..self.link }, ..self }
     }
 
     pub(super) fn has_dialog(&self) -> bool {

@@ -1,8 +1,8 @@
 //! The verdict on an undo: choosing the changes, and having each host that holds a part of them judge that part.
 
 use hookgate_config::Decision;
-use hookgate_protocol::text::one_line;
-use hookgate_protocol::{Code, Event, Failure, Io, Judgement, TargetPath, Then, Undo};
+use hookgate_protocol::text::{count, one_line};
+use hookgate_protocol::{Change, Code, Event, Failure, Io, Judgement, TargetPath, Then, Undo};
 
 use super::Gateway;
 use super::host_plan::{HostPlan, join};
@@ -26,15 +26,21 @@ impl Gateway {
         let origin =
             if undo.paths.is_empty() { self.owner(context.cwd.host.as_ref(), &cancel)? } else { named.clone() };
         let mut inquiry = Inquiry::new(self, context, origin, &cancel);
-        let chosen = inquiry.choose(&undo.which, &undo.paths, |change| !change.undone && !change.reverts)?;
-        let mut holders = by_holder(&chosen);
-        if undo.paths.is_empty() && undo.to.is_none() {
-            chosen.iter().try_for_each(check_move)?;
-        } else {
-            holders.retain(|(owner, _)| owner.host() == named.host());
+        // Old versions can be written elsewhere whatever has become of their change.
+        let fits: fn(&Change) -> bool =
+            if undo.to.is_some() { |it| !it.reverts } else { |it| !it.undone && !it.reverts };
+        let chosen = inquiry.choose(&undo.which, &undo.paths, fits)?;
+        let (mut holders, is_partial) = (by_holder(&chosen), !undo.paths.is_empty() || undo.to.is_some());
+        if undo.to.is_none() {
+            chosen.iter().try_for_each(|found| check_move(found, is_partial))?;
         }
+        let left_out = holders.extract_if(.., |(owner, _)| is_partial && owner.host() != named.host());
+        let left_out = left_out.map(|(owner, _)| owner.host().unwrap_or_else(|| "this machine".into()));
+        let mut notes: Vec<String> = left_out.map(|host| format!("the part on {host} is left out")).collect();
+        notes.splice(..0, describe(&chosen));
         let hosts: Vec<_> = holders.iter().map(|(owner, _)| owner.host()).collect();
-        let trail = Trail::new(context, "undo", hosts.clone());
+        let ids = chosen.iter().map(|found| found.change.id.clone()).collect();
+        let trail = Trail::new(context, "undo", hosts.clone()).map(|trail| trail.of_undo(ids, is_partial));
 
         // No agent has an undo of its own to be advised on.
         let then = if then == Then::Advise { Then::Stop } else { then };
@@ -60,6 +66,7 @@ impl Gateway {
             )
         })?;
         judgement.warnings.append(&mut inquiry.warnings);
+        judgement.verdict.notes.append(&mut notes);
         match judgement.outcome.take() {
             Some(outcome) => Ok(Judgement { outcome: Some(self.leave_trail(trail, Ok(outcome))?), ..judgement }),
             None if plans.is_empty() && then != Then::Stop && judgement.verdict.decision != Decision::Deny => {
@@ -76,12 +83,27 @@ impl Gateway {
     }
 }
 
-/// Taking back half of a move would remove the only copy.
-fn check_move(Found { change, hosts, .. }: &Found) -> Result<(), Failure> {
-    if change.op == "move" && hosts.len() > 1 && change.incomplete {
-        let message =
-            format!("the move {} was not kept whole; move it back with `hookgate move`", one_line(&change.id));
-        return Err(Failure::new(Code::Failed, message));
-    }
-    Ok(())
+/// Says which changes are meant, since the caller may not have named them.
+fn describe(chosen: &[Found]) -> Vec<String> {
+    let subject = match chosen {
+        [Found { change, .. }] => format!("this is about the change {} ({})", one_line(&change.id), change.summary()),
+        many => format!("this is about {}", count(many.len(), "change")),
+    };
+    let doubt = |Found { change, .. }: &Found| {
+        format!(
+            "the end of {} was not seen, so edits that somebody else made afterwards count as its own",
+            one_line(&change.id)
+        )
+    };
+    [subject].into_iter().chain(chosen.iter().filter(|found| found.change.unconfirmed).map(doubt)).collect()
+}
+
+/// Taking back half of a move between hosts would remove the only copy.
+fn check_move(Found { change, hosts, .. }: &Found, is_partial: bool) -> Result<(), Failure> {
+    let problem = match change.op == "move" && hosts.iter().filter(|(_, holds)| *holds).count() > 1 {
+        true if change.incomplete => "was not kept whole; move it back with `hookgate move`",
+        true if is_partial => "spans two hosts; undo it whole, or write the old version elsewhere",
+        _ => return Ok(()),
+    };
+    Err(Failure::new(Code::Failed, format!("the move {} {problem}", one_line(&change.id))))
 }

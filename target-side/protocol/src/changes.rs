@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::{count, one_line, shorten};
 use crate::{Failure, is_default};
 
 /// What listings call the controller's own host.
@@ -26,6 +27,18 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Fails for a time that would not sort with those of the records.
+    pub fn check(&self) -> Result<(), Failure> {
+        let is_time = |text: &String| {
+            text.split_once('-').is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
+        };
+        if self.since.iter().all(is_time) {
+            Ok(())
+        } else {
+            Err(Failure::invalid("give `since` as a UTC time, such as 2026-03-01T08:00"))
+        }
+    }
+
     /// Whether a change fits. An empty session fits any, since only a controller can tell which is meant.
     pub fn admits(&self, change: &Change) -> bool {
         let session = self.session.as_ref().filter(|session| !session.is_empty());
@@ -73,6 +86,8 @@ pub struct Change {
     pub more_paths: usize,
     /// Something that it lost was not kept.
     pub incomplete: bool,
+    /// The end of its event was not seen, so that may never have run.
+    pub unconfirmed: bool,
     /// For an undo, the changes that it was about.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undoes: Vec<String>,
@@ -88,6 +103,16 @@ pub struct Change {
 }
 
 impl Change {
+    /// The command, or else the operation, short and safe to show on one line.
+    pub fn summary(&self) -> String {
+        one_line(&match (&self.command, self.undoes.as_slice()) {
+            (Some(command), _) => shorten(command, 100).into(),
+            (None, []) => self.op.clone(),
+            (None, [id]) => format!("{} {id}", self.op),
+            (None, ids) => format!("{} of {}", self.op, count(ids.len(), "change")),
+        })
+    }
+
     /// Adds the part of the same event that another record holds.
     pub fn absorb(&mut self, other: Self) {
         // A record that only points to other hosts cannot know.
@@ -95,12 +120,14 @@ impl Change {
             (self.host, self.undone, self.reverts) = (other.host, other.undone, other.reverts);
         }
         self.undone &= other.undone || other.hosts.is_empty();
+        self.command = self.command.take().or(other.command);
         add_new(&mut self.hosts, other.hosts);
         add_new(&mut self.others, other.others);
         add_new(&mut self.paths, other.paths);
         add_new(&mut self.undoes, other.undoes);
         self.more_paths += other.more_paths;
         self.incomplete |= other.incomplete;
+        self.unconfirmed |= other.unconfirmed;
         self.in_project |= other.in_project;
     }
 }
@@ -172,14 +199,16 @@ pub struct Keep {
 pub type HostOrController = Option<String>;
 
 /// Tells the host on which an event began that other hosts hold its change.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 #[expect(missing_docs, reason = "docs/protocol.md describes each field")]
 pub struct Link {
     pub change: String,
     pub others: Vec<HostOrController>,
     pub op: String,
     pub command: Option<String>,
+    pub undoes: Vec<String>,
+    pub partial: bool,
     /// Otherwise the host hands it back when the event is settled.
     pub is_over: bool,
 }

@@ -1,12 +1,12 @@
 //! What an analysis finds.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hookgate_protocol::{Kind, RemotePart};
 
 use crate::host::Resolved;
+use crate::risks::Risks;
 use crate::word::Word;
 
 /// Everything that a command would do.
@@ -18,57 +18,6 @@ pub struct Report {
     pub remote_parts: Vec<RemotePart>,
     /// What undo must know besides the effects.
     pub risks: Risks,
-}
-
-/// What a command puts at risk on this host, where its effects do not say.
-#[derive(Debug, Default)]
-pub struct Risks {
-    /// Some step may change files that no effect names.
-    pub unforeseen: bool,
-    /// The directories that such steps would run in, as far as they are known.
-    pub directories: BTreeSet<PathBuf>,
-    /// The removals that are moves: by the path that something goes to, the path that it comes from.
-    pub moves: BTreeMap<PathBuf, PathBuf>,
-    /// The files whose edit is not known to destroy anything, as with an append.
-    pub additions: BTreeSet<PathBuf>,
-    /// What Git would throw away, each with the root of its worktree.
-    pub discards: Vec<(PathBuf, Discard)>,
-}
-
-impl Risks {
-    /// Adds those of another reading of the command.
-    pub fn extend(&mut self, other: Self) {
-        self.unforeseen |= other.unforeseen;
-        self.directories.extend(other.directories);
-        self.moves.extend(other.moves);
-        self.additions.extend(other.additions);
-        self.discards.extend(other.discards);
-    }
-
-    /// What earlier steps have moved to a path is lost after all when that path is removed.
-    pub(crate) fn note_removal(&mut self, path: &Path) {
-        if !self.moves.is_empty() {
-            let below = self.moves.range(path.to_path_buf()..).map(|(to, _)| to).take_while(|to| to.starts_with(path));
-            let lost: Vec<PathBuf> = below.cloned().chain(path.ancestors().map(PathBuf::from)).collect();
-            lost.iter().for_each(|to| drop(self.moves.remove(to)));
-        }
-    }
-}
-
-/// Something that Git would throw away.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Discard {
-    /// Uncommitted work at these paths, relative to the root.
-    Paths(Vec<PathBuf>),
-    /// The commits that only one branch reaches.
-    Commits {
-        /// `None` is the current one.
-        branch: Option<String>,
-        /// The revision that it would be moved to, if that is known.
-        target: Option<String>,
-    },
-    /// Some of the stashes.
-    Stashes,
 }
 
 /// An effect, and the step that has it.
@@ -98,7 +47,7 @@ pub struct Concern {
     pub rule: &'static str,
     /// For the person who is asked.
     pub reason: String,
-    /// All that is at stake is a [`Discard`], which undo can keep.
+    /// All that is at stake is a [`crate::Discard`], which undo can keep.
     pub keepable: bool,
 }
 

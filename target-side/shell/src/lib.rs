@@ -18,6 +18,7 @@ mod host;
 mod interpreter;
 mod pattern;
 mod programs;
+mod risks;
 mod rules;
 mod state;
 mod syntax;
@@ -29,11 +30,12 @@ mod word;
 use analysis::{Analysis, CheckedHost, Location};
 use files::{Delivery, Files};
 
-pub use effect::{Act, Concern, Discard, Effect, Extent, FileEffect, Report, Risks, Run, StepEffect};
+pub use effect::{Act, Concern, Effect, Extent, FileEffect, Report, Run, StepEffect};
 pub use host::{
     Change, FileId, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Skip, Surroundings,
 };
 pub use pattern::wildcard_match;
+pub use risks::{Discard, Risks};
 pub use word::{Word, normalize};
 
 /// What a command would do on `host`. `stdin` is the text that it will be given, if that is known.

@@ -31,6 +31,8 @@ pub(super) struct HostHealth {
     error: Option<Value>,
     warnings: Vec<String>,
     #[serde(skip)]
+    keeps: bool,
+    #[serde(skip)]
     pub(super) status: u8,
 }
 
@@ -54,6 +56,7 @@ impl HostHealth {
             report_only: flag("reportOnly"),
             policy_digest: text("policyDigest"),
             undo_size: report.pointer("/undo/size").and_then(Value::as_u64),
+            keeps: report.pointer("/undo/enabled/value") != Some(&Value::Bool(false)),
             error: failure.as_ref().map(error_object),
             warnings: strings(&report, "warnings"),
             status: failure.as_ref().map_or(status::OK, status::of_failure),
@@ -77,7 +80,8 @@ impl HostHealth {
     pub(super) fn print(&self, width: usize) {
         let state = if self.ok { "ok  " } else { "FAIL" };
         let error = self.error.as_ref().map(|error| field(error, "message"));
-        let kept = self.undo_size.map(|size| format!("{} kept for undo", ByteSize(size)));
+        let off = if self.keeps { "" } else { ", which is off" };
+        let kept = self.undo_size.map(|size| format!("{} kept for undo{off}", ByteSize(size)));
         let details = self.setup().into_iter().chain(kept).chain(error).join("; ");
         let warnings = self.warnings.iter().map(|warning| format!("\n  warning: {}", one_line(warning))).join("");
         print_line(&format!("{:<width$}  {state}  {details}{warnings}", one_line(&self.host)));

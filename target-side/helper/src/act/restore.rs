@@ -83,7 +83,7 @@ fn result_of(step: &Step) -> (PathBuf, bool) {
     match step {
         Step::Set { path, wanted, .. } => (path.clone(), wanted.exists()),
         Step::Rename { to, .. } => (to.clone(), true),
-        Step::Git(entry) => (entry.root.join(".git"), true),
+        Step::Git(entry) => (entry.root.join(".git").join(entry.part.file()), true),
     }
 }
 

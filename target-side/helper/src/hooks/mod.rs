@@ -130,13 +130,15 @@ fn ask_hooks(trigger: &Trigger, scope: &Scope, ruling: &mut Ruling) {
 
 /// Runs every before-hook of an event, up to the first denial.
 pub(crate) fn before(work: &Work, call: &ToolCall, scope: &Scope, ruling: &mut Ruling) {
-    let work = work.for_file_hooks();
-    let changes = file_changes(work);
+    let changes = file_changes(work.for_file_hooks());
     let mut triggers = vec![call.trigger(HookEvent::BeforeTool, None, scope)];
     if matches!(work, Work::Exec(..)) {
         triggers.push(call.trigger(HookEvent::BeforeExec, None, scope));
     }
-    triggers.extend(file_events::before(work, &changes, scope));
+    if let Work::Undo(restoration) = work {
+        triggers.extend(restoration.copied_files().map(|file| file_events::reading(file, file, scope)));
+    }
+    triggers.extend(file_events::before(work.for_file_hooks(), &changes, scope));
     triggers.iter().for_each(|trigger| ask_hooks(trigger, scope, ruling));
     if matches!(work, Work::Grep(root, _) if root.kind() == Kind::Directory) {
         let for_each_file = scope.settings.hooks.iter().filter(|hook| hook.event == HookEvent::BeforeRead);

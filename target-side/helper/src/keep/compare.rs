@@ -10,7 +10,7 @@ use super::Visit;
 use super::scan::{Scan, Wanted};
 use crate::facts::git::{GitPart, History};
 use crate::store::{
-    Creation, Entry, Holder, Inspector, Item, Move, Object, Pending, SavedPath, State, Sweep, is_as, on_disk,
+    ContentId, Creation, Entry, Holder, Inspector, Item, Move, Object, Pending, SavedPath, State, Sweep, is_as, on_disk,
 };
 
 /// What an event leaves is known by its content for this many files and bytes, and by size and time beyond.
@@ -37,7 +37,7 @@ fn find<'e>(entries: &'e [Entry], path: &SavedPath) -> Option<&'e Entry> {
 
 impl Visit<'_> {
     /// `since` is the record's time.
-    pub(super) fn compare(&mut self, pending: &Pending, since: i64) -> io::Result<Comparison> {
+    pub(super) fn compare(&mut self, mut pending: Pending, since: i64) -> io::Result<Comparison> {
         let (mut found, mut inspector) = (Comparison::default(), Inspector::default());
         // What has gone whole needs no item for each of its files.
         let (mut gone, mut arrived) = (HashSet::new(), HashSet::new());
@@ -50,23 +50,7 @@ impl Visit<'_> {
             gone.insert(&*tree.path);
             found.items.push(Item::Tree(tree.clone()));
         }
-        for before in &pending.entries {
-            self.cancel.check()?;
-            let after = match () {
-                () if is_below(&before.path, &gone) => None,
-                // Once the move has been taken back, nothing is there.
-                () if is_below(&before.path, &arrived) => Some(State::ABSENT),
-                // What cannot be examined any more is not known to have changed.
-                () => inspector.look(&before.path).ok().and_then(|now| self.difference(before, now)),
-            };
-            match after {
-                Some(after) => {
-                    found.items.push(Item::Path { path: before.path.clone(), before: before.state.clone(), after })
-                }
-                None => found.unneeded += Object::holding(&before.state).map_or(0, |_| on_disk(before.state.size)),
-            }
-        }
-        self.add_created(pending, since, &mut found.items)?;
+        self.add_created(&pending, since, &mut found.items)?;
         for entry in &pending.git {
             // A repository that cannot be read any more cannot be put right either.
             let after = History::at(&entry.root).and_then(|history| history.read(&entry.part)).ok();
@@ -81,6 +65,24 @@ impl Visit<'_> {
                 &|path| is_below(path, &gone) || find(&pending.entries, path).is_some(),
                 &mut found,
             )?;
+        }
+        while let Some(before) = pending.entries.pop() {
+            self.cancel.check()?;
+            let after = match () {
+                () if is_below(&before.path, &gone) => None,
+                // Once the move has been taken back, nothing is there.
+                () if is_below(&before.path, &arrived) => Some(State::ABSENT),
+                // What cannot be examined any more is not known to have changed.
+                () => inspector.look(&before.path).ok().and_then(|now| self.difference(&before, now)),
+            };
+            match after {
+                Some(after) => found.items.push(Item::Path { path: before.path, before: before.state, after }),
+                None => found.unneeded += Object::holding(&before.state).map_or(0, |_| on_disk(before.state.size)),
+            }
+            // The items take the memory that the entries give up.
+            if pending.entries.len() < pending.entries.capacity() / 4 * 3 {
+                pending.entries.shrink_to_fit();
+            }
         }
         self.identify(&mut found.items);
         Ok(found)
@@ -138,13 +140,14 @@ impl Visit<'_> {
                 |item: &Item| matches!(item, Item::Git(entry) if matches!(entry.part, GitPart::Reference(_)));
             // After a checkout or a pull, Git is the way back to the files that it holds.
             let is_up_to_git =
-                self.holdings.head_at(&sweep.root) != sweep.head && !found.items.iter().any(discards_commits);
+                self.holdings.head_at(&sweep.root).is_some_and(|head| sweep.head.as_ref() != Some(&head))
+                    && !found.items.iter().any(discards_commits);
             let (mut inspector, mut inodes, first) = (Inspector::default(), None, found.items.len());
             for before in self.store.listing(&sweep.listing)? {
-                let before = before?;
+                let mut before = before?;
                 let scanned = find(&scan.entries, &before.path);
                 if scanned.is_some_and(|now| before.is_untouched(now))
-                    || is_up_to_git && before.state.holder == Holder::Git
+                    || is_up_to_git && self.was_committed(&before, sweep)
                     || is_named(&before.path)
                 {
                     continue;
@@ -160,6 +163,10 @@ impl Visit<'_> {
                 };
                 if self.is_lost(&before, &after) && !is_renamed() {
                     found.lost.insert(before.path.clone());
+                    if before.state.holder == Holder::Git {
+                        // Its repository has gone too.
+                        before.state.holder = Holder::Nobody;
+                    }
                 }
                 found.items.push(Item::Path { path: before.path, before: before.state, after });
             }
@@ -172,12 +179,15 @@ impl Visit<'_> {
         Ok(())
     }
 
+    /// The store may hold it too, from before it was committed.
+    fn was_committed(&self, before: &Entry, sweep: &Sweep) -> bool {
+        let is_in = |(head, id): (&String, ContentId)| self.holdings.has_in_commit(head, &before.path, &id.0);
+        before.state.holder == Holder::Git || sweep.head.as_ref().zip(before.state.id).is_some_and(is_in)
+    }
+
     fn is_lost(&self, before: &Entry, after: &State) -> bool {
-        let is_in_git = || {
-            before.state.holder == Holder::Git
-                || before.state.id.is_some_and(|id| self.holdings.has_blob(&before.path, &id.0))
-        };
-        before.state.size > 0 && after.size == 0 && !is_in_git()
+        let is_in_git = |id: ContentId| self.holdings.has_blob(&before.path, &id.0);
+        before.state.size > 0 && after.size == 0 && !before.state.id.is_some_and(is_in_git)
     }
 
     /// Gives ids to what the event has left, so that undo knows it again after a `touch`.

@@ -10,12 +10,16 @@ use hookgate_protocol::Kind;
 use hookgate_shell::Discard;
 
 use super::survey::Rename;
+use super::sweep::Swept;
 use super::{Cause, Gap, Stakes, Survey, Visit, widen};
 use crate::facts::git::{GitPart, History};
 use crate::store::{GitEntry, Header, Object, Pending, RecordName, Shelf, Store, Tree, Writer};
 
 /// A header names this many paths.
 pub(crate) const MOST_LISTED: usize = 20;
+
+/// This many of the newest changes.
+const SPARED_FROM_SWEEPS: usize = 4;
 
 /// What has been kept for one event.
 pub(crate) struct Kept {
@@ -87,7 +91,7 @@ impl Visit<'_> {
     pub(crate) fn keep(&mut self, stakes: &Stakes, mut survey: Survey, header: &Header) -> Kept {
         let mut kept = Kept::default();
         kept.gap = survey.gap.take();
-        let needs_store = survey.has_stakes() || survey.erases || stakes.is_undo;
+        let needs_store = survey.has_stakes() || survey.erases.is_some() || stakes.is_undo;
         if !needs_store && stakes.swept.is_empty() && stakes.discards.is_empty() {
             return kept;
         }
@@ -108,8 +112,8 @@ impl Visit<'_> {
         let store = self.store.clone();
         let mut writer = store.writer(Self::limits(self.scope), &self.cancel)?;
         writer.spared.clone_from(&header.undoes);
-        if erases {
-            writer.drop_precautions()?;
+        if let Some(contents) = erases {
+            writer.disown(contents.into_iter().map(Object::Content).collect())?;
         }
         for rename in renames {
             plan_rename(rename, &store, &mut writer, &mut pending, kept)?;
@@ -122,12 +126,26 @@ impl Visit<'_> {
             widen(&mut kept.gap, self.gap(named.unwrap_or(&path), &cause, destroys));
         }
         self.keep_history(stakes, &mut writer, &mut pending, kept);
+        if !stakes.swept.is_empty() {
+            // What may never be needed does not push out what has only just been lost.
+            writer
+                .spared
+                .extend(store.records(Shelf::Changes)?.into_iter().take(SPARED_FROM_SWEEPS).map(|name| name.id));
+        }
         for root in &stakes.swept {
             match self.sweep(root, stakes, &mut writer) {
-                Ok(swept) => swept.into_iter().for_each(|(sweep, warning)| {
+                Ok(None) => {}
+                Ok(Some(Swept { sweep, warning, lacks_work })) => {
                     pending.sweeps.push(sweep);
                     kept.warnings.extend(warning);
-                }),
+                    // Another step may put that work into the very stash or commit that is dropped.
+                    if lacks_work && stakes.discards.iter().any(|(discarded, _)| discarded == root) {
+                        widen(
+                            &mut kept.gap,
+                            self.gap(root, &Cause::Other("some of its unsaved work is too large".into()), false),
+                        );
+                    }
+                }
                 Err(error) => widen(&mut kept.gap, self.gap(root, &Cause::of(error), false)),
             }
         }
@@ -193,6 +211,7 @@ fn plan_rename(
     }
     let object = Object::tree(rename.bytes)?;
     let path = store.object(&object);
+    writer.pin(object.clone());
     let left_out =
         rename.left_out.iter().filter_map(|inner| Some(inner.strip_prefix(&rename.path).ok()?.into())).collect();
     pending.trees.push(Tree { path: rename.path.as_path().into(), object });

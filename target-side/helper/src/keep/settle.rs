@@ -13,7 +13,7 @@ use hookgate_protocol::{Link, Settled};
 use super::Visit;
 use super::compare::Comparison;
 use super::kept::MOST_LISTED;
-use crate::store::{Header, Item, Pending, RecordName, Shelf, Writer};
+use crate::store::{Header, Item, Pending, RecordName, Shelf, Writer, is_damage};
 
 const MOST_NAMED: usize = 5;
 
@@ -94,12 +94,12 @@ impl Visit<'_> {
         writer: &mut Writer,
         settled: &mut Settled,
     ) -> io::Result<()> {
-        use io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+        writer.spared.push(name.id.clone());
         let compared = self.store.read(shelf, name).and_then(|(header, pending): (Header, Pending)| {
-            Ok((header, self.compare(&pending, name.time)?, pending.is_link))
+            Ok((header, pending.is_link, self.compare(pending, name.time)?))
         });
-        let (header, mut found, is_link) = match compared {
-            Err(error) if matches!(error.kind(), InvalidData | NotFound | UnexpectedEof) => {
+        let (header, is_link, mut found) = match compared {
+            Err(error) if is_damage(&error) => {
                 settled
                     .warnings
                     .push(format!("what was kept for the change {} is damaged, and has been dropped", name.id));
@@ -127,6 +127,7 @@ impl Visit<'_> {
                 count: found.items.len(),
                 lost: found.lost.len(),
                 partial,
+                unconfirmed: !is_over,
                 ..header.clone()
             };
             writer.put(Shelf::Changes, name, &header, &found.items)?;
@@ -135,7 +136,14 @@ impl Visit<'_> {
         }
         if is_over {
             let Header { id, others, op, command, .. } = header;
-            settled.links.extend(is_link.then_some(Link { change: id, others, op, command, is_over }));
+            settled.links.extend(is_link.then_some(Link {
+                change: id,
+                others,
+                op,
+                command,
+                is_over,
+                ..Link::default()
+            }));
             writer.release(found.unneeded);
             writer.remove(shelf, name)
         } else if shelf == Shelf::Open && (is_change || occasion != Occasion::Question) {

@@ -18,6 +18,8 @@ pub(crate) struct Fate {
     pub(crate) added_to: bool,
     /// If nothing is there, one empty file or directory is made.
     pub(crate) created: bool,
+    /// It holds a repository with work that exists nowhere else, so nothing in it can be made again.
+    pub(crate) holds_work: bool,
 }
 
 /// All that must be kept before an event.

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use hookgate_protocol::text::show_path;
-use hookgate_protocol::{Failure, Kind};
+use hookgate_protocol::{Cancel, Failure, Kind};
 use rustix::fs::Access;
 use rustix::io::Errno;
 
@@ -15,10 +16,13 @@ use super::scan::{Scan, Wanted};
 use super::{Cause, Fate, Gap, Stakes, Visit, widen};
 use crate::facts::Stamp;
 use crate::facts::git::History;
-use crate::store::{Creation, Entry, Inspector, Move, Pending};
+use crate::store::{ContentId, Creation, Entry, Inspector, Move, Pending, on_disk};
 
 /// What is only moved or added to is copied up to this size, in case the event does more than it seems to.
 const LARGEST_PRECAUTION: u64 = 8 << 20;
+const LONGEST_PRECAUTION: Duration = Duration::from_millis(100);
+/// About what each path takes in the records of its event.
+const RECORD_BYTES: u64 = 1024;
 /// A smaller file is copied even where it could be renamed, so that equal content is stored once.
 const LEAST_RENAMED: u64 = 64 << 20;
 
@@ -35,8 +39,8 @@ pub(crate) struct Survey {
     pub(super) subject: Option<PathBuf>,
     /// Something is known to be destroyed.
     pub(super) destroys: bool,
-    /// Something that is meant to be erased exists.
-    pub(super) erases: bool,
+    /// Something exists that is meant to be erased. These are its contents, as far as they are known.
+    pub(super) erases: Option<Vec<ContentId>>,
 }
 
 /// Something that hookgate deletes, and could rename into the store.
@@ -91,7 +95,8 @@ impl Visit<'_> {
         }
         for path in &stakes.erased {
             if path.exists() && surveyor.left_out(path).is_none() {
-                surveyor.survey.erases = true;
+                let id = surveyor.inspector.look(path).ok().and_then(|entry| entry.identify(&self.cancel));
+                surveyor.survey.erases.get_or_insert_default().extend(id);
                 surveyor.miss(path, &Cause::Erased, true);
             }
         }
@@ -114,12 +119,8 @@ impl<'a> Surveyor<'a> {
     }
 
     fn examine(&mut self, path: &'a Path, fate: Fate) -> io::Result<()> {
-        match self.left_out(path) {
-            Some(LeftOut::Skipped) if path.symlink_metadata().is_ok() => {
-                return Ok(self.miss(path, &Cause::Skipped, false));
-            }
-            Some(_) => return Ok(()),
-            None => {}
+        if let Some(why) = self.left_out(path).filter(|_| !fate.holds_work) {
+            return self.examine_left_out(path, why);
         }
         let found = self.inspector.look(path)?;
         let (kind, is_in_removed) = (found.state.kind, self.stakes.is_in_removed(path));
@@ -135,7 +136,7 @@ impl<'a> Surveyor<'a> {
         if fate.removed {
             return self.examine_removal(found, path, fate);
         }
-        if fate.replaced || found.state.size <= LARGEST_PRECAUTION {
+        if fate.replaced || found.state.size <= self.largest_precaution() {
             self.check_access(&found, std::slice::from_ref(&found), fate.replaced);
             self.survey.destroys |= fate.replaced;
             self.survey.pending.entries.push(found);
@@ -154,49 +155,58 @@ impl<'a> Surveyor<'a> {
         Ok(())
     }
 
+    /// What is not worth keeping may be moved to where it is, and undo must not then remove the only copy.
+    fn examine_left_out(&mut self, path: &'a Path, why: LeftOut) -> io::Result<()> {
+        let destination = self.stakes.moves.get(path);
+        if destination.is_none() && why == LeftOut::Worthless {
+            return Ok(());
+        }
+        let found = self.inspector.look(path)?;
+        match destination {
+            _ if !found.state.exists() => {}
+            Some(to) if self.is_plain_move(path, to) => self.note_move(&found, to),
+            Some(to) => drop(self.arrivals.insert(to)),
+            None => self.miss(path, &Cause::Skipped, false),
+        }
+        Ok(())
+    }
+
+    fn is_plain_move(&self, from: &Path, to: &Path) -> bool {
+        self.stakes.is_only_moved(from, to) && on_one_device(from, to)
+    }
+
+    fn note_move(&mut self, from: &Entry, to: &'a Path) {
+        self.arrivals.insert(to);
+        self.survey.pending.moves.push(Move { from: from.clone(), to: to.into() });
+    }
+
+    fn largest_precaution(&self) -> u64 {
+        LARGEST_PRECAUTION.min(Visit::limits(self.visit.scope).size / 16)
+    }
+
     fn examine_removal(&mut self, root: Entry, path: &'a Path, fate: Fate) -> io::Result<()> {
         let destination = self.stakes.moves.get(path).map(PathBuf::as_path).filter(|to| self.lasts_at(to));
         let destroys = destination.is_none() && !self.stakes.leaves_host;
-        if let Some(to) = destination.filter(|to| self.stakes.is_only_moved(path, to) && on_one_device(path, to)) {
-            self.arrivals.insert(to);
-            self.survey.pending.moves.push(Move { from: root.clone(), to: to.into() });
+        if let Some(to) = destination.filter(|to| self.is_plain_move(path, to)) {
+            self.note_move(&root, to);
             // A large tree is not even listed to its end.
-            let brief = self.visit.cancel.within(Some(std::time::Duration::from_millis(100)));
-            let scan = self.scan(root, &brief);
-            if scan.fault.is_none() && unheld_bytes(&scan.entries) <= LARGEST_PRECAUTION {
+            let scan = self.scan(root, fate, &self.visit.cancel.within(Some(LONGEST_PRECAUTION)));
+            if scan.fault.is_none() && unheld_bytes(&scan.entries) <= self.largest_precaution() {
                 self.survey.pending.entries.extend(scan.entries);
             }
             return Ok(());
         }
-        let scan = self.scan(root.clone(), &self.visit.cancel);
+        let scan = self.scan(root.clone(), fate, &self.visit.cancel);
         if let Some(cause) = &scan.fault {
             self.miss(path, cause, destroys);
         } else if scan.left_out.iter().any(|(_, why)| *why == LeftOut::Skipped) {
             self.miss(path, &Cause::Skipped, false);
         }
         self.survey.destroys |= destroys;
-        let is_large = root.state.kind == Kind::Directory || root.state.size >= LEAST_RENAMED;
-        if fate.deleted
-            && is_large
-            && !scan.entries.is_empty()
-            && !scan.is_entangled
-            && scan.fault.is_none()
-            && self.can_rename(path)
-        {
-            let bytes = scan
-                .entries
-                .iter()
-                .fold(0, |sum: u64, entry| sum.saturating_add(crate::store::on_disk(entry.state.size)));
-            if self
-                .visit
-                .store
-                .allowance(Visit::limits(self.visit.scope), bytes)
-                .is_ok_and(|allowance| bytes <= allowance)
-            {
-                let left_out = scan.left_out.into_iter().map(|(path, _)| path).collect();
-                self.survey.renames.push(Rename { path: path.into(), bytes, left_out, entries: scan.entries });
-                return Ok(());
-            }
+        if let Some(bytes) = fate.deleted.then(|| self.size_if_renamed(&root, &scan)).flatten() {
+            let left_out = scan.left_out.into_iter().map(|(path, _)| path).collect();
+            self.survey.renames.push(Rename { path: path.into(), bytes, left_out, entries: scan.entries });
+            return Ok(());
         }
         self.check_access(&root, &scan.entries, destroys);
         if !destroys {
@@ -209,9 +219,23 @@ impl<'a> Surveyor<'a> {
         Ok(())
     }
 
-    fn scan(&self, root: Entry, cancel: &hookgate_protocol::Cancel) -> Scan {
+    /// The room that it would take in the store, if it can be renamed into that.
+    fn size_if_renamed(&self, root: &Entry, scan: &Scan) -> Option<u64> {
+        let is_large = root.state.kind == Kind::Directory || root.state.size >= LEAST_RENAMED;
+        let is_plain = !scan.entries.is_empty() && !scan.is_entangled && scan.fault.is_none();
+        (is_large && is_plain && self.can_rename(&root.path)).then_some(())?;
+        let bytes = scan.entries.iter().fold(0, |sum: u64, entry| sum.saturating_add(on_disk(entry.state.size)));
+        let allowance = self.visit.store.allowance(Visit::limits(self.visit.scope), bytes).ok()?;
+        (bytes <= allowance).then_some(bytes)
+    }
+
+    fn scan(&self, root: Entry, fate: Fate, cancel: &Cancel) -> Scan {
         if root.state.kind == Kind::Directory {
-            return Scan::of(root, self.rules.as_ref().map_or(Wanted::All, Wanted::Lasting), cancel);
+            return Scan::of(
+                root,
+                self.rules.as_ref().filter(|_| !fate.holds_work).map_or(Wanted::All, Wanted::Lasting),
+                cancel,
+            );
         }
         let is_entangled = rustix::fs::lstat(&*root.path).map_or(true, |stat| stat.st_nlink > 1);
         Scan { entries: vec![root], is_entangled, ..Scan::default() }
@@ -288,11 +312,12 @@ impl<'a> Surveyor<'a> {
     /// The room that some entries take, or else the survey's own. Git is asked only if that would be more than `room`.
     fn needed(&mut self, entries: Option<&mut Vec<Entry>>, room: u64) -> u64 {
         let entries = entries.unwrap_or(&mut self.survey.pending.entries);
-        if unheld_bytes(entries) > room {
+        let for_records = entries.len() as u64 * RECORD_BYTES;
+        if unheld_bytes(entries).saturating_add(for_records) > room {
             entries.sort_unstable_by(|one, other| one.path.cmp(&other.path));
             self.visit.credit_git(entries);
         }
-        unheld_bytes(entries)
+        unheld_bytes(entries).saturating_add(for_records)
     }
 
     fn in_order(mut self) -> Survey {

@@ -14,6 +14,15 @@ use super::scan::{Scan, Wanted};
 use super::{Cause, Stakes, Visit};
 use crate::store::{Entry, Holder, Inspector, Object, Sweep, Unsaved, Writer, on_disk};
 
+/// What came of a sweep.
+pub(super) struct Swept {
+    pub(super) sweep: Sweep,
+    /// About what did not fit, unless that has been said before.
+    pub(super) warning: Option<String>,
+    /// Among that is something that Git does not ignore.
+    pub(super) lacks_work: bool,
+}
+
 impl Visit<'_> {
     /// `None` for a directory that is missing, or that holds nothing worth keeping.
     pub(super) fn take_scan(&mut self, root: &Path) -> Option<Scan> {
@@ -25,13 +34,7 @@ impl Visit<'_> {
         })
     }
 
-    /// Also returns a warning about what did not fit, unless that has been given before.
-    pub(super) fn sweep(
-        &mut self,
-        root: &Path,
-        stakes: &Stakes,
-        writer: &mut Writer,
-    ) -> io::Result<Option<(Sweep, Option<String>)>> {
+    pub(super) fn sweep(&mut self, root: &Path, stakes: &Stakes, writer: &mut Writer) -> io::Result<Option<Swept>> {
         let Some(mut scan) = self.take_scan(root) else { return Ok(None) };
         let (mut digest, head, limit) =
             (scan.reliable_digest(), self.holdings.head_at(root), Self::limits(self.scope).size);
@@ -45,14 +48,14 @@ impl Visit<'_> {
             && (last.sweep.digest, &last.sweep.head) == (digest, &head)
             && last.limit.is_none_or(|then| then == limit)
         {
-            return Ok(Some((last.sweep.clone(), None)));
+            return Ok(Some(Swept { sweep: last.sweep.clone(), warning: None, lacks_work: last.lacks_work }));
         }
 
         scan.sort();
         let reused =
             last.as_ref().map_or(0, |last| self.reuse(&last.sweep, head == last.sweep.head, &mut scan.entries, writer));
         self.credit_git(&mut scan.entries);
-        // Copies that may never be needed push changes out of half of the store at most.
+        // Copies that may never be needed take half of the store, or more of it where that is free.
         let budget =
             (writer.allowance() / 2).saturating_sub(reused).max(writer.room().saturating_sub(writer.allowance() / 8));
         let missed = self.hold(&mut scan.entries, writer, budget).map(|(_, cause)| cause).or(scan.fault);
@@ -65,8 +68,11 @@ impl Visit<'_> {
         let reported = missed.as_ref().map(|cause| identify_report(cause, &unkept));
         let is_news = last.as_ref().is_none_or(|last| last.reported != reported);
         let limit = (missed == Some(Cause::NoRoom)).then_some(limit);
-        writer.put_unsaved(&Unsaved { sweep: sweep.clone(), reported, limit })?;
-        Ok(Some((sweep, missed.filter(|_| is_news).map(|cause| self.report(root, &cause, &unkept)))))
+        let is_work = |entry: &&Entry| self.holdings.is_ignored(&entry.path) != Some(true);
+        let lacks_work = missed == Some(Cause::NoTime) || unkept.iter().any(is_work);
+        writer.put_unsaved(&Unsaved { sweep: sweep.clone(), reported, limit, lacks_work })?;
+        let warning = missed.filter(|_| is_news).map(|cause| self.report(root, &cause, &unkept));
+        Ok(Some(Swept { sweep, warning, lacks_work }))
     }
 
     /// Takes over what the last sweep knew of the files that are untouched since. Returns the room that their copies take.

@@ -34,6 +34,20 @@ pub(super) struct Safeguard {
     pub(super) warnings: Vec<String>,
 }
 
+/// What keeping does about a question.
+#[derive(Clone, Copy, PartialEq)]
+enum Bearing {
+    Raises,
+    Answers,
+    Neither,
+}
+
+impl Bearing {
+    fn leaves_question(self, ruling: &Ruling) -> bool {
+        self == Self::Raises || self == Self::Neither && ruling.decision() == Decision::Ask
+    }
+}
+
 impl Safeguard {
     pub(super) fn take_kept(&self) -> Kept {
         lock(&self.kept).take().unwrap_or_default()
@@ -89,40 +103,44 @@ impl Pipeline<'_> {
         let stakes = prepared.stakes(&self.scope, ruling.decision() == Decision::Ask);
         let is_at_stake = !stakes.is_empty() || stakes.is_undo;
         let survey = if is_at_stake { visit.survey(&stakes) } else { Survey::default() };
-        let asks_about =
-            |gap: &Option<Gap>| gap.as_ref().is_some_and(|gap| gap.destroys) && self.is_agent() && !stakes.is_undo;
-        let is_answered = |gap: &Option<Gap>| is_at_stake && gap.is_none() && ruling.is_answered_by_keeping();
-        let waits = |gap: &Option<Gap>| asks_about(gap) || ruling.decision() == Decision::Ask && !is_answered(gap);
+        let has_losses = survey.has_stakes() || !stakes.discards.is_empty();
+        let bearing_of = |gap: &Option<Gap>| match gap {
+            Some(gap) if gap.destroys && self.is_agent() && !stakes.is_undo => Bearing::Raises,
+            None if is_at_stake && ruling.is_answered_by_keeping() => Bearing::Answers,
+            _ => Bearing::Neither,
+        };
+        let may_go_ahead = |gap: &Option<Gap>| self.has_own_dialog() || !bearing_of(gap).leaves_question(ruling);
 
         let mut gap = survey.gap.clone();
-        let has_stakes = survey.has_stakes() || !stakes.swept.is_empty() || stakes.is_undo;
         if is_at_stake && self.request.then != Then::Stop {
             let id = change_id(self.request.keep.change.as_deref())?;
-            safeguard.change = has_stakes.then(|| id.clone());
-            if !only_sends(prepared) && (!waits(&gap) || self.has_own_dialog()) {
+            safeguard.change = (has_losses || !stakes.swept.is_empty()).then(|| id.clone());
+            if !only_sends(prepared) && may_go_ahead(&gap) {
                 let mut kept = self.keep(&id, prepared, &stakes, survey, visit);
                 gap.clone_from(&kept.gap);
                 safeguard.warnings.append(&mut kept.warnings);
                 safeguard.change = kept.record.as_ref().map(|record| record.id.clone());
-                safeguard.kept = Mutex::new((!waits(&gap) || self.has_own_dialog()).then_some(kept));
+                // Keeping can fall short of the survey, and so raise a question after all.
+                safeguard.kept = Mutex::new(may_go_ahead(&gap).then_some(kept));
             }
         }
+        let bearing = bearing_of(&gap);
         safeguard.is_whole = is_at_stake && gap.is_none();
-        safeguard.answers_question = is_answered(&gap);
+        safeguard.answers_question = bearing == Bearing::Answers;
         safeguard.admits_loss = gap.as_ref().is_some_and(|gap| gap.destroys);
 
         let mut further = Ruling::new(&self.scope.host.rules);
         match gap {
-            _ if stakes.is_undo => {}
-            Some(Gap { ref reason, .. }) if asks_about(&gap) => {
-                further.add(Finding::new(Decision::Ask, CANNOT_KEEP, "built-in", reason.clone()));
+            _ if matches!(prepared.work, Work::Undo(_)) => {}
+            Some(gap) if bearing == Bearing::Raises => {
+                further.add(Finding::new(Decision::Ask, CANNOT_KEEP, "built-in", gap.reason));
             }
             // The gate shows no notes.
             Some(gap) if gap.destroys && self.scope.context.agent.is_some() => safeguard.warnings.push(gap.reason),
             Some(gap) => further.note(gap.reason),
             None if safeguard.answers_question => further.note(self.note_on_answer(ruling, safeguard)),
             None if ruling.decision() == Decision::Ask => {
-                self.note_on_question(judged, has_stakes).into_iter().for_each(|note| further.note(note));
+                self.note_on_question(judged, has_losses).into_iter().for_each(|note| further.note(note));
             }
             None => {}
         }
@@ -138,15 +156,15 @@ impl Pipeline<'_> {
     }
 
     /// Says whether a yes could be taken back.
-    fn note_on_question(&self, judged: &Judged<Prepared>, has_stakes: bool) -> Option<String> {
-        let is_about_files = judged.ruling().objections().all(|finding| finding.keeping != Keeping::NoHelp);
+    fn note_on_question(&self, judged: &Judged<Prepared>, has_losses: bool) -> Option<String> {
+        let is_about_file = |rule: &str| rule.starts_with("files.") && !rule.ends_with(".read");
+        let is_about_files =
+            judged.ruling().objections().all(|it| it.keeping != Keeping::NoHelp || is_about_file(&it.rule));
         let note = match &judged.work().work {
             _ if self.request.event.only_looks() && !only_sends(judged.work()) => return None,
             Work::Nothing if !judged.work().changes_anything() => return None,
-            _ if !has_stakes => "this cannot be undone",
-            Work::Exec(..) if !is_about_files => {
-                "this cannot be undone, apart from what it does to files that are kept"
-            }
+            _ if !has_losses => "this cannot be undone",
+            Work::Exec(..) if !is_about_files => "only what this does to files can be undone",
             Work::Exec(..) if judged.work().is_unforeseen() => "the losses named here can be undone",
             _ => "this can be undone",
         };

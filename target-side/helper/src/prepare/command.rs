@@ -12,12 +12,14 @@ const LONGEST_TIMEOUT: f64 = 1e9;
 pub(super) fn exec(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
     check_limits(exec)?;
     let surroundings = Surroundings { variables: exec.env.clone(), ..scope.surroundings() };
-    let mut report = Report::default();
-    for (command, stdin) in readings(exec) {
-        let found = hookgate_shell::analyse(&command, stdin, scope, &surroundings);
-        report.effects.extend(found.effects);
-        report.remote_parts.extend(found.remote_parts);
-        report.risks.extend(found.risks);
+    let mut reports = readings(exec)
+        .into_iter()
+        .map(|(command, stdin)| hookgate_shell::analyse(&command, stdin, scope, &surroundings));
+    let mut report = reports.next().unwrap_or_default();
+    for further in reports {
+        report.effects.extend(further.effects);
+        report.remote_parts.extend(further.remote_parts);
+        report.risks.absorb(further.risks);
     }
     let mut prepared = from_report(report, scope);
     prepared.facts.insert(0, About::Shell.into());

@@ -23,6 +23,25 @@ pub(crate) struct Restoration {
     pub(super) as_change: Work,
 }
 
+impl Restoration {
+    /// Whether it is recorded. One that must leave all alone is not, so that a second try means the same change.
+    pub(super) fn counts(&self) -> bool {
+        !self.is_dry_run && (!self.plan.steps.is_empty() || self.plan.left.is_empty())
+    }
+
+    /// The files whose old content it writes under other names.
+    pub(crate) fn copied_files(&self) -> impl Iterator<Item = &Path> {
+        self.plan.steps.iter().filter(|_| !self.is_dry_run).filter_map(|step| match step {
+            undo::Step::Set { path, wanted, source: (source, _), .. }
+                if source != path && wanted.kind == Kind::File =>
+            {
+                Some(source.as_path())
+            }
+            _ => None,
+        })
+    }
+}
+
 pub(super) fn of(undo: &Undo<TargetPath>, scope: &Scope, facts: &mut Vec<Fact>) -> Result<Restoration, Failure> {
     let archive = Archive::new(scope);
     let changes = archive.changes(&undo.which)?;
@@ -65,10 +84,10 @@ fn add_facts(step: &undo::Step, scope: &Scope, facts: &mut Vec<Fact>) -> Result<
         undo::Step::Rename { from, to, kind, from_store } => {
             let inside = if *kind == Kind::Directory { paths_below(from, scope)? } else { Vec::new() };
             if !from_store {
-                put_back(FileFact {
-                    inside: inside.clone(),
-                    ..scope.file(Act::Remove, &Resolved::assumed(from, *kind))
-                });
+                // As any move does, it reads too.
+                for act in [Act::Remove, Act::Read] {
+                    put_back(FileFact { inside: inside.clone(), ..scope.file(act, &Resolved::assumed(from, *kind)) });
+                }
             }
             put_back(scope.arrival(&Resolved::assumed(to, Kind::Missing), *kind, inside));
         }

@@ -21,7 +21,7 @@ impl Prepared {
     pub(crate) fn stakes(&self, scope: &Scope, is_in_question: bool) -> Stakes {
         let mut stakes = Stakes::default();
         match &self.work {
-            Work::Undo(restoration) if !restoration.is_dry_run => {
+            Work::Undo(restoration) if restoration.counts() => {
                 stakes.is_undo = true;
                 restoration.plan.steps.iter().for_each(|step| add_undo_step(step, &mut stakes));
             }
@@ -34,6 +34,10 @@ impl Prepared {
             Work::Exec(..) | Work::Nothing => self.add_command(scope, is_in_question, &mut stakes),
             Work::Read(..) | Work::List(..) | Work::Grep(..) | Work::Find(..) | Work::Export { .. } => {}
             Work::Undo(_) | Work::After { .. } | Work::SessionStart => {}
+        }
+        for file in self.files().filter(|file| matches!(&file.git, Some(Ok(contents)) if contents.repository.is_some()))
+        {
+            stakes.named.entry(file.resolved.clone()).and_modify(|fate| fate.holds_work = true);
         }
         stakes
     }
@@ -48,7 +52,7 @@ impl Prepared {
         let erasing: Vec<_> = erasing.map(|fact| &fact.step).collect();
         let mut filled = Vec::new();
         for fact in &self.facts {
-            let About::File(FileFact { act, resolved: path, kind, .. }) = &fact.about else { continue };
+            let About::File(FileFact { act, requested, resolved: path, kind, .. }) = &fact.about else { continue };
             match (act, kind) {
                 (Act::Look | Act::Read | Act::Mode, _) => {}
                 (Act::Write | Act::Remove, Kind::File) if erasing.contains(&&fact.step) => {
@@ -56,19 +60,21 @@ impl Prepared {
                 }
                 (Act::Fill | Act::Edit, Kind::Directory) => filled.push(path),
                 (Act::Remove, _) => stakes.at(path).removed = true,
-                (Act::Edit, _) if !is_in_question && self.risks.additions.contains(path) => {
+                (Act::Edit, _) if !is_in_question && self.risks.only_adds_to(requested) => {
                     stakes.at(path).added_to = true
                 }
                 (Act::Write | Act::Edit | Act::Fill, _) => stakes.at(path).replaced = true,
                 (Act::Create, _) => stakes.at(path).created = true,
             }
         }
-        stakes.moves.extend(self.risks.moves.iter().map(|(to, from)| (from.clone(), to.clone())));
+        stakes.moves.clone_from(self.risks.moves());
         for (root, discard) in &self.risks.discards {
             stakes.swept.insert(root.clone());
+            if matches!(discard, Discard::Paths(_) | Discard::Commits { branch: None, .. }) {
+                stakes.indexes.insert(root.clone());
+            }
             match discard {
                 Discard::Paths(paths) => {
-                    stakes.indexes.insert(root.clone());
                     for path in paths {
                         let fate = stakes.at(&root.join(path).components().collect::<PathBuf>());
                         (fate.removed, fate.replaced) = (true, true);
@@ -91,10 +97,11 @@ impl Prepared {
     fn add_projects(&self, scope: &Scope, stakes: &mut Stakes) {
         scope.project.iter().for_each(|project| sweep(&project.root, stakes));
         let is_elsewhere =
-            |directory: &&PathBuf| scope.project.as_ref().is_none_or(|own| !directory.starts_with(&own.root));
-        let others = self.risks.directories.iter().filter(is_elsewhere).take(MOST_OTHER_PROJECTS);
+            |directory: &PathBuf| scope.project.as_ref().is_none_or(|own| !directory.starts_with(&own.root));
         let others =
-            others.filter_map(|directory| project_containing(&resolve_or_normalize(directory), &scope.dirs.home));
+            self.risks.directories.iter().map(|directory| resolve_or_normalize(directory)).filter(is_elsewhere);
+        let others =
+            others.take(MOST_OTHER_PROJECTS).filter_map(|directory| project_containing(&directory, &scope.dirs.home));
         // A directory without Git is taken for a project only by a command that has no other, as after `ssh`.
         for other in others.filter(|other| other.git_dir().is_some() || scope.project.is_none()) {
             sweep(&other.root, stakes);

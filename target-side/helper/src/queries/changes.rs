@@ -11,11 +11,7 @@ use hookgate_protocol::{
 use crate::audit::{mask, spell_time};
 use crate::keep::{MOST_LISTED, Occasion, Visit};
 use crate::scope::Scope;
-use crate::store::{Header, Item, RecordName, Shelf, Store};
-
-fn unreadable(error: io::Error) -> Failure {
-    Failure::io("cannot read what is kept for undo", error)
-}
+use crate::store::{Header, Item, RecordName, Shelf, Store, unreadable};
 
 pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) -> Result<Changes, Failure> {
     let mut warnings = match Visit::new(scope, &scope.cancel).settle(Occasion::Question) {
@@ -35,15 +31,18 @@ pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) ->
     }
     let touching = touching.iter().map(|path| scope.locate(path)).collect::<Result<Vec<_>, _>>()?;
     let (undone, reverting) = (undone(&records), reverting(&records));
-    let (mut changes, mut positions) = (Vec::<Change>::new(), HashMap::new());
+    let (mut changes, mut positions, mut touched) = (Vec::<Change>::new(), HashMap::new(), HashSet::new());
     for (name, header) in &records {
         let change = Change {
             undone: undone.contains(header.id.as_str()),
             reverts: reverting.contains(header.id.as_str()),
             ..describe(name, header, scope)
         };
-        if !which.admits(&change) || !touching.is_empty() && !touches(&store, name, &touching)? {
+        if !which.admits(&change) {
             continue;
+        }
+        if !touching.is_empty() && touches(&store, name, &touching)? {
+            touched.insert(&header.id);
         }
         match positions.get(&header.id).and_then(|&position| changes.get_mut::<usize>(position)) {
             Some(newer) => newer.absorb(change),
@@ -53,6 +52,7 @@ pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) ->
             }
         }
     }
+    changes.retain(|change| touching.is_empty() || touched.contains(&change.id));
     Ok(Changes { changes, warnings })
 }
 
@@ -84,7 +84,7 @@ fn describe(name: &RecordName, header: &Header, scope: &Scope) -> Change {
         Some(project) => (&header.project, &project.root),
         None => (&header.cwd, &scope.cwd),
     };
-    let is_part = header.count > 0 || !header.undoes.is_empty();
+    let is_part = header.count > 0 || !header.undoes.is_empty() && header.others.is_empty();
     Change {
         id: header.id.clone(),
         time: spell_time(jiff::Timestamp::from_microsecond(name.time).unwrap_or_default()),
@@ -97,6 +97,7 @@ fn describe(name: &RecordName, header: &Header, scope: &Scope) -> Change {
         paths: header.paths.iter().map(|path| scope.spell(path)).collect(),
         more_paths: header.count.saturating_sub(MOST_LISTED),
         incomplete: header.gap.is_some(),
+        unconfirmed: header.unconfirmed && is_part,
         undoes: header.undoes.clone(),
         in_project: own.as_deref() == Some(root) || header.paths.iter().any(|path| path.starts_with(root)),
         others: header.others.clone(),
@@ -126,9 +127,12 @@ pub(super) fn forget(id: &str, scope: &Scope) -> Result<bool, Failure> {
     names.retain(|name| name.id == id);
     let remove = || {
         let mut writer = store.writer(Visit::limits(scope), &scope.cancel)?;
-        names.iter().try_for_each(|name| writer.remove(Shelf::Changes, name))?;
-        // They may hold the same content.
-        writer.drop_precautions()
+        let records = names.iter().filter_map(|name| store.read::<Vec<Item>>(Shelf::Changes, name).ok());
+        let objects = records.flat_map(|(_, items)| items).filter_map(|item| item.object()).collect();
+        for (shelf, name) in names.iter().flat_map(|name| [(Shelf::Dormant, name), (Shelf::Changes, name)]) {
+            writer.remove(shelf, name)?;
+        }
+        writer.disown(objects)
     };
     if !names.is_empty() {
         remove().map_err(|error| Failure::io("cannot drop the change", error))?;
@@ -147,6 +151,9 @@ pub(super) fn link(link: &Link, scope: &Scope) -> Result<(), Failure> {
     }
     let visit = Visit::new(scope, &scope.cancel);
     let header = visit.header(&change_id(Some(&link.change))?, &link.op, link.command.as_deref().map(mask));
-    let linked = visit.link(&Header { others: link.others.clone(), ..header }, link.is_over);
+    let linked = visit.link(
+        &Header { others: link.others.clone(), undoes: link.undoes.clone(), partial: link.partial, ..header },
+        link.is_over,
+    );
     linked.map_err(|error| Failure::io("cannot note where the change lies", error))
 }

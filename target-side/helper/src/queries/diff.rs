@@ -11,7 +11,7 @@ use hookgate_shell::{Act, Resolved};
 
 use crate::hooks;
 use crate::scope::Scope;
-use crate::store::{Inspector, Item, State, is_as, open_file};
+use crate::store::{Inspector, Item, State, is_as, open_file, unreadable};
 use crate::undo::{Archive, Versions};
 use crate::wide::as_text;
 
@@ -29,7 +29,7 @@ pub(super) fn stream(which: &Selection, scope: &Scope, io: &mut Io) -> Result<()
         sent.map_err(|error| Failure::io("cannot pass on the diff", error))
     };
     items().rev().filter_map(|item| remark_on(item, scope)).try_for_each(&mut send)?;
-    let net = archive.net_effect(items()).map_err(|error| Failure::io("cannot read what is kept for undo", error))?;
+    let net = archive.net_effect(items()).map_err(unreadable)?;
     let mut changed: Vec<_> = net.iter().filter(|(_, versions)| !versions.before.is_same(&versions.after)).collect();
     changed.sort_by(|(one, _), (other, _)| one.0.cmp(&other.0));
     changed.into_iter().try_for_each(|(path, versions)| send(diff_of(path, versions, &archive, scope)))

@@ -13,6 +13,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use hookgate_config::Dirs;
+use hookgate_protocol::Failure;
 use hookgate_protocol::digest::sha256;
 use serde::de::DeserializeOwned;
 
@@ -40,6 +41,15 @@ fn names_in(directory: &Path) -> io::Result<Vec<String>> {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(Vec::new()),
         entries => entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect(),
     }
+}
+
+/// Whether the error says that a record or a listing is spoilt, rather than that it cannot be read just now.
+pub(crate) fn is_damage(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof)
+}
+
+pub(crate) fn unreadable(error: io::Error) -> Failure {
+    Failure::io("cannot read what is kept for undo", error)
 }
 
 impl Store {

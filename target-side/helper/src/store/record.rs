@@ -149,6 +149,8 @@ pub(crate) struct Header {
     pub(crate) undoes: Vec<String>,
     /// The undo took back only some of their paths, or wrote them elsewhere.
     pub(crate) partial: bool,
+    /// The event's end was not seen, so it may never have run.
+    pub(crate) unconfirmed: bool,
 }
 
 /// How things stood before an event.
@@ -218,6 +220,8 @@ pub(crate) struct Unsaved {
     pub(crate) reported: Option<u64>,
     /// The limit under which some files did not fit, or else nothing.
     pub(crate) limit: Option<u64>,
+    /// Something that Git does not ignore was not kept.
+    pub(crate) lacks_work: bool,
 }
 
 /// One thing that an event changed.
@@ -240,7 +244,7 @@ impl Item {
         }
     }
 
-    pub(super) fn object(&self) -> Option<Object> {
+    pub(crate) fn object(&self) -> Option<Object> {
         match self {
             Self::Path { before, .. } => Object::holding(before),
             Self::Move(_) => None,

@@ -1,14 +1,16 @@
 //! Dropping what is no longer needed, what has expired, and the oldest when room is short.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+
 use super::writer::Usage;
 use super::{Item, OBJECTS, Object, PROJECTS, Pending, RecordName, Shelf, Store, Sweep, Unsaved, Writer};
-use super::{names_in, on_disk};
+use super::{is_damage, names_in, on_disk};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
@@ -26,12 +28,25 @@ struct Referrer {
     objects: Vec<Object>,
     is_expired: bool,
     may_go: bool,
+    /// It is from before an event, and not yet a change.
+    is_precaution: bool,
 }
 
 /// An object's size, and how many refer to it.
 struct Counted {
     bytes: u64,
     referrers: usize,
+}
+
+/// All that tidying wants of an item, since a change can have very many.
+#[derive(Deserialize)]
+#[serde(from = "Item")]
+struct Needed(Option<Object>);
+
+impl From<Item> for Needed {
+    fn from(item: Item) -> Self {
+        Self(item.object())
+    }
 }
 
 fn size_of(path: &Path) -> u64 {
@@ -48,10 +63,7 @@ fn remove(path: &Path) -> io::Result<()> {
 
 /// What is damaged refers to nothing. Any other failure must not pass for that, or good objects would go.
 fn unless_damaged(objects: io::Result<Vec<Object>>) -> io::Result<Vec<Object>> {
-    use io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
-    objects.or_else(|error| {
-        if matches!(error.kind(), InvalidData | NotFound | UnexpectedEof) { Ok(Vec::new()) } else { Err(error) }
-    })
+    objects.or_else(|error| if is_damage(&error) { Ok(Vec::new()) } else { Err(error) })
 }
 
 impl Store {
@@ -85,20 +97,32 @@ impl Writer<'_> {
         }
     }
 
-    /// Drops the copies that were made only in case they were needed.
-    pub(crate) fn drop_precautions(&mut self) -> io::Result<()> {
-        for directory in [PROJECTS, Shelf::Dormant.directory()].map(|name| self.store.root.join(name)) {
-            names_in(&directory)?.iter().try_for_each(|name| remove(&directory.join(name)))?;
-        }
-        self.tidy(0)
+    /// Drops these objects, unless a change needs them. Sweeps hold them only in case they are needed.
+    pub(crate) fn disown(&mut self, objects: HashSet<Object>) -> io::Result<()> {
+        let projects = self.store.root.join(PROJECTS);
+        names_in(&projects)?.iter().try_for_each(|name| remove(&projects.join(name)))?;
+        self.tidy_without(0, &objects)
     }
 
     /// Also makes room for `wanted` bytes, unless that cannot succeed.
     pub(crate) fn tidy(&mut self, wanted: u64) -> io::Result<()> {
+        self.tidy_without(wanted, &HashSet::new())
+    }
+
+    fn tidy_without(&mut self, wanted: u64, disowned: &HashSet<Object>) -> io::Result<()> {
         let now = jiff::Timestamp::now().as_second();
         let mut referrers = self.referrers(now)?;
         referrers.sort_by_key(|referrer| (!referrer.is_expired, referrer.time));
+        for referrer in referrers.iter_mut().filter(|referrer| referrer.is_precaution) {
+            referrer.objects.retain(|object| !disowned.contains(object));
+        }
         let mut objects = self.store.objects()?;
+        // A tree's room is booked before it arrives.
+        let awaited =
+            referrers.iter().filter(|referrer| referrer.is_precaution).flat_map(|it| &it.objects).chain(&self.pinned);
+        for (tree, bytes) in awaited.filter_map(|object| Some((object, object.tree_size()?))) {
+            objects.entry(tree.clone()).or_insert(Counted { bytes, referrers: 0 });
+        }
         let mut refer = |object: &Object| {
             objects.get_mut(object).map_or(0, |found| {
                 found.referrers += 1;
@@ -158,6 +182,7 @@ impl Writer<'_> {
                     objects,
                     is_expired,
                     may_go,
+                    is_precaution: shelf != Shelf::Changes,
                 });
             }
         }
@@ -167,7 +192,14 @@ impl Writer<'_> {
             let time = written.mtime() * MICROSECONDS + written.mtime_nsec() / 1000;
             let unsaved: Option<Unsaved> = serde_json::from_slice(&fs::read(&path)?).ok();
             let objects = unsaved.map(|unsaved| listings.add(&unsaved.sweep)).into_iter().collect();
-            referrers.push(Referrer { path, time, objects, is_expired: written.mtime() < oldest, may_go: true });
+            referrers.push(Referrer {
+                path,
+                time,
+                objects,
+                is_expired: written.mtime() < oldest,
+                may_go: true,
+                is_precaution: true,
+            });
         }
         listings.pass_on(store, &mut referrers)?;
         Ok(referrers)
@@ -188,7 +220,7 @@ impl Listings {
 
     fn objects_of(&mut self, store: &Store, shelf: Shelf, name: &RecordName) -> io::Result<Vec<Object>> {
         if shelf == Shelf::Changes {
-            return Ok(store.read::<Vec<Item>>(shelf, name)?.1.iter().filter_map(Item::object).collect());
+            return Ok(store.read::<Vec<Needed>>(shelf, name)?.1.into_iter().filter_map(|needed| needed.0).collect());
         }
         let (_, pending): (_, Pending) = store.read(shelf, name)?;
         let mut objects: Vec<Object> =

@@ -16,7 +16,7 @@ pub(crate) use plan::{CHANGED_SINCE, Plan, Step};
 use crate::facts::git::Holdings;
 use crate::keep::entries_below;
 use crate::scope::Scope;
-use crate::store::{ContentId, Header, Holder, Item, Object, SavedPath, Shelf, State, Store, Tree};
+use crate::store::{ContentId, Header, Holder, Item, Object, SavedPath, Shelf, State, Store, Tree, unreadable};
 
 /// Why a file cannot be put back.
 const GONE: &str = "its old content is no longer kept";
@@ -50,7 +50,6 @@ impl<'a> Archive<'a> {
     /// The records of the selected changes, newest first.
     pub(crate) fn changes(&self, which: &Selection) -> Result<Vec<(Header, Vec<Item>)>, Failure> {
         let ids = if which.chosen.is_empty() { which.id.as_slice() } else { &which.chosen };
-        let unreadable = |error| Failure::io("cannot read what is kept for undo", error);
         let mut names = self.store.records(Shelf::Changes).map_err(unreadable)?;
         names.retain(|name| ids.contains(&name.id));
         if names.is_empty() {

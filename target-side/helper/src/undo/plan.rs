@@ -62,7 +62,9 @@ impl Archive<'_> {
     fn planner<'a>(&'a self, changes: &[(Header, Vec<Item>)], only: &'a [PathBuf]) -> Planner<'a> {
         let mut ids: Vec<String> = changes.iter().map(|(header, _)| header.id.clone()).collect();
         ids.dedup();
-        let plan = Plan { changes: ids, ..Plan::default() };
+        // Paths name only this host's part.
+        let is_partial = !only.is_empty() && changes.iter().any(|(header, _)| !header.others.is_empty());
+        let plan = Plan { changes: ids, is_partial, ..Plan::default() };
         Planner { archive: self, only, outlook: Outlook::default(), history: Vec::new(), plan }
     }
 

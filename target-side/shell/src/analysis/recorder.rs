@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use hookgate_protocol::{Event, RemotePart};
 
-use crate::effect::{Act, Concern, Effect, Report, Risks, Run, StepEffect};
+use crate::effect::{Act, Concern, Effect, Report, Run, StepEffect};
+use crate::risks::Risks;
 use crate::word::Word;
 
 /// Further parts for other hosts are judged by their text alone.

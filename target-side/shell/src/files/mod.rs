@@ -7,6 +7,7 @@ mod delivery;
 mod excludes;
 mod listing;
 mod removal;
+mod risks;
 mod uses;
 
 use std::io::{self, ErrorKind};

@@ -46,7 +46,6 @@ impl Files<'_, '_> {
         }
         let follow = if path.ends_with('/') || path.ends_with("/.") { Follow::Last } else { Follow::ParentsOnly };
         let Some(file) = self.resolve(Act::Remove, &path, follow) else { return };
-        self.analysis.recorder.risks().note_removal(&file.path);
         if file.kind != Kind::Missing || self.matters_though_missing(&file, removal) {
             self.record(Act::Remove, file, Extent::Removal { one_of_many });
             self.plan(&path, Made::Removed);

@@ -1,7 +1,7 @@
 //! Recording that a step reads, writes or replaces a path.
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hookgate_protocol::Kind;
 
@@ -154,6 +154,7 @@ impl Files<'_, '_> {
         }
         match &self.analysis.location {
             Location::Here => {
+                self.note_risk(act, path);
                 let (Context { fed, elevated, .. }, link_changes) =
                     (self.analysis.context, self.analysis.planned.link_changes());
                 return self.analysis.recorder.is_new_use(Use {
@@ -209,25 +210,6 @@ impl Files<'_, '_> {
             _ => self.record(act, Resolved::assumed(&on_disk, Kind::File), Extent::Itself),
         }
         None
-    }
-
-    /// Where a path leads, for a step that would really use it.
-    fn used_path(&self, word: &Word, follow: Follow) -> Option<PathBuf> {
-        let path = Some(self.absolute(word).without_final_slash())
-            .filter(|path| path.is_exact() && self.takes_effect(word))?;
-        Some(self.analysis.host.resolve(&self.on_disk(&path), follow).ok()?.path)
-    }
-
-    /// Notes that the removal of `from` takes it to `to`.
-    pub(crate) fn note_move(&mut self, from: &Word, to: &Word) {
-        let ends = self.used_path(to, Follow::ParentsOnly).zip(self.used_path(from, Follow::ParentsOnly));
-        self.analysis.recorder.risks().moves.extend(ends);
-    }
-
-    /// Notes that the edit of a file is not known to destroy anything.
-    pub(crate) fn note_addition(&mut self, word: &Word) {
-        let path = self.used_path(word, Follow::Last);
-        self.analysis.recorder.risks().additions.extend(path);
     }
 
     pub(super) fn record(&mut self, act: Act, file: Resolved, extent: Extent) {

@@ -193,3 +193,27 @@ both!(unprivileged an_agents_use_of_hookgate_is_one_change_of_its_session, |w| {
     w.bare(["undo", "--session"]).run().ok();
     assert!(w.exists("drafts/idea.txt"));
 });
+
+both!(unprivileged a_large_file_is_copied_only_if_a_move_or_an_append_is_not_all, |w| {
+    w.repo(&[]);
+    w.put("big", "a line\n".repeat(1_300_000));
+    let before = snapshot(w, ".");
+    agent_runs(w, "mv big moved");
+    w.run(["undo"]).ok();
+    assert!(store_size(w) < 1 << 20);
+    for command in ["mv big moved && echo x > moved", "false && mv big moved; rm big", "echo x >> big; sed -i 1d big"] {
+        agent_runs(w, command);
+        w.run(["undo"]).ok();
+        assert_as_before(w, ".", &before);
+    }
+});
+
+both!(unprivileged what_is_moved_out_of_a_build_directory_goes_back_there, |w| {
+    w.fixture();
+    let before = snapshot(w, ".");
+    for command in ["mv build/app.js app.js", "mv node_modules spare"] {
+        agent_runs(w, command);
+        w.run(["undo"]).ok();
+        assert_as_before(w, ".", &before);
+    }
+});

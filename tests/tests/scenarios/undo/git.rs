@@ -55,7 +55,40 @@ both!(unprivileged a_repository_that_is_removed_whole_comes_back_whole, |w| {
 
 both!(unprivileged a_checkout_is_no_loss_and_is_left_to_git, |w| {
     w.fixture();
-    w.sh("git branch old; echo new > src/new.py; git add src; git commit -qm New src");
+    w.sh("git branch old; echo new > src/new.py");
+    agent_runs(w, "git add src; git commit -qm New src");
     agent_runs(w, "git checkout -q old").prints("");
     assert_eq!(changes(w), [] as [Value; 0]);
+});
+
+both!(unprivileged a_repository_in_a_build_directory_is_not_taken_for_build_output, |w| {
+    w.fixture();
+    w.account_policy(AUTONOMOUS);
+    w.sh("cd build; git init -q; git add -A; git commit -qm Pages");
+    agent_runs(w, "rm -rf build");
+    w.run(["undo"]).ok();
+    w.git(["-C", "build", "log"]).says("Pages");
+});
+
+both!(unprivileged a_rewind_of_a_clean_tree_comes_back_with_its_index, |w| {
+    w.repo(&["a"]);
+    w.sh("echo more >> a; git commit -qam More");
+    agent_runs(w, "git reset --hard HEAD~1");
+    w.run(["undo"]).ok().says("refs/heads/main");
+    w.git(["status", "--porcelain"]).prints("");
+});
+
+both!(unprivileged the_loss_of_what_only_a_removed_repository_held_is_told, |w| {
+    w.repo(&[]);
+    w.sh("git init -q lib; cd lib; echo unpushed > a; git add a; git commit -qm A");
+    w.script("~/tidy", "rm -rf lib");
+    agent_runs(w, "~/tidy").says("lib/a").says("cannot restore");
+});
+
+both!(unprivileged a_worktree_that_is_removed_by_force_gives_its_work_back, |w| {
+    w.repo(&["a"]);
+    w.sh("git worktree add -q ../trial; echo mine > ../trial/new");
+    agent_runs(w, "git worktree remove --force ../trial");
+    w.run(["undo"]);
+    assert_eq!(w.text("~/trial/new"), "mine\n");
 });

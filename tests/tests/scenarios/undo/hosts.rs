@@ -78,3 +78,30 @@ fn half_of_a_change_is_not_undone_while_a_host_is_away() {
         assert!(w.exists("dir/a") && !w.controller.exists("fetched"));
     });
 }
+
+#[test]
+fn a_part_of_a_change_leaves_the_rest_to_be_undone() {
+    on_two_hosts(|w, _| {
+        ToolUse::new(w, "Bash", json!({"command": "rm dir/a; ssh box 'rm ~/proj/dir/a'"})).run();
+        w.bare(["undo", "--path", "dir/a"]).run().ok().says("on box is left out");
+        w.bare(["undo"]).run().ok();
+        assert!(w.exists("dir/a"));
+
+        w.bare(["move", "dir/a", &w.uri("moved")]).run().ok();
+        w.bare(["undo", "--path", &w.uri("moved")]).run().exits(1).says("undo it whole");
+        assert!(w.exists("moved"));
+    });
+}
+
+#[test]
+fn a_host_that_is_away_does_not_hold_up_what_is_none_of_its_business() {
+    on_two_hosts(|w, _| {
+        w.bare(["delete", "dir"]).run().ok();
+        w.bare(["delete", &w.uri("dir")]).run().ok();
+        w.bare(["undo"]).run().ok();
+        w.bare(["host", "disconnect"]).run().ok();
+        w.hosts[0].stop();
+        w.bare(["undo"]).run().ok();
+        assert!(w.controller.exists("dir/a"));
+    });
+}

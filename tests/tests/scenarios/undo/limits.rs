@@ -114,3 +114,38 @@ fn bad_settings_are_named() {
         w.run(["policy", "validate"]).exits(1).says("policy.toml:3");
     }
 }
+
+both!(unprivileged precautions_do_not_push_out_what_was_just_lost, |w| {
+    w.repo(&[]);
+    w.account_policy(SMALL_STORE);
+    w.put("dev.db", filler(0, 400));
+    w.put("lost", filler(1, 700));
+    agent_runs(w, "rm lost");
+    agent_runs(w, "./unknown");
+    w.run(["undo"]).ok();
+    assert!(w.exists("lost"));
+});
+
+both!(unprivileged renamed_trees_count_towards_the_limit, |w| {
+    w.repo(&[]);
+    w.account_policy(SMALL_STORE);
+    for number in 0..3 {
+        w.put(format!("{number}/file"), filler(number, 800));
+        w.run(["delete", &number.to_string()]).ok();
+        assert!(store_size(w) <= 1 << 20);
+    }
+    w.run(["undo"]).ok();
+    assert!(w.exists("2/file"));
+});
+
+both!(unprivileged shred_takes_nothing_from_a_call_beside_it, |w| {
+    w.repo(&[]);
+    w.sh("echo precious > a; echo secret > b");
+    let call = ToolUse::command(w, "rm a");
+    call.before();
+    ToolUse::command(w, "shred -u b").before().says("\"ask\"");
+    call.act();
+    call.after();
+    w.run(["undo"]).ok();
+    assert_eq!(w.text("a"), "precious\n");
+});

@@ -160,3 +160,32 @@ both!(unprivileged the_store_is_private_and_closed_to_agents, |w| {
     w.run(["changes", "--forget", &id]).ok();
     assert!(!store_holds(w, "precious") && changes(w).is_empty());
 });
+
+both!(unprivileged an_undo_that_can_do_nothing_is_not_passed_over, |w| {
+    w.repo(&[]);
+    w.put("a", "first");
+    w.write("older", "x").applied();
+    w.write("a", "second").applied();
+    w.put("a", "mine");
+    for _ in 0..2 {
+        w.run(["undo"]).exits(1).says("--to DIR");
+    }
+    w.run(["undo", "--to", "old"]).ok();
+    assert_eq!([w.text("a"), w.text("old/a"), w.text("older")], ["mine", "first", "x"]);
+});
+
+both!(unprivileged undo_carries_nothing_out_from_under_a_denial, |w| {
+    w.repo(&[]);
+    w.put("open/a", "x");
+    w.account_policy("[[rule]]\nid = 'vault'\npath = 'vault/**'\non = ['read']\ndecision = 'deny'");
+    w.run(["move", "open", "vault"]).ok();
+    w.put("vault/key", "x");
+    w.json(["undo"]).denies();
+    assert!(!w.exists("open"));
+
+    w.account_policy("[[hook]]\nid = 'no'\nevent = 'before-read'\nrun = 'exit 2'");
+    w.run(["delete", "vault/key"]).ok();
+    w.json(["undo", "--to", "out"]).denies();
+    w.json(["undo"]).applied();
+    assert!(!w.exists("out") && w.exists("vault/key"));
+});

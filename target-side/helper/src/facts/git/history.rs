@@ -34,6 +34,15 @@ fn failed(error: git2::Error) -> io::Error {
 }
 
 impl GitPart {
+    /// As Git's directory names it.
+    pub(crate) fn file(&self) -> &str {
+        match self {
+            Self::Reference(name) => name,
+            Self::Index => "index",
+            Self::Stashes => STASH,
+        }
+    }
+
     /// As messages name it.
     pub(crate) fn name(&self) -> String {
         match self {

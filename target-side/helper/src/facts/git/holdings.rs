@@ -28,8 +28,10 @@ struct Known {
     /// Whether a file may differ from its blob although Git calls it unchanged.
     has_filters: OnceLock<bool>,
     /// The last commit's files in the directory that was last asked about.
-    committed: Mutex<Option<(PathBuf, HashMap<Vec<u8>, Oid>)>>,
+    committed: Mutex<Option<(PathBuf, BlobsByName)>>,
 }
+
+type BlobsByName = HashMap<Vec<u8>, Oid>;
 
 impl<'a> Holdings<'a> {
     pub(crate) fn new(cache: &'a Repositories, home: &'a Path) -> Self {
@@ -131,6 +133,26 @@ impl<'a> Holdings<'a> {
         look_up().is_some_and(|committed| committed.as_bytes() == id)
     }
 
+    /// The same for any commit.
+    pub(crate) fn has_in_commit(&self, commit: &str, path: &Path, id: &[u8; 20]) -> bool {
+        let look_up = || {
+            let known = self.around(path)?;
+            let tree = |git: &Repository| {
+                Some(
+                    git.find_commit(Oid::from_str(commit).ok()?)
+                        .ok()?
+                        .tree()
+                        .ok()?
+                        .get_path(known.relative(path)?)
+                        .ok()?
+                        .id(),
+                )
+            };
+            self.with_repository(&known, tree)
+        };
+        look_up().is_some_and(|committed| committed.as_bytes() == id)
+    }
+
     /// Whether the repository around `path` has this content at all, as in a stash.
     pub(crate) fn has_blob(&self, path: &Path, id: &[u8; 20]) -> bool {
         let exists = |git: &Repository| Some(git.odb().ok()?.exists(Oid::from_bytes(id).ok()?));
@@ -149,7 +171,7 @@ impl Known {
     }
 }
 
-fn committed_in(git: &Repository, directory: &Path) -> Option<HashMap<Vec<u8>, Oid>> {
+fn committed_in(git: &Repository, directory: &Path) -> Option<BlobsByName> {
     let mut tree = head::tree(git).ok()??;
     if !directory.as_os_str().is_empty() {
         tree = git.find_tree(tree.get_path(directory).ok()?.id()).ok()?;

@@ -7,10 +7,11 @@ use hookgate_protocol::text::{count, show_path};
 use super::invocation::Worktree;
 use super::pathspecs::Pathspecs;
 use super::{Git, history};
-use crate::effect::{Act, Discard};
+use crate::effect::Act;
 use crate::files::Excludes;
 use crate::host::Change;
 use crate::programs::Effects;
+use crate::risks::Discard;
 use crate::word::{Unknown, Word};
 
 const MOST_NAMED: usize = 3;

@@ -6,9 +6,9 @@ use hookgate_protocol::text::count;
 
 use super::invocation::Worktree;
 use super::{Git, REPOSITORY_WORK};
-use crate::effect::Discard;
 use crate::host::Repository;
 use crate::programs::Effects;
+use crate::risks::Discard;
 use crate::word::Word;
 
 pub(super) fn branch(git: &Git, effects: &mut Effects) {

@@ -8,11 +8,11 @@ use hookgate_protocol::Kind;
 use super::queries::only_looks;
 use crate::analysis::PlannedRepository;
 use crate::arguments::Arguments;
-use crate::effect::Discard;
 use crate::files::Files;
 use crate::host::{Follow, Host, Repository};
 use crate::programs::effects::Launch;
 use crate::programs::{Call, Effects};
+use crate::risks::Discard;
 use crate::word::Word;
 
 const LONGEST_DIRECTORY: usize = 4096;
