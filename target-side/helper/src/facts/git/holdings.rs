@@ -113,7 +113,7 @@ impl<'a> Holdings<'a> {
         (is_as_indexed && now.changed < written.as_ref()?.modified).then_some(())?;
         self.with_repository(&known, |git| {
             let blob_size = || Some(git.odb().ok()?.read_header(Oid::from_bytes(&indexed.id).ok()?).ok()?.0 as u64);
-            let has_filters = *known.has_filters.get_or_init(|| may_filter(git, index));
+            let has_filters = *known.has_filters.get_or_init(|| may_filter(git, index, self.home));
             (!has_filters || blob_size() == Some(now.size)).then_some(indexed.id)
         })
     }
@@ -180,11 +180,12 @@ fn committed_in(git: &Repository, directory: &Path) -> Option<BlobsByName> {
 }
 
 /// Line ends and filters such as LFS come from attributes or from `core.autocrlf`.
-fn may_filter(git: &Repository, index: &Index) -> bool {
-    let converts = || git.config().ok().map(|config| config.get_entry("core.autocrlf").is_ok());
-    let is_given = |name| !matches!(git.get_attr(Path::new("any"), name, Default::default()), Ok(None));
+fn may_filter(git: &Repository, index: &Index, home: &Path) -> bool {
+    let is_set = |key| git.config().map_or(true, |config| config.get_entry(key).is_ok());
+    // Asking git2 for an attribute would have it load the whole index.
+    let settings = std::env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+    let shared = [git.commondir().join("info/attributes"), settings.join("git/attributes"), "/etc/gitattributes".into()];
     index.has_name(".gitattributes")
-        || git.commondir().join("info/attributes").exists()
-        || converts() != Some(false)
-        || ["text", "eol", "filter"].into_iter().any(is_given)
+        || shared.into_iter().chain(git.workdir().map(|root| root.join(".gitattributes"))).any(|file| file.exists())
+        || ["core.autocrlf", "core.attributesFile"].into_iter().any(is_set)
 }
