@@ -1,4 +1,4 @@
-//! Indexes the program tables and built-in rules by program name.
+//! Indexes the tables of programs, calls and built-in rules by name.
 //!
 //! A hook is a process of about two milliseconds, which parsing all of that TOML would add to on every call.
 
@@ -18,9 +18,12 @@ fn programs_in(pattern: &str) -> impl Iterator<Item = &str> {
     first_word.trim_start_matches('{').trim_end_matches('}').split(',')
 }
 
-/// Writes `NAME` (each entry as JSON) and `NAME_BY_NAME` (program name to entry, sorted).
-fn index(out: &mut String, name: &str, folder: &str, table: &str, key: &str) -> Result<(), Box<dyn Error>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+/// Writes `NAME` (each entry as JSON) and `NAME_BY_NAME` (name to entry, sorted), from a file or a folder.
+fn index(out: &mut String, name: &str, source: &str, table: &str, key: &str) -> Result<(), Box<dyn Error>> {
+    let mut files = match source.ends_with(".toml") {
+        true => vec![source.into()],
+        false => fs::read_dir(source)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?,
+    };
     files.sort();
     let (mut entries, mut by_name) = (Vec::new(), Vec::new());
     for file in files {
@@ -44,5 +47,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut out = String::new();
     index(&mut out, "PROGRAMS", "data/programs", "program", "names")?;
     index(&mut out, "RULES", "data/rules", "rule", "commands")?;
+    index(&mut out, "PYTHON", "data/calls/python.toml", "call", "names")?;
+    index(&mut out, "JAVASCRIPT", "data/calls/javascript.toml", "call", "names")?;
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("index.rs"), out)?)
 }

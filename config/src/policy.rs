@@ -91,6 +91,7 @@ pub struct Policy {
     pub temporary_replaced_by: Option<Source>,
     pub command_default: Sourced<Decision>,
     pub protected_branches: Sourced<Vec<String>>,
+    pub disposable_worktrees: Sourced<bool>,
     pub rules: Vec<Sourced<Rule>>,
     pub pi_tools: Option<Sourced<PiTools>>,
 }
@@ -134,6 +135,7 @@ impl Policy {
             protected_branches: built_in(
                 ["main", "master", "develop", "staging", "production"].map(String::from).into(),
             ),
+            disposable_worktrees: built_in(false),
             rules: Vec::new(),
             pi_tools: None,
             preset,
@@ -165,6 +167,9 @@ impl Policy {
         }
         if let Some(branches) = &file.commands.protected_branches {
             self.protected_branches = stated(statement, branches.clone());
+        }
+        if let Some(are_disposable) = file.commands.disposable_worktrees {
+            self.disposable_worktrees = stated(statement, are_disposable);
         }
         self.rules.retain(|old| file.rules.iter().all(|new| new.id != old.value.id));
         self.rules.extend(file.rules.iter().map(|rule| stated(statement, rule.clone())));

@@ -104,6 +104,8 @@ pub struct Commands {
     pub default: Option<Decision>,
     /// A push that would reach one of these asks. Globs are accepted.
     pub protected_branches: Option<Vec<String>>,
+    /// Git may discard uncommitted work in a linked worktree without a question.
+    pub disposable_worktrees: Option<bool>,
 }
 
 /// A decision for the commands or the paths that match. State one of `command` and `path`.

@@ -32,7 +32,7 @@ fn frame(bytes: &[u8]) {
 fn command(command: &str) {
     let project = Some(TargetPath::in_home("proj"));
     let whole = Event::Exec(Exec { command: command.into(), ..Exec::default() });
-    for event in [whole, Event::Part(Part::Estimate { host: "box".into(), command: command.into() })] {
+    for event in [whole, Event::Part(Part::Estimate { host: "box".into(), command: command.into(), from_script: false })] {
         let context = Context { project: project.clone(), ..Context::default() };
         let _ = HELPER.judge(Judge::new(event, context, Then::Stop), &mut Io::quiet(Cancel::default()));
     }

@@ -10,7 +10,7 @@ use hookgate_config::Decision;
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
-    Cancel, Code, Event, Failure, FollowUp, HostOrController, Judgement, Part, RemotePart, TargetPath, Then, Verdict,
+    Cancel, Code, Failure, FollowUp, HostOrController, Judgement, RemotePart, TargetPath, Then, Verdict,
 };
 
 use super::Gateway;
@@ -150,6 +150,7 @@ impl<'a> RemoteParts<'a> {
         if judgement.change.is_some() || judgement.verdict.decision == Decision::Ask {
             answers.keeper = Some(owner.host());
         }
+        part.explain(&mut judgement.verdict);
         let follow_up = judgement.follow_up.take();
         answers.add(owner, judgement);
         Ok(if let Some(FollowUp::RemoteParts(onward)) = follow_up { onward } else { Vec::new() })
@@ -158,10 +159,10 @@ impl<'a> RemoteParts<'a> {
     /// Judges the part on this machine, with a note that says `why`.
     fn estimate(&self, part: &RemotePart, why: String, answers: &mut Answers) -> Result<(), Failure> {
         let here = Owner::default();
-        let event = Event::Part(Part::Estimate { host: part.host.clone(), command: part.as_command() });
-        let mut request = here.request_part(event, self.context, self.then);
+        let mut request = here.request_part(part.estimate(), self.context, self.then);
         request.context.tool = None;
         let mut judgement = self.gateway.judge_quietly(&here, request, self.cancel)?;
+        part.explain(&mut judgement.verdict);
         judgement.verdict.notes.push(why);
         answers.add(&here, judgement);
         Ok(())

@@ -32,6 +32,7 @@ impl<'a> Check<'a> {
         let if_protected = Slot { internal, protected: true, access: access_of(file.act) };
         let protection =
             if self.only_uses_names(file, if_protected) { None } else { self.protection(requested, resolved) };
+        let protection = protection.filter(|pattern| !self.only_creates(file, pattern, if_protected));
         let slot = Slot { protected: protection.is_some(), ..if_protected };
         let Sourced { value: decision, mut source } = self.decision_in(slot, file, resolved);
         // Whoever named the pattern is behind the verdict, where nobody stated the slot.
@@ -64,6 +65,18 @@ impl<'a> Check<'a> {
         let leaves_content_alone = file.act == Act::Look || file.act == Act::Create && is_directory;
         let listing_is_governed = || is_directory && self.policy().access(if_protected).source.is_stated();
         leaves_content_alone && self.policy().preset.value != Preset::Lockdown && !listing_is_governed()
+    }
+
+    /// A new file with a secret's name loses and shows nothing. In a hidden directory such as `~/.ssh` it may grant access.
+    fn only_creates(&self, file: &FileFact, pattern: &Sourced<Pattern>, if_protected: Slot) -> bool {
+        let is_new = file.kind == Kind::Missing && matches!(file.act, Act::Write | Act::Edit | Act::Create);
+        let is_stated = pattern.source.is_stated() || self.policy().access(if_protected).source.is_stated();
+        let in_hidden =
+            || file.resolved.parent().into_iter().flatten().any(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_workplace = if_protected.internal
+            || self.is_temporary(file)
+            || !in_hidden() && file.resolved.starts_with(self.criteria.home);
+        is_new && is_workplace && !is_stated && self.policy().preset.value.allows_harmless()
     }
 
     /// A stated slot holds to the letter. The presets' own slots bend where nothing can be lost.

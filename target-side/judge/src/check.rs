@@ -20,7 +20,9 @@ pub(crate) struct Check<'a> {
     pub(crate) position: usize,
     /// False when only the objections are wanted.
     pub(crate) explains_allow: bool,
-    step: Option<&'a str>,
+    /// `None` unless the fact comes from a command.
+    pub(crate) step: Option<&'a str>,
+    hint: Option<&'a str>,
     /// The findings that are being made are only about a loss that undo can keep.
     is_about_loss: bool,
     /// The fact is about a path that undo puts back.
@@ -39,6 +41,7 @@ pub(crate) fn rule_on(facts: &[Fact], criteria: Criteria, explains_allow: bool) 
                 position,
                 explains_allow,
                 step: step.as_deref(),
+                hint: if let About::File(file) = about { file.hint } else { None },
                 is_about_loss: false,
                 puts_back: matches!(about, About::File(file) if file.put_back),
                 ruling: &mut ruling,
@@ -113,6 +116,9 @@ impl<'a> Check<'a> {
             Preset::Autonomous => Keeping::Answers,
             Preset::Balanced | Preset::Lockdown | Preset::ReadOnly => Keeping::Covers,
         };
+        if let Some(hint) = self.hint.filter(|_| decision > Decision::Allow) {
+            reason += &format!("; {hint}");
+        }
         if let Some(step) = self.step.filter(|_| decision > Decision::Allow) {
             reason += &format!(" (step: {})", one_line(&shorten(step, LONGEST_STEP)));
         }

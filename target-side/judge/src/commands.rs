@@ -38,7 +38,9 @@ impl Check<'_> {
             self.hijacked(hijacker);
         }
         if !is_allowed_by_rule && !run.transparent {
-            self.by_default(run);
+            if !run.in_script {
+                self.by_default(run);
+            }
             self.concerns(run);
         }
     }
@@ -95,7 +97,9 @@ impl Check<'_> {
     }
 
     fn concerns(&mut self, run: &Run) {
-        for Concern { rule, reason, keepable } in &run.concerns {
+        let is_disposable = self.policy().disposable_worktrees.value;
+        let concerns = run.concerns.iter().filter(|concern| !(is_disposable && concern.in_linked_worktree));
+        for Concern { rule, reason, keepable, .. } in concerns {
             self.about_loss(*keepable, |check| check.say(Ask, rule, &Source::BuiltIn, reason));
         }
         let Sourced { value: protected, source } = &self.policy().protected_branches;

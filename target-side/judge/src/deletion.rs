@@ -76,6 +76,11 @@ impl Check<'_> {
         let (rule, what, advice) = if let Some(what) = root_in(file, criteria) {
             ("delete.root", what, "remove the things inside it that you mean, by name")
         } else if criteria.git_control().any(|control| control.starts_with(path) || path.starts_with(control)) {
+            if self.step.is_some() && file.kind != Kind::Directory && path.extension().is_some_and(|it| it == "lock") {
+                let what = "is one of Git's lock files; remove it only if no git is running";
+                return self
+                    .find(Ask, "delete.git-lock", &Source::BuiltIn, || format!("{} {what}", criteria.place(path)));
+            }
             let what = "belongs to Git's control data, which holds the project's history";
             ("delete.git-control", what.into(), "use git commands instead")
         } else {

@@ -72,6 +72,8 @@ pub struct FileFact {
     pub replaced: bool,
     /// Undo would make the path what it was before.
     pub put_back: bool,
+    /// How to write the step, if it seems that another path was meant.
+    pub hint: Option<&'static str>,
 }
 
 impl FileFact {
@@ -91,6 +93,7 @@ impl FileFact {
             mount_point: file.is_mount_point,
             replaced: false,
             put_back: false,
+            hint: None,
         }
     }
 

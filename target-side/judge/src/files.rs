@@ -171,7 +171,9 @@ impl<'a> Check<'a> {
 
     fn git_control(&mut self, file: &FileFact) {
         let criteria = self.criteria;
-        if !criteria.is_git_control(&file.resolved) && !file.resolved.iter().any(|name| name == ".git") {
+        let is_scratch = self.is_temporary(file) && !criteria.host.enforced;
+        let is_in_other_repository = file.resolved.iter().any(|name| name == ".git") && !is_scratch;
+        if !criteria.is_git_control(&file.resolved) && !is_in_other_repository {
             return;
         }
         let reason =

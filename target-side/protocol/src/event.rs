@@ -83,7 +83,12 @@ pub enum Part {
     /// What `scp` or `rsync` would put on this host. Only ever judged.
     Receive(Delivery),
     /// A command for a host that cannot be asked, judged by its text alone.
-    Estimate { host: String, command: String },
+    Estimate {
+        host: String,
+        command: String,
+        #[serde(default, rename = "fromScript", skip_serializing_if = "crate::is_default")]
+        from_script: bool,
+    },
 }
 
 /// A shell command to judge or run.
@@ -104,6 +109,9 @@ pub struct Exec {
     /// `command` and `stdin` spell unknown parts and odd bytes with reserved characters, as in a remote part.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub escaped: bool,
+    /// It is a remote part that a script sends, so only a definite harm counts. Used for judging only.
+    #[serde(rename = "fromScript", skip_serializing_if = "crate::is_default")]
+    pub from_script: bool,
 }
 
 /// Which part of a file to read, by lines or by bytes. The default is all of it.

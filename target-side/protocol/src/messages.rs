@@ -334,9 +334,28 @@ pub struct RemotePart {
     pub redirected: bool,
     /// An [`Event::Exec`], or a [`Part::Receive`].
     pub event: Event<TargetPath>,
+    /// A script sends it, so only a definite harm counts.
+    #[serde(default, rename = "fromScript", skip_serializing_if = "crate::is_default")]
+    pub from_script: bool,
+    /// What to add to the reason if it is stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 impl RemotePart {
+    /// The event that judges it by its text alone.
+    pub fn estimate(&self) -> Event<TargetPath> {
+        let (host, command) = (self.host.clone(), self.as_command());
+        Event::Part(Part::Estimate { host, command, from_script: self.from_script })
+    }
+
+    /// Adds the hint to a verdict on it that objects.
+    pub fn explain(&self, verdict: &mut Verdict) {
+        if let Some(hint) = self.hint.as_ref().filter(|_| verdict.decision > Decision::Allow) {
+            verdict.reason = format!("{}; {}", verdict.reason, crate::text::one_line(hint));
+        }
+    }
+
     /// The part as shell text, for judging without the host.
     pub fn as_command(&self) -> String {
         match &self.event {

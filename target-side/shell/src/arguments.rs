@@ -94,7 +94,9 @@ impl Arguments {
             if takes_value(program, &name) {
                 return self.add(&name, attached().or_else(|| later.next().cloned()));
             } else if listed(&program.attached, &name) {
-                return self.add(&name, attached());
+                let is_suffix = |next: &&Word| next.is_empty() || next.starts_with('.') && !next.contains('/');
+                let apart = later.as_slice().first().filter(is_suffix).filter(|_| listed(&program.suffixed, &name));
+                return self.add(&name, attached().or_else(|| apart.and_then(|_| later.next().cloned())));
             }
             self.add(&name, None);
         }

@@ -7,7 +7,7 @@ use hookgate_protocol::{Kind, RemotePart};
 
 use crate::host::Resolved;
 use crate::risks::Risks;
-use crate::word::Word;
+use crate::run::{Concern, Run};
 
 /// Everything that a command would do.
 #[derive(Debug, Default)]
@@ -38,29 +38,6 @@ pub enum Effect {
     Run(Run),
     /// It does something that cannot be worked out.
     Doubt(Concern),
-}
-
-/// A built-in reason to ask.
-#[derive(Debug)]
-pub struct Concern {
-    /// The rule that the verdict names.
-    pub rule: &'static str,
-    /// For the person who is asked.
-    pub reason: String,
-    /// All that is at stake is a [`crate::Discard`], which undo can keep.
-    pub keepable: bool,
-}
-
-impl Concern {
-    /// One about something that undo cannot keep.
-    pub fn new(rule: &'static str, reason: impl Into<String>) -> Self {
-        Self { rule, reason: reason.into(), keepable: false }
-    }
-
-    /// The rule for a shell that would run whatever arrives on its stdin.
-    pub const SHELL_FROM_STDIN: &str = "shell.stdin";
-    /// The rule for a path that cannot be examined.
-    pub const UNEXAMINED_PATH: &str = "shell.path";
 }
 
 /// What is done to a path.
@@ -100,6 +77,8 @@ pub struct FileEffect {
     pub file: Resolved,
     /// How far it goes.
     pub extent: Extent,
+    /// How to write the step, if it seems that another path was meant.
+    pub hint: Option<&'static str>,
 }
 
 /// How far an act goes beyond the path itself.
@@ -125,36 +104,4 @@ pub enum Extent {
         /// The paths that it brings, relative.
         inside: Vec<PathBuf>,
     },
-}
-
-/// One program that a command would run.
-#[derive(Debug, Default)]
-pub struct Run {
-    /// Its name and arguments.
-    pub argv: Vec<Word>,
-    /// The same command as written with `sudo` in front, so that rules may name either.
-    pub elevated: Vec<Word>,
-    /// The same command with its project runner in front, as in `uv run pytest`.
-    pub runner: Vec<Word>,
-    /// It changes nothing, except through the paths that are reported.
-    pub look_only: bool,
-    /// A wrapper or shell builtin that needs no rule of its own on an allow-list.
-    pub transparent: bool,
-    /// A variable or option that could make even a listed program run something else.
-    pub hijacked_by: Option<String>,
-    /// Reasons to ask, which an `allow` rule on the command lifts.
-    pub concerns: Vec<Concern>,
-    /// Branches that a push would reach.
-    pub pushes: Vec<Word>,
-    /// A use of hookgate that is reserved for people.
-    pub reserved: bool,
-    /// What it removes or overwrites is meant to be gone for good.
-    pub erases: bool,
-}
-
-impl Run {
-    /// Its name as written, for a reason.
-    pub fn program(&self) -> String {
-        self.argv.first().map(Word::shown).unwrap_or_default()
-    }
 }

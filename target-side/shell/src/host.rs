@@ -6,7 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hookgate_config::Rebuildable;
 use hookgate_protocol::Kind;
+
+use crate::run::Run;
 
 /// A host, seen read-only. Every path is absolute.
 pub trait Host {
@@ -22,12 +25,14 @@ pub trait Host {
     fn entries(&self, directory: &Path) -> io::Result<Listing<'_, (OsString, Kind)>>;
     /// The paths below a directory, relative to it, less those that a search such as `fd` would pass over.
     fn search(&self, directory: &Path, skip: Skip) -> Listing<'_, (PathBuf, Kind)>;
-    /// The text of a small file, if it can be read.
-    fn read_text(&self, path: &Path) -> Option<String>;
+    /// The start of a regular file. `None` for anything else, and for what the caller may not simply read.
+    fn read_start(&self, path: &Path, most: u64) -> io::Result<Option<Vec<u8>>>;
     /// The Git repository whose worktree starts at `root`.
     fn repository(&self, root: &Path) -> Box<dyn Repository + '_>;
     /// Whether the host's settings put a path in a class.
     fn is(&self, class: PathClass, path: &Path) -> bool;
+    /// Whether the host's settings permit a command by name, which vouches for any script that it runs.
+    fn permits(&self, run: &Run) -> bool;
     /// Whether an error tells what the command would find too, as "no such file" does. Any other is a failed lookup.
     fn is_answer(&self, error: &io::Error) -> bool;
     /// The caller no longer waits for the answer.
@@ -51,11 +56,17 @@ pub trait Repository {
     fn config(&self, key: &str) -> Result<Vec<String>, String>;
     /// Whether `name` is a revision.
     fn has_ref(&self, name: &str) -> Result<bool, String>;
-    /// Whether `branch` has commits that no other branch, remote branch or tag reaches.
-    fn is_unmerged(&self, branch: &str) -> Result<bool, String>;
+    /// Whether a ref has work that no other has, not even squashed. Those in `going` do not count. All names are full.
+    fn is_unmerged(&self, reference: &str, going: &[String]) -> Result<bool, String>;
     /// How many commits only `branch` reaches, by default the current one, and `target` does not.
     /// With no target, the most that any could lose.
     fn commits_lost_by_reset(&self, branch: Option<&str>, target: Option<&str>) -> Result<usize, String>;
+    /// The untracked and ignored files that a checkout of `revision` would write something else over.
+    fn in_the_way_of(&self, revision: &str) -> Result<Vec<Change>, String>;
+    /// Each submodule's path from the root, with the commit that the index has for it, if that is known.
+    fn submodules(&self) -> Result<Vec<(PathBuf, Option<String>)>, String>;
+    /// The roots of the linked worktrees.
+    fn linked_worktrees(&self) -> Result<Vec<PathBuf>, String>;
 }
 
 /// Where a command starts, and how closely it is to be followed.
@@ -69,6 +80,10 @@ pub struct Surroundings {
     pub project: Option<PathBuf>,
     /// Variables that the caller adds to the host's own.
     pub variables: BTreeMap<String, String>,
+    /// The account's own shell will run it, and not bash.
+    pub in_account_shell: bool,
+    /// It comes from a script on another host.
+    pub from_script: bool,
     /// What the verdict will depend on.
     pub scrutiny: Scrutiny,
 }
@@ -163,7 +178,7 @@ pub enum PathClass {
 }
 
 /// One path that Git reports as differing from the last commit.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Change {
     /// Relative to the root.
     pub path: PathBuf,
@@ -173,8 +188,20 @@ pub struct Change {
     pub staged: bool,
     /// The file differs from the index.
     pub edited: bool,
+    /// The edit is a conflict that has not been settled.
+    pub conflicted: bool,
+    /// Git has been told to assume that it is unchanged, so no stash or commit takes the edit.
+    pub hidden: bool,
     /// Git neither tracks nor ignores it.
     pub untracked: bool,
     /// Git ignores it.
     pub ignored: bool,
+}
+
+impl Change {
+    /// Whether a tool could make it again, going by its name and by those of the directories above it.
+    pub(crate) fn is_rebuildable(&self) -> bool {
+        let least = if self.ignored { Rebuildable::IfIgnored } else { Rebuildable::ByName };
+        self.path.iter().any(|name| Rebuildable::of(name.as_encoded_bytes()) >= Some(least))
+    }
 }

@@ -20,6 +20,7 @@ mod pattern;
 mod programs;
 mod risks;
 mod rules;
+mod run;
 mod state;
 mod syntax;
 #[cfg(test)]
@@ -30,12 +31,13 @@ mod word;
 use analysis::{Analysis, CheckedHost, Location};
 use files::{Delivery, Files};
 
-pub use effect::{Act, Concern, Effect, Extent, FileEffect, Report, Run, StepEffect};
+pub use effect::{Act, Effect, Extent, FileEffect, Report, StepEffect};
 pub use host::{
     Change, FileId, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Skip, Surroundings,
 };
 pub use pattern::wildcard_match;
 pub use risks::{Discard, Risks};
+pub use run::{Concern, Run};
 pub use word::{Word, normalize};
 
 /// What a command would do on `host`. `stdin` is the text that it will be given, if that is known.

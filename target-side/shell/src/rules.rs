@@ -5,8 +5,8 @@
 use hookgate_config::commands::{self, BuiltInRule};
 
 use crate::arguments::{Arguments, is_option, takes_value};
-use crate::effect::Run;
 use crate::pattern::wildcard_match;
+use crate::run::Run;
 use crate::word::{Word, listed};
 
 const SYSTEM_DIRECTORIES: &str = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin";
@@ -16,8 +16,20 @@ pub(crate) fn is_installed(program: &Word) -> bool {
     !program.contains('/') || program.parent().is_one_of(SYSTEM_DIRECTORIES)
 }
 
+/// Whether a table or a built-in rule has the program of this name.
+pub(crate) fn is_known(name: &str) -> bool {
+    commands::program(family(name)).is_some() || commands::rules_for(family(name)).next().is_some()
+}
+
+/// Beside BSD's programs, GNU's are installed as `grm` and so on.
+pub(crate) fn without_gnu_prefix(name: &str) -> &str {
+    let is_gnu = |bare: &&str| commands::program(bare).is_some_and(|program| program.gnu);
+    name.strip_prefix('g').filter(is_gnu).filter(|_| commands::program(name).is_none()).unwrap_or(name)
+}
+
 /// A program's name without its version, as in `python3.12` or `rimraf@5`.
 pub(crate) fn family(name: &str) -> &str {
+    let name = without_gnu_prefix(name);
     let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     if listed("python php ruby perl node pip", bare) { bare } else { name.split('@').next().unwrap_or(name) }
 }
@@ -181,7 +193,7 @@ pub(crate) fn built_in_matches(rule: &BuiltInRule, argv: &[Word], settings: impl
     let name = base_name.lossy();
     // Most of a rule's patterns are for other programs, or name subcommands that are not here.
     let could_match = |pattern: &&String| {
-        let mut wanted = pattern.split(' ').filter(|wanted| *wanted != "*" && !wants_option(wanted));
+        let mut wanted = pattern_words(pattern).into_iter().filter(|wanted| *wanted != "*" && !wants_option(wanted));
         wanted.next().is_some_and(|names| names.contains(family(&name)))
             && wanted.all(|wanted| argv.iter().any(|word| fits(wanted, word)))
     };

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use crate::syntax::Script;
+use crate::syntax::{Dialect, Script};
 use crate::word::{Position, Reader, Unit, Unknown, Word};
 
 /// More states than this are merged, and whatever they disagree on becomes unknown.
@@ -17,6 +18,8 @@ pub(crate) struct State {
     pub(crate) variables: Rc<BTreeMap<String, Variable>>,
     /// From `$0` on.
     pub(crate) positional: Rc<Vec<Word>>,
+    /// How many options `getopts` has taken from them.
+    pub(crate) options_taken: usize,
     pub(crate) functions: Rc<BTreeMap<Word, Function>>,
     /// The values that `local` has hidden.
     pub(crate) shadowed: Vec<(String, Option<Variable>)>,
@@ -39,11 +42,15 @@ pub(crate) struct Variable {
 
 /// A function's body. Two are equal when they come from the same definition.
 #[derive(Clone)]
-pub(crate) struct Function(pub(crate) Rc<Script>);
+pub(crate) struct Function {
+    pub(crate) body: Rc<Script>,
+    /// The script that defines it, as reasons name it.
+    pub(crate) script: Option<Arc<str>>,
+}
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
+        Rc::ptr_eq(&self.body, &other.body)
     }
 }
 
@@ -78,6 +85,7 @@ impl Input {
 /// The options of `set` and `shopt` that change what a command does.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Options {
+    pub(crate) dialect: Dialect,
     pub(crate) exit_on_error: bool,
     pub(crate) exit_on_unset: bool,
     pub(crate) export_all: bool,
@@ -85,8 +93,18 @@ pub(crate) struct Options {
     pub(crate) dot_glob: bool,
     pub(crate) null_glob: bool,
     pub(crate) glob_star: bool,
+    /// zsh's `^` and `~` in a glob.
+    pub(crate) extended_glob: bool,
+    /// zsh splits the values of variables, as bash always does.
+    pub(crate) word_split: bool,
     /// Unseen code has run in this shell, so a variable that looks unset may hold anything.
     pub(crate) sourced: bool,
+}
+
+impl Options {
+    pub(crate) fn is_zsh(self) -> bool {
+        self.dialect == Dialect::Zsh
+    }
 }
 
 /// How the last command ended.

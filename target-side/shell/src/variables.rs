@@ -35,6 +35,8 @@ pub(crate) fn values(analysis: &Analysis, state: &State, name: &str) -> Vec<Word
     let could_be_set = state.options.sourced || !analysis.is_here();
     let value = match name {
         "@" | "*" => return state.positional.get(1..).unwrap_or_default().to_vec(),
+        // An unknown word may have been split into any number of them.
+        "#" if state.positional.iter().skip(1).any(Word::is_unknown) => Some(Unknown::Number.into()),
         "#" => Some(state.positional.len().saturating_sub(1).to_string().into()),
         _ if name.starts_with(|c: char| c.is_ascii_digit()) => {
             name.parse().ok().and_then(|index: usize| state.positional.get(index).cloned())

@@ -1,4 +1,4 @@
-//! Word expansion against real bash, and input that is broken, huge or random.
+//! Word expansion against real bash and zsh, and input that is broken, huge or random.
 
 use hookgate_tests::*;
 use proptest::collection::vec;
@@ -32,18 +32,36 @@ fn judge(rpc: &mut Rpc, command: &str) -> Value {
     if judgement["verdict"].is_null() { judgement } else { judgement["verdict"].take() }
 }
 
+#[rustfmt::skip]
+const ZSH_WORDS: &[&str] = &[
+    "$a", "\"$a\"", "$a[1]", "${a[2]}", "$a[@]", "\"${a[@]}\"", "$#a", "${#a}", "$#s", "$s", "${=s}", "$=s", "$g", "$~g", "$e", "$@", "$1", "${u:-x y}",
+    "$(echo x  y)", "${p:h}", "${p:t:r}", "${p:e}", "${p#*/}", "${a:1}", "**/*.txt", "**/a", "d/**", "**/", "*(.)", "*(/)", "*(D.)",
+    "none*(N)", "a(N)", "d/(a|b)*", "**/*(.)", "{a,b}*",
+];
+
 #[test]
 fn words_expand_as_in_bash() {
+    let words = samples((vec(select(PIECES), 1..4), select(&["", "", "", "IFS=:", "IFS=': '"][..])), 600);
+    compare_words("bash", words.into_iter().map(|(pieces, ifs)| (pieces.concat(), ifs)));
+}
+
+#[test]
+fn words_expand_as_in_zsh() {
+    let around = |word: &&str| [(word.to_string(), ""), (format!("./{word}"), "")];
+    compare_words("zsh", ZSH_WORDS.iter().flat_map(around).chain([("^*.txt".into(), "setopt extendedglob")]));
+}
+
+fn compare_words(shell: &str, words: impl Iterator<Item = (String, &'static str)>) {
     let w = World::local();
-    w.repo(&["a", "b.txt", "c d.txt", ".hidden", "d/a", "d/b.txt"]);
-    let mut rpc = w.rpc();
-    for (pieces, ifs) in samples((vec(select(PIECES), 1..4), select(&["", "", "", "IFS=:", "IFS=': '"][..])), 600) {
+    w.repo(&["a", "b.txt", "c d.txt", ".hidden", "d/a", "d/b.txt", "d/e/f.txt"]);
+    let mut rpc = Rpc::start(w.bare(["rpc"]).env("SHELL", shell));
+    rpc.context = json!({"cwd": w.place("."), "project": w.place(".")});
+    for (word, ifs) in words {
         // Each field becomes the name of a missing file, which the verdict lists.
-        let word = pieces.concat();
         let command =
             format!("{SETUP}; n=; {ifs}\nfor w in {word} end; do n=$n+; ls \"/none/$n<${{w//\\//%}}>\"; done");
         let real = w
-            .program("bash")
+            .program(shell)
             .args(["-c", &format!("ls() {{ printf '%s\\0' \"$1\"; }}; {command}")])
             .env("LC_ALL", "C.UTF-8")
             .run()

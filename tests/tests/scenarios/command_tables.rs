@@ -10,12 +10,8 @@ struct Row {
 }
 
 fn rows(table: &str) -> Vec<Row> {
-    let text = std::fs::read_to_string(repository(&format!("tests/data/commands/{table}.tsv"))).unwrap();
-    let rows = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()).map(|line| {
-        let columns: Vec<&str> = line.split('\t').collect();
-        Row { decision: columns[0].into(), rules: columns[1].into(), command: columns[2].replace('⏎', "\n") }
-    });
-    rows.collect()
+    let row = |columns: Vec<String>| Row { decision: columns[0].clone(), rules: columns[1].clone(), command: columns[2].clone() };
+    columns(table).into_iter().map(row).collect()
 }
 
 fn assert_verdicts(rows: &[Row], judge: impl Fn(&str) -> Output) {
@@ -83,3 +79,46 @@ fn varied() {
 fn broad() {
     judge_on_the_controller("broad");
 }
+
+fn columns(table: &str) -> Vec<Vec<String>> {
+    let text = std::fs::read_to_string(repository(&format!("tests/data/commands/{table}.tsv"))).unwrap();
+    let lines = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty());
+    lines.map(|line| line.split('\t').map(|column| column.replace('⏎', "\n")).collect()).collect()
+}
+
+/// What is wrong with a verdict, if anything.
+fn fault(label: &str, command: &str, verdict: Output) -> Option<String> {
+    let verdict = verdict.json();
+    let is_right = verdict["decision"] == label || label == "stop" && matches!(verdict["decision"].as_str(), Some("ask" | "deny"));
+    (!is_right).then(|| format!("{label}, got {} by {}: {command:?}\n      {}", verdict["decision"], verdict["rule"], verdict["reason"]))
+}
+
+both!(stateful, |w| {
+    w.fixture();
+    w.sh("mkdir ~/.pristine && cd && cp -a proj origin.git site .pristine");
+    let mut wrong = Vec::new();
+    for row in columns("stateful") {
+        let [label, setup, command, ..] = row.as_slice() else { panic!("{row:?}") };
+        // The shell of an account behind sshd is not the test's to choose.
+        if setup == "zsh" && w.is_remote() {
+            continue;
+        }
+        let is_set_up = setup != "-" && setup != "zsh";
+        if is_set_up {
+            w.sh(setup);
+        }
+        let shell = if setup == "zsh" { "/bin/zsh" } else { "/bin/bash" };
+        wrong.extend(fault(label, command, w.hookgate(["--json", "check", "exec", command]).env("SHELL", shell).run()));
+        if is_set_up {
+            w.sh("cd && rm -rf proj origin.git site trial && cp -a .pristine/* .");
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+});
+
+both!(read_only, |w| {
+    w.fixture();
+    w.account_policy("preset = 'read-only'");
+    let wrong: Vec<String> = columns("looks").iter().filter_map(|row| fault(&row[0], &row[1], w.check(["exec", &row[1]]))).collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+});

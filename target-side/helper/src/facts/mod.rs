@@ -5,6 +5,7 @@ pub(crate) mod manifest;
 mod open_path;
 pub(crate) mod parallel;
 mod project;
+mod spelling;
 mod stamp;
 pub(crate) mod walk;
 

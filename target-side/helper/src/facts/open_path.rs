@@ -15,7 +15,7 @@ use hookgate_shell::{FileId, Follow, Resolved, normalize};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-use super::Stamp;
+use super::{Stamp, spelling};
 use crate::sys;
 
 const MOST_LINKS: usize = 40;
@@ -71,6 +71,21 @@ fn open_resolved(path: &Path) -> io::Result<OwnedFd> {
 impl OpenPath {
     /// `path` is absolute. It need not exist.
     pub(crate) fn resolve(path: &Path, follow: Follow) -> io::Result<Self> {
+        let found = Self::walk(path, follow)?;
+        let Some(spelt) = found.as_on_disk().filter(|spelt| *spelt != found.resolved) else { return Ok(found) };
+        Ok(Self { requested: found.requested, ..Self::walk(&spelt, Follow::ParentsOnly)? })
+    }
+
+    /// `None` on a disk that minds case.
+    fn as_on_disk(&self) -> Option<PathBuf> {
+        if self.stat.is_some() {
+            return spelling::as_on_disk(&self.resolved, Some(&self.directory));
+        }
+        let existing = spelling::as_on_disk(self.resolved.ancestors().nth(1 + self.missing.len())?, None)?;
+        Some(self.missing.iter().chain([&self.name]).fold(existing, |path, name| path.join(name)))
+    }
+
+    fn walk(path: &Path, follow: Follow) -> io::Result<Self> {
         let mut pending: Vec<OsString> = names_reversed(path).collect();
         let mut missing: Vec<OsString> = Vec::new();
         // Most paths start with real directories, and one call passes through them all.

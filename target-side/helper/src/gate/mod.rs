@@ -9,7 +9,7 @@ use std::time::Duration;
 use hookgate_config::Decision;
 use hookgate_protocol::text::lines;
 use hookgate_protocol::{
-    Amend, Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, Judgement, NOT_RUN, Part,
+    Amend, Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, Judgement, NOT_RUN,
     START_COMMAND, Service, TargetPath, Then, serve,
 };
 use hookgate_shell::Word;
@@ -90,9 +90,8 @@ fn join_remote_parts(
     let Some(FollowUp::RemoteParts(parts)) = judgement.follow_up.take() else { return Ok(()) };
     let mut records = Vec::from_iter(judgement.record.take());
     for part in parts {
-        let estimate = Event::Part(Part::Estimate { command: part.as_command(), host: part.host });
         let estimated =
-            helper.judge(Judge { partial: true, ..Judge::new(estimate, context.clone(), Then::Stop) }, io)?;
+            helper.judge(Judge { partial: true, ..Judge::new(part.estimate(), context.clone(), Then::Stop) }, io)?;
         records.extend(estimated.record);
         judgement.verdict.absorb(estimated.verdict);
     }

@@ -173,6 +173,12 @@ impl Visit<'_> {
     }
 
     fn keep_history(&self, stakes: &Stakes, writer: &mut Writer, pending: &mut Pending, kept: &mut Kept) {
+        let full_name = |(_, discard): &(PathBuf, Discard)| match discard {
+            Discard::Commits { branch: Some(branch), .. } => Some(format!("refs/heads/{branch}")),
+            _ => None,
+        };
+        let going: Vec<String> = stakes.discards.iter().filter_map(full_name).collect();
+        let going: Vec<&str> = going.iter().map(String::as_str).collect();
         let mut keep = |root: &Path, discard: Option<&Discard>| {
             let history = History::at(root)?;
             let (part, target) = match discard {
@@ -183,7 +189,7 @@ impl Visit<'_> {
             };
             if pending.git.iter().all(|known| (&*known.root, &known.part) != (root, &part)) {
                 let before = history.read(&part)?;
-                let pack = writer.add_object("pack", |out| history.pack(&part, &before, target, out))?;
+                let pack = writer.add_object("pack", |out| history.pack(&part, &before, target, &going, out))?;
                 pending.git.push(GitEntry { root: root.into(), part, before, after: Vec::new(), pack });
             }
             io::Result::Ok(())

@@ -71,10 +71,11 @@ impl Helper {
         &'a self,
         context: &'a Context<TargetPath>,
         route: &'a Route,
-        advises: bool,
+        then: Then,
         cancel: &Cancel,
     ) -> Scope<'a> {
         let (host, home) = (self.host_policy(), &self.dirs.home);
+        let advises = then == Then::Advise;
         let anchor = |path: &TargetPath| path.anchor(home, home);
         let enrolled = route.project.as_ref().map(anchor);
         let chosen = host.project.clone().or_else(|| context.project.as_ref().map(anchor)).or_else(|| enrolled.clone());
@@ -98,13 +99,14 @@ impl Helper {
             temporary_roots: Default::default(),
             context,
             advises,
+            acts: matches!(then, Then::Plan | Then::Commit),
             host,
             project,
         }
     }
 
     fn pipeline<'a>(&'a self, request: &'a Arc<Judge<TargetPath>>, cancel: &Cancel) -> Pipeline<'a> {
-        let scope = self.scope(&request.context, &request.route, request.then == Then::Advise, cancel);
+        let scope = self.scope(&request.context, &request.route, request.then, cancel);
         Pipeline { helper: self, request, scope }
     }
 
@@ -153,7 +155,7 @@ impl Service for Helper {
     }
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
-        let scope = self.scope(&request.context, &request.route, false, &io.cancel);
+        let scope = self.scope(&request.context, &request.route, Then::Stop, &io.cancel);
         if matches!(request.topic, Topic::Trust { .. } | Topic::Forget { .. }) {
             io.cancel.check_before_change()?;
         }

@@ -4,7 +4,9 @@ use hookgate_config::Decision;
 use hookgate_judge::Ruling;
 use hookgate_protocol::digest::random_token;
 use hookgate_protocol::text::{shorten, show_path};
-use hookgate_protocol::{Cancel, Context, Effect, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Verdict};
+use hookgate_protocol::{
+    Cancel, Context, Effect, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Then, Verdict,
+};
 
 use super::{Helper, PLAIN_SSH};
 use crate::audit::{Entry, Subject, mask};
@@ -82,7 +84,7 @@ impl Helper {
     /// For what the gate turns away without judging.
     pub(crate) fn log_refusal(&self, command: &str, reason: &str) {
         let (context, route) = (Context { agent: Some(PLAIN_SSH.into()), ..Context::default() }, Route::default());
-        let scope = self.scope(&context, &route, false, &Cancel::default());
+        let scope = self.scope(&context, &route, Then::Stop, &Cancel::default());
         let event = Event::Exec(Exec { command: command.into(), ..Exec::default() });
         let verdict = Verdict::built_in(Decision::Deny, "gate.refused", reason.into());
         let _ = self.log_verdict(&event, &verdict, &Prepared::default(), &Ruling::new(&scope.host.rules), None, &scope);

@@ -8,10 +8,20 @@ use super::{Prepared, Work};
 use crate::scope::Scope;
 
 const LONGEST_TIMEOUT: f64 = 1e9;
+/// The agents that run their commands in bash, whatever the account's shell is.
+const IN_BASH: [&str; 2] = ["gemini", "pi"];
 
 pub(super) fn exec(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
     check_limits(exec)?;
-    let surroundings = Surroundings { variables: exec.env.clone(), ..scope.surroundings() };
+    // What hookgate runs itself, it runs in bash, and it takes no caller's word for where that comes from.
+    let uses_bash =
+        scope.acts || !exec.escaped && scope.context.agent.as_deref().is_some_and(|it| IN_BASH.contains(&it));
+    let surroundings = Surroundings {
+        variables: exec.env.clone(),
+        in_account_shell: !uses_bash,
+        from_script: exec.from_script && !scope.acts,
+        ..scope.surroundings()
+    };
     let mut reports = readings(exec)
         .into_iter()
         .map(|(command, stdin)| hookgate_shell::analyse(&command, stdin, scope, &surroundings));
@@ -42,9 +52,10 @@ pub(super) fn delivery(delivery: &Delivery, scope: &Scope) -> Prepared {
 }
 
 /// A command for a host that cannot be asked.
-pub(super) fn estimate(host: &str, command: &str, scope: &Scope) -> Prepared {
+pub(super) fn estimate(host: &str, command: &str, from_script: bool, scope: &Scope) -> Prepared {
     let (host, command) = (Word::from_wire(host), Word::from_wire(command));
-    let report = hookgate_shell::analyse_for_other_host(&host, &command, scope, &scope.surroundings());
+    let surroundings = Surroundings { from_script, ..scope.surroundings() };
+    let report = hookgate_shell::analyse_for_other_host(&host, &command, scope, &surroundings);
     let notes = vec![format!("the command for {} was judged by its text alone", host.shown())];
     // Whatever it does, it does not do here.
     Prepared { notes, risks: Risks::default(), ..from_report(report, scope) }
@@ -90,8 +101,8 @@ fn from_report(report: Report, scope: &Scope) -> Prepared {
     Prepared { facts, remote_parts: report.remote_parts, risks: report.risks, ..Prepared::default() }
 }
 
-fn file_fact(FileEffect { act, file, extent }: FileEffect, scope: &Scope) -> Result<FileFact, Failure> {
-    Ok(match extent {
+fn file_fact(FileEffect { act, file, extent, hint }: FileEffect, scope: &Scope) -> Result<FileFact, Failure> {
+    let fact = match extent {
         Extent::Itself => scope.file(act, &file),
         Extent::Tree => scope.tree(act, &file)?,
         Extent::Listed(inside) => FileFact { inside, ..scope.file(act, &file) },
@@ -99,5 +110,6 @@ fn file_fact(FileEffect { act, file, extent }: FileEffect, scope: &Scope) -> Res
         Extent::ByGit => FileFact { kind: Kind::File, ..scope.tree(act, &file)? },
         Extent::Removal { one_of_many } => scope.removal(&file, one_of_many)?,
         Extent::Arrival { kind, inside } => scope.arrival(&file, kind, inside),
-    })
+    };
+    Ok(FileFact { hint, ..fact })
 }

@@ -27,7 +27,9 @@ pub(crate) fn prepare(event: &Event<TargetPath>, scope: &Scope) -> Result<Prepar
         Event::Exec(exec) => command::exec(exec, scope)?,
         // These are parts of a command whose own host judges the tool.
         Event::Part(Part::Receive(delivery)) => return Ok(command::delivery(delivery, scope)),
-        Event::Part(Part::Estimate { host, command }) => return Ok(command::estimate(host, command, scope)),
+        Event::Part(Part::Estimate { host, command, from_script }) => {
+            return Ok(command::estimate(host, command, *from_script, scope));
+        }
         _ => {
             let mut facts = Vec::new();
             Prepared { work: operation(event, scope, &mut facts)?, facts, ..Prepared::default() }

@@ -29,6 +29,8 @@ fn describe(in_force: &PolicyInForce) -> Value {
     }
     put("commands.default".into(), &policy.command_default.source, sourced(&policy.command_default));
     put("commands.protected_branches".into(), &policy.protected_branches.source, sourced(&policy.protected_branches));
+    let disposable = &policy.disposable_worktrees;
+    put("commands.disposable_worktrees".into(), &disposable.source, sourced(disposable));
     let temporary = policy.temporary.iter().filter(|root| shown(&root.source));
     json!({
         "settings": settings,

@@ -25,6 +25,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) context: &'a Context<TargetPath>,
     /// The agent's own tool will act, not hookgate.
     pub(crate) advises: bool,
+    /// hookgate will act, now or once its plan is committed.
+    pub(crate) acts: bool,
     pub(crate) host: Arc<HostPolicy>,
     pub(crate) settings: Arc<Settings>,
     pub(crate) cwd: PathBuf,

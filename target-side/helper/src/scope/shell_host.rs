@@ -1,14 +1,17 @@
 //! This host as the analysis of a command sees it.
 
 use std::ffi::OsString;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use hookgate_config::{Decision, Preset, read_text};
+use hookgate_config::{Decision, Preset};
+use hookgate_judge::rule_matches;
 use hookgate_protocol::Kind;
 use hookgate_shell::{
-    Act, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Skip, Surroundings,
+    Act, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Run, Scrutiny, Skip, Surroundings,
 };
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::Scope;
@@ -79,8 +82,20 @@ impl Host for Scope<'_> {
         }))
     }
 
-    fn read_text(&self, path: &Path) -> Option<String> {
-        read_text(path).ok().flatten()
+    fn read_start(&self, path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
+        let target = OpenPath::resolve(path, Follow::Last)?;
+        // A reason quotes the line that it is about.
+        if target.kind() != Kind::File || self.reading(&target) != Decision::Allow {
+            return Ok(None);
+        }
+        let mut bytes = Vec::new();
+        target.open(OFlags::RDONLY)?.take(most).read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
+    }
+
+    fn permits(&self, run: &Run) -> bool {
+        let mut rules = self.settings.policies.iter().take(1).flat_map(|merged| &merged.policy.rules);
+        rules.any(|rule| rule.value.decision == Decision::Allow && rule_matches(&rule.value, run))
     }
 
     fn repository(&self, root: &Path) -> Box<dyn Repository + '_> {

@@ -13,6 +13,9 @@ pub(crate) const STEP_WORK: usize = 128;
 /// How many entries a glob or `find` may visit before the command is questioned.
 const MOST_VISITS: usize = 200_000;
 const VISITS_BETWEEN_CHECKS: usize = 1024;
+/// Each script has limits of its own, so that following one never makes a command too large.
+const SCRIPT_WORK: usize = 8 << 20;
+const SCRIPT_VISITS: usize = 50_000;
 /// The command itself and its program take a level each.
 const MOST_DEPTH: usize = MOST_NESTING + 2;
 
@@ -26,6 +29,17 @@ pub(super) struct Budget {
 impl Budget {
     pub(super) fn for_text(length: usize) -> Self {
         Self { work: MOST_WORK.min(BASE_WORK + WORK_PER_BYTE * length), visits: 0, depth: 0 }
+    }
+
+    /// For a script that starts here.
+    pub(super) fn for_script(&self) -> Self {
+        Self { work: SCRIPT_WORK, visits: MOST_VISITS - SCRIPT_VISITS, depth: self.depth }
+    }
+
+    /// What has been spent of a script's budget.
+    pub(super) fn spent_on_script(&self) -> usize {
+        let visits = self.visits - (MOST_VISITS - SCRIPT_VISITS);
+        (SCRIPT_WORK + visits * WORK_PER_VISIT).saturating_sub(self.work).max(visits * STEP_WORK)
     }
 
     pub(super) fn spend(&mut self, work: usize) -> bool {

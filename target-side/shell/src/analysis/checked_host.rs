@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use hookgate_protocol::Kind;
 use hookgate_protocol::text::show_path;
 
-use crate::effect::Concern;
 use crate::host::{Change, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Skip};
+use crate::run::{Concern, Run};
 
 /// A host, and the first lookup on it that failed.
 pub(crate) struct CheckedHost<'h> {
@@ -69,8 +69,12 @@ impl Host for CheckedHost<'_> {
         self.each_noted(directory, self.host.search(directory, skip))
     }
 
-    fn read_text(&self, path: &Path) -> Option<String> {
-        self.host.read_text(path)
+    fn read_start(&self, path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
+        self.noted(path, self.host.read_start(path, most))
+    }
+
+    fn permits(&self, run: &Run) -> bool {
+        self.host.permits(run)
     }
 
     fn repository(&self, root: &Path) -> Box<dyn Repository + '_> {
@@ -135,8 +139,20 @@ impl Repository for CheckedRepository<'_> {
         self.noted(self.repository.has_ref(name))
     }
 
-    fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
-        self.noted(self.repository.is_unmerged(branch))
+    fn is_unmerged(&self, reference: &str, going: &[String]) -> Result<bool, String> {
+        self.noted(self.repository.is_unmerged(reference, going))
+    }
+
+    fn in_the_way_of(&self, revision: &str) -> Result<Vec<Change>, String> {
+        self.noted(self.repository.in_the_way_of(revision))
+    }
+
+    fn submodules(&self) -> Result<Vec<(PathBuf, Option<String>)>, String> {
+        self.noted(self.repository.submodules())
+    }
+
+    fn linked_worktrees(&self) -> Result<Vec<PathBuf>, String> {
+        self.noted(self.repository.linked_worktrees())
     }
 
     fn commits_lost_by_reset(&self, branch: Option<&str>, target: Option<&str>) -> Result<usize, String> {

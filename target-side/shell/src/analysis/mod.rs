@@ -5,6 +5,7 @@ mod checked_host;
 mod output;
 mod planned;
 mod recorder;
+mod scripts;
 
 use std::collections::HashSet;
 use std::mem::replace;
@@ -16,10 +17,11 @@ use output::Output;
 pub(crate) use planned::{Made, Planned, PlannedRepository};
 use recorder::Recorder;
 pub(crate) use recorder::Use;
+use scripts::Scripts;
 
 use crate::effect::Report;
 use crate::host::{Host, Scrutiny, Surroundings};
-use crate::syntax::{self, MOST_NESTING, Script};
+use crate::syntax::{self, Dialect, MOST_NESTING, Script};
 use crate::word::{Unknown, Word};
 
 /// An analysis under way. Program handlers never see it: they get [`crate::programs::Effects`].
@@ -33,6 +35,7 @@ pub(crate) struct Analysis<'h> {
     pub(crate) planned: Planned,
     pub(crate) recorder: Recorder,
     budget: Budget,
+    scripts: Scripts,
 }
 
 /// Whose files the command being followed would touch.
@@ -62,6 +65,8 @@ pub(crate) struct Context {
     pub(crate) elevated: bool,
     /// Part of the script comes from a file on disk.
     pub(crate) includes_file: bool,
+    /// The host's settings permit the command around it by name, so its scripts are not read.
+    pub(crate) is_permitted: bool,
 }
 
 /// What expansion noticed about the words of the current command.
@@ -71,6 +76,8 @@ pub(crate) struct WordNotes {
     pub(crate) matches: HashSet<Word>,
     /// A variable that is not set, and left a whole word empty.
     pub(crate) vanished: Option<String>,
+    /// A variable that is not set, in any part of a word.
+    pub(crate) unset: Option<String>,
     /// `set -u` or `${name:?}` would stop the shell before this command.
     pub(crate) aborts: bool,
 }
@@ -91,7 +98,8 @@ impl<'h> Analysis<'h> {
             notes: WordNotes::default(),
             output: Output::default(),
             planned: Planned::default(),
-            recorder: Recorder::default(),
+            recorder: Recorder::new(surroundings.from_script.then(|| "a script".into())),
+            scripts: Scripts::default(),
             budget: Budget::for_text(length),
         }
     }
@@ -104,7 +112,8 @@ impl<'h> Analysis<'h> {
     }
 
     pub(crate) fn scrutiny(&self) -> Scrutiny {
-        self.surroundings.scrutiny
+        let scrutiny = self.surroundings.scrutiny;
+        if self.is_in_script() { Scrutiny { strict: false, enforced: false, ..scrutiny } } else { scrutiny }
     }
 
     pub(crate) fn home(&self) -> Word {
@@ -198,15 +207,18 @@ impl<'h> Analysis<'h> {
         self.output.text += part;
     }
 
-    /// `None`, with a doubt, for text that cannot be parsed.
-    pub(crate) fn parse(&mut self, text: &Word) -> Option<Script> {
+    /// `None`, with a doubt, for text that cannot be parsed. A script is followed up to its first error, as it would run.
+    pub(crate) fn parse(&mut self, text: &Word, dialect: Dialect) -> Option<Script> {
         if !self.spend(STEP_WORK + 16 * text.len()) {
             return None;
+        }
+        if self.is_in_script() {
+            return Some(syntax::parse_start(text, dialect));
         }
         let report = |error| {
             self.recorder
                 .doubt("shell.syntax", format!("the command cannot be parsed: {error}; correct or simplify it"))
         };
-        syntax::parse(text).map_err(report).ok()
+        syntax::parse(text, dialect).map_err(report).ok()
     }
 }

@@ -10,6 +10,8 @@ pub(crate) struct Output {
     pub(super) text: Word,
     /// Something will act on it, so listing directories for it is worth the time.
     pub(crate) is_used: bool,
+    /// It ends in a file or in the shell's own words, where no model sees it.
+    pub(crate) is_diverted: bool,
     /// Both ways of some branch were followed, so it is not exactly what would be printed.
     pub(crate) forked: bool,
     /// The latest listing was of a whole tree, which a search is judged on by its root.
@@ -19,7 +21,8 @@ pub(crate) struct Output {
 impl Output {
     /// Returns the outer output, for [`Self::end_capture`].
     pub(super) fn begin_capture(&mut self, is_used: bool) -> Self {
-        replace(self, Self { is_used, lists_whole_tree: self.lists_whole_tree, ..Self::default() })
+        let is_diverted = self.is_diverted || is_used;
+        replace(self, Self { is_used, is_diverted, lists_whole_tree: self.lists_whole_tree, ..Self::default() })
     }
 
     pub(super) fn end_capture(&mut self, outer: Self) -> Word {

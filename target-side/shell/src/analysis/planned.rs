@@ -1,6 +1,7 @@
 //! What earlier steps of the command would have changed by the time a later one runs.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::word::{Word, normalize};
@@ -15,6 +16,10 @@ pub(crate) struct Planned {
     link_changes: usize,
     repositories: HashMap<(PathBuf, bool), PlannedRepository>,
     names_made: usize,
+    /// The files on disk whose content some word holds, by their numbers.
+    files_read: RefCell<Vec<Word>>,
+    /// The variables that some way through the command has given a value.
+    pub(crate) assigned: HashSet<String>,
     /// Some step may have changed files in ways not listed here, so the disk no longer says how a test comes out.
     pub(crate) disturbed: bool,
     /// A setting that could make any later program run something else.
@@ -100,6 +105,20 @@ impl Planned {
     /// What an unreached step would do is kept apart.
     pub(crate) fn repository(&mut self, root: PathBuf, unreached: bool) -> &mut PlannedRepository {
         self.repositories.entry((root, unreached)).or_default()
+    }
+
+    /// The number that stands for a file's content. `None` once they have run out.
+    pub(crate) fn number_of_file(&self, path: Word) -> Option<u8> {
+        let mut paths = self.files_read.borrow_mut();
+        let number = u8::try_from(paths.iter().position(|known| *known == path).unwrap_or(paths.len())).ok()?;
+        if usize::from(number) == paths.len() {
+            paths.push(path);
+        }
+        Some(number)
+    }
+
+    pub(crate) fn file_numbered(&self, number: u8) -> Option<Word> {
+        self.files_read.borrow().get(usize::from(number)).cloned()
     }
 
     /// A number that no other temporary name of this command has.

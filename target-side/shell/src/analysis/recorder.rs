@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use hookgate_protocol::{Event, RemotePart};
 
-use crate::effect::{Act, Concern, Effect, Report, Run, StepEffect};
+use crate::effect::{Act, Effect, Report, StepEffect};
 use crate::risks::Risks;
+use crate::run::{Concern, Run};
 use crate::word::Word;
 
 /// Further parts for other hosts are judged by their text alone.
@@ -18,9 +19,11 @@ pub(crate) struct Recorder {
     report: Report,
     /// The step that is being followed.
     pub(crate) step: Option<Arc<str>>,
+    /// The script that it stands in, as reasons name it.
+    pub(crate) script: Option<Arc<str>>,
     doubts: HashSet<&'static str>,
     uses: HashSet<Use>,
-    remote_commands: HashSet<(String, bool, String)>,
+    remote_commands: HashSet<(String, [bool; 2], String)>,
 }
 
 /// One use of a path, with all that its facts depend on. Two that are equal are judged once.
@@ -31,6 +34,7 @@ pub(crate) struct Use {
     pub(crate) in_bulk: bool,
     pub(crate) fed: bool,
     pub(crate) elevated: bool,
+    pub(crate) in_script: bool,
     /// How often earlier steps have changed where a name leads.
     pub(crate) link_changes: usize,
 }
@@ -40,19 +44,34 @@ pub(crate) struct Use {
 pub(crate) struct Mark(usize);
 
 impl Recorder {
+    pub(super) fn new(script: Option<Arc<str>>) -> Self {
+        Self { script, ..Self::default() }
+    }
+
+    /// Names the step that later effects belong to.
+    pub(crate) fn begin_step(&mut self, text: &Arc<str>) {
+        self.step = Some(self.script.as_ref().map_or_else(|| text.clone(), |name| [&**name, text].join(": ").into()));
+    }
+
     pub(super) fn into_report(self) -> Report {
         self.report
     }
 
-    pub(crate) fn record(&mut self, effect: Effect) {
+    pub(crate) fn record(&mut self, mut effect: Effect) {
+        if let Effect::Run(run) = &mut effect
+            && self.script.is_some()
+        {
+            (run.in_script, run.hijacked_by) = (true, None);
+            run.concerns.retain(|concern| !concern.is_uncertain());
+        }
         self.report.effects.push(StepEffect { effect, step: self.step.clone() });
     }
 
     /// One doubt of each kind is enough to explain the question.
     pub(crate) fn doubt(&mut self, rule: &'static str, reason: impl Into<String>) {
-        if self.doubts.insert(rule) {
+        self.report.risks.unforeseen = true;
+        if self.script.is_none() && self.doubts.insert(rule) {
             self.record(Effect::Doubt(Concern::new(rule, reason)));
-            self.report.risks.unforeseen = true;
         }
     }
 
@@ -66,7 +85,7 @@ impl Recorder {
     }
 
     pub(crate) fn is_new_remote_part(&mut self, part: &RemotePart) -> bool {
-        self.remote_commands.insert((part.host.clone(), part.redirected, part.as_command()))
+        self.remote_commands.insert((part.host.clone(), [part.redirected, part.from_script], part.as_command()))
             || !matches!(part.event, Event::Exec(_))
     }
 

@@ -1,4 +1,4 @@
-//! Arithmetic. Nothing is calculated: what matters is that the result is a number, and what it could hide.
+//! Arithmetic. Next to nothing is calculated: what matters is that the result is a number, and what it could hide.
 
 use super::Expander;
 use crate::syntax::{RawWord, leading_name};
@@ -10,7 +10,13 @@ impl Expander<'_, '_> {
     pub(crate) fn arithmetic(&mut self, expression: &RawWord) -> Word {
         let text = self.text(expression);
         self.evaluate(&text);
-        let number = text.trim(char::is_whitespace).parse::<u32>();
+        let text = text.without(char::is_whitespace);
+        let number = match text.strip_suffix("-1") {
+            // The usual way past the options that `getopts` has taken.
+            Some(name) if name == "OPTIND" => self.variable("OPTIND").and_then(|it| it.parse::<u32>()?.checked_sub(1)),
+            Some(number) => number.parse::<u32>().and_then(|number| number.checked_sub(1)),
+            None => text.parse(),
+        };
         number.map_or_else(|| Unknown::Number.into(), |number| number.to_string().into())
     }
 

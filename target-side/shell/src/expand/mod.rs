@@ -1,4 +1,4 @@
-//! Expands words as bash does: braces, tilde, parameters and substitutions, splitting, then globs.
+//! Expands words as the shell does: braces, tilde, parameters and substitutions, splitting, then globs.
 
 mod arithmetic;
 mod braces;
@@ -6,6 +6,7 @@ mod fields;
 mod operators;
 mod parameter;
 mod tilde;
+mod zsh_globs;
 
 use crate::analysis::Analysis;
 use crate::files::Files;
@@ -48,7 +49,7 @@ impl<'a, 'h> Expander<'a, 'h> {
     pub(crate) fn fields(&mut self, word: &RawWord) -> Vec<Word> {
         let plain = match word.as_slice() {
             [Part::Quoted(text)] => Some(text),
-            [Part::Bare(text)] if !text.contains(['*', '?', '[', '(', '{', '~']) => Some(text),
+            [Part::Bare(text)] if !text.contains(['*', '?', '[', '(', '{', '~', '^']) => Some(text),
             _ => None,
         };
         if let Some(text) = plain.filter(|text| self.analysis.spend(text.cost())) {
@@ -61,7 +62,8 @@ impl<'a, 'h> Expander<'a, 'h> {
         let stated = self.variable("IFS").filter(Word::is_exact);
         let mut fields = Fields::split_at(Separators::new(self.analysis, stated));
         self.add_atoms(atoms, false, &mut fields);
-        let unset = fields.unset.take();
+        // One that the command sets on another way through is not left over from an earlier command.
+        let unset = fields.unset.take().filter(|name| !self.analysis.planned.assigned.contains(name));
         let words: Vec<Word> = fields.finish().into_iter().flat_map(|field| self.glob(field)).collect();
         let notes = &mut self.analysis.notes;
         match words.as_slice() {
@@ -74,7 +76,12 @@ impl<'a, 'h> Expander<'a, 'h> {
 
     fn glob(&mut self, field: Field) -> Vec<Word> {
         self.analysis.spend(FIELD_WORK);
-        let is_glob = field.has_wildcard && !self.state.options.no_glob && !field.text.is_unknown();
+        let options = self.state.options;
+        let has_wildcard = field.has_wildcard || options.extended_glob && field.pattern.contains('^');
+        let is_glob = has_wildcard && !options.no_glob && !field.text.is_unknown();
+        if is_glob && options.is_zsh() {
+            return self.zsh_glob(&field.pattern).unwrap_or_else(|| vec![field.text]);
+        }
         match is_glob.then(|| Files::new(self.analysis, self.state).glob(&field.pattern)).flatten() {
             Some(matches) if !matches.is_empty() || self.state.options.null_glob => matches,
             _ => vec![field.text],

@@ -1,7 +1,7 @@
 //! What the operators of `${...}` do to a known value.
 
 use crate::pattern::Pattern;
-use crate::word::{Reader, Word};
+use crate::word::{Reader, Word, normalize};
 
 /// Where the starts of `text` that match end, shortest first.
 fn matching_starts<'a>(pattern: &Pattern, text: Reader<'a>) -> impl DoubleEndedIterator<Item = Reader<'a>> {
@@ -79,4 +79,19 @@ pub(super) fn change_case(operator: &str, value: &Word) -> Word {
     let mut kept = value.units();
     let changed: Word = kept.by_ref().take(if operator.len() == 1 { 1 } else { usize::MAX }).collect();
     changed.map_known(if operator.starts_with('^') { str::to_uppercase } else { str::to_lowercase }) + &kept.to_word()
+}
+
+/// zsh's modifiers for paths, as in `${0:A:h}`. `None` for any other.
+pub(super) fn modify(modifiers: &Word, value: Word, cwd: &Word) -> Option<Word> {
+    modifiers.known()?.split(':').try_fold(value.is_exact().then_some(value)?, |path, modifier| {
+        let dotted = || path.rsplit_once('.').filter(|(_, extension)| !extension.contains('/'));
+        Some(match modifier {
+            "a" | "A" | "P" => Word::from_os(normalize(&cwd.is_exact().then(|| cwd.join(&path))?.to_path())),
+            "h" => path.parent(),
+            "t" => path.base_name(),
+            "r" => dotted().map_or_else(|| path.clone(), |(root, _)| root),
+            "e" => dotted().unwrap_or_default().1,
+            _ => return None,
+        })
+    })
 }

@@ -14,6 +14,12 @@ fn list_selector(parameter: &Parameter) -> Option<&str> {
 
 impl Expander<'_, '_> {
     pub(super) fn add_parameter(&mut self, parameter: &Parameter, quoted: bool, fields: &mut Fields) {
+        if parameter.prefix == Some('(') {
+            self.text(&parameter.argument);
+            self.analysis.may_hide_command("an expansion with zsh's flags");
+            return fields.quoted(&Unknown::Any.into());
+        }
+        let is_zsh = self.state.options.is_zsh();
         let list = list_selector(parameter);
         let elements = self.elements(parameter);
         let mut values = self.with_prefix(parameter, elements);
@@ -44,11 +50,20 @@ impl Expander<'_, '_> {
             }
             _ => values = self.transformed(parameter, values).unwrap_or_else(|| vec![Unknown::Any.into()]),
         }
-        self.add_values(&values, list, quoted, fields);
+        let splits = !is_zsh || self.state.options.word_split || matches!(parameter.prefix, Some('=' | '~'));
+        if splits || quoted {
+            return self.add_values(&values, list, quoted, fields);
+        }
+        // zsh makes one word of each element that is not empty.
+        values.retain(|value| !value.is_empty());
+        if !values.is_empty() {
+            self.add_values(&values, Some("@"), true, fields);
+        }
     }
 
     fn note_unset(&mut self, name: &str, fields: &mut Fields) {
         fields.unset = (!leading_name(name).is_empty()).then(|| name.into());
+        self.analysis.notes.unset = fields.unset.clone().or(self.analysis.notes.unset.take());
         self.analysis.notes.aborts |= self.state.options.exit_on_unset && fields.unset.is_some();
     }
 
@@ -82,10 +97,13 @@ impl Expander<'_, '_> {
     /// All of a variable's elements, or the one that the index picks.
     fn elements(&mut self, parameter: &Parameter) -> Vec<Word> {
         let values = variables::values(self.analysis, self.state, &parameter.name);
-        if list_selector(parameter).is_some() {
+        let is_zsh = self.state.options.is_zsh();
+        if list_selector(parameter).is_some() || is_zsh && parameter.index.is_none() {
             return values;
         }
         let index = parameter.index.as_ref().map_or(Some(0), |index| self.arithmetic(index).parse::<usize>());
+        // zsh counts from 1, and in a lone value it counts characters.
+        let index = if is_zsh { index.filter(|_| values.len() != 1).and_then(|it| it.checked_sub(1)) } else { index };
         // An unknown element may have been split into several.
         let are_counted = !values.iter().any(|value| value.has_part(Unknown::Any));
         match index {
@@ -96,10 +114,10 @@ impl Expander<'_, '_> {
 
     /// `${#name}` counts, and `${!name}` looks up the variable that `name` names.
     fn with_prefix(&mut self, parameter: &Parameter, values: Vec<Word>) -> Vec<Word> {
-        let is_list = list_selector(parameter).is_some();
+        let is_list = list_selector(parameter).is_some() || values.len() > 1;
         let named = values.first().and_then(Word::known).filter(|name| leading_name(name) == *name);
         let value = match (parameter.prefix, named) {
-            (None, _) => return values,
+            (None | Some('=' | '~'), _) => return values,
             (Some('#'), _) if !values.iter().all(Word::is_exact) => Unknown::Number.into(),
             (Some('#'), _) if is_list => values.len().to_string().into(),
             (Some('#'), _) => values.first().map_or(0, |value| value.units().count()).to_string().into(),
@@ -123,6 +141,9 @@ impl Expander<'_, '_> {
         }
         for part in &parameter.argument {
             match part {
+                Part::Bare(text) if self.state.options.is_zsh() && self.analysis.spend(text.cost()) => {
+                    fields.bare(text)
+                }
                 Part::Bare(text) if self.analysis.spend(text.cost()) => fields.expanded(text, false),
                 _ => self.add_part(part, fields),
             }
@@ -137,6 +158,9 @@ impl Expander<'_, '_> {
         }
         let argument = self.text(&parameter.argument);
         match operator {
+            ":" if self.state.options.is_zsh() && argument.starts_with(char::is_alphabetic) => {
+                values.into_iter().map(|value| operators::modify(&argument, value, &self.state.cwd)).collect()
+            }
             ":" => {
                 self.evaluate(&argument);
                 self.sliced(parameter, values, &argument)
@@ -171,9 +195,12 @@ impl Expander<'_, '_> {
     }
 
     fn sliced(&self, parameter: &Parameter, values: Vec<Word>, range: &Word) -> Option<Vec<Word>> {
-        if list_selector(parameter).is_some() {
+        if list_selector(parameter).is_some() || values.len() > 1 {
             // A slice of `$@` counts from `$0`.
-            return operators::slice(if parameter.index.is_none() { &self.state.positional } else { &values }, range);
+            return operators::slice(
+                if matches!(&*parameter.name, "@" | "*") { &self.state.positional } else { &values },
+                range,
+            );
         }
         let Some(value) = values.first() else { return Some(values) };
         let units: Vec<Unit> = value.is_exact().then(|| value.units().collect())?;

@@ -8,9 +8,10 @@ use hookgate_protocol::text::show_path;
 
 use super::{Excludes, Files};
 use crate::analysis::Analysis;
-use crate::effect::{Act, Concern};
+use crate::effect::Act;
 use crate::host::{Follow, Host};
 use crate::pattern::{Pattern, widened};
+use crate::run::Concern;
 use crate::word::Word;
 
 /// A larger tree is described as one of unknown content.
@@ -74,7 +75,7 @@ impl Files<'_, '_> {
     /// Reads all that a program could read in a tree for which [`Self::paths_below`] has no list.
     pub(crate) fn read_unlisted(&mut self, directory: &Word, excludes: &Excludes) {
         let path = self.absolute(directory);
-        let can_be_seen = self.analysis.is_here() && !path.is_unknown();
+        let can_be_seen = self.analysis.is_here() && !path.is_unknown() && self.shows_reads;
         if !can_be_seen || self.kind_on_disk(&path.to_path(), Follow::Last) != Kind::Directory {
             return self.touch(Act::Read, directory);
         }

@@ -1,13 +1,14 @@
 //! The files as a step finds them: the host's disk, with what earlier steps would have changed.
 //!
 //! This file answers questions about them. `listing` looks into directories, `uses` and `removal` record what the step
-//! does to a path, and `delivery` what a copy would do to its destination.
+//! does to a path, and `delivery` what a copy would do to its destination. `text` reads a file that a step would run.
 
 mod delivery;
 mod excludes;
 mod listing;
 mod removal;
 mod risks;
+mod text;
 mod uses;
 
 use std::io::{self, ErrorKind};
@@ -40,6 +41,8 @@ pub(crate) struct Files<'a, 'h> {
     cwd: Rc<Word>,
     stdin: Option<Input>,
     options: Options,
+    /// What the step reads may reach the model. Inside a script no other read is reported.
+    shows_reads: bool,
 }
 
 fn is_stream(path: &Word) -> bool {
@@ -54,7 +57,18 @@ fn is_stream(path: &Word) -> bool {
 
 impl<'a, 'h> Files<'a, 'h> {
     pub(crate) fn new(analysis: &'a mut Analysis<'h>, state: &State) -> Self {
-        Self { analysis, cwd: state.cwd.clone(), stdin: state.input.clone(), options: state.options }
+        let (cwd, stdin, shows_reads) = (state.cwd.clone(), state.input.clone(), !analysis.is_in_script());
+        Self { analysis, cwd, stdin, options: state.options, shows_reads }
+    }
+
+    /// For a program that prints what it reads.
+    pub(crate) fn printing(self) -> Self {
+        Self { shows_reads: self.shows_reads || !self.analysis.output.is_diverted, ..self }
+    }
+
+    /// For code that could do anything with what it reads.
+    pub(crate) fn exposing(self) -> Self {
+        Self { shows_reads: true, ..self }
     }
 
     /// The same files, seen from another directory.
@@ -171,7 +185,7 @@ impl<'a, 'h> Files<'a, 'h> {
         } else if word == "-" || self.absolute(word).names_stdin() {
             self.stdin.as_ref().map_or_else(|| Unknown::Any.into(), |input| input.rest().to_word())
         } else {
-            self.stored(word).cloned().unwrap_or_else(|| Unknown::FileContent.into())
+            self.stored(word).cloned().unwrap_or_else(|| self.content_on_disk(word))
         }
     }
 
@@ -216,7 +230,7 @@ impl<'a, 'h> Files<'a, 'h> {
         } else if self.kind_on_disk(&path, Follow::Last) == Kind::Missing {
             self.plan(word, Made::File(text));
         } else {
-            self.plan(word, Made::File(Word::from(Unknown::FileContent) + "\n" + &text));
+            self.plan(word, Made::File(self.content_on_disk(word) + "\n" + &text));
         }
     }
 

@@ -9,6 +9,9 @@ use crate::host::{Follow, Host, PathClass, Resolved};
 use crate::pattern::{escaped, widened};
 use crate::word::{Word, normalize};
 
+/// Where macOS keeps each account's temporary files. Nothing is ever mounted there.
+const MACOS_TEMPORARY: &str = "/var/folders";
+
 /// How much a program removes.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Removal {
@@ -83,16 +86,29 @@ impl Files<'_, '_> {
         }
     }
 
+    /// A directory named `~` is made by a tilde in quotes, and whoever tidies it up is apt to leave them out.
+    pub(super) fn hint_for_removal(&self, file: &Resolved) -> Option<&'static str> {
+        self.analysis.recorder.step.as_ref().filter(|step| step.contains(" ~"))?;
+        let in_home = file.requested.strip_prefix(&self.analysis.surroundings.home).ok()?;
+        let is_here_too = self.kind_of_name(&Word::from("./~").join(&Word::from_os(in_home))) != Kind::Missing;
+        is_here_too.then_some("for the directory named ~ here, write ./~")
+    }
+
     /// Removing nothing loses nothing. But a whole tree elsewhere on the machine may be mounted or made by then.
     fn matters_though_missing(&self, file: &Resolved, removal: Removal) -> bool {
         let (host, surroundings) = (self.analysis.host, self.analysis.surroundings);
         let in_project = surroundings.project.as_ref().is_some_and(|root| file.path.starts_with(root));
+        if self.analysis.is_in_script() {
+            return false;
+        }
         let is_governed = surroundings.scrutiny.strict
             || surroundings.scrutiny.path_rules && in_project
-            || host.is(PathClass::GitControl, &file.path)
+            || file.has_parent && host.is(PathClass::GitControl, &file.path)
             || host.is(PathClass::Guarded, &file.path)
             || host.is(PathClass::Guarded, &normalize(&file.requested));
-        let is_own = in_project || file.path.starts_with(&surroundings.home) || self.is_planned(&file.path);
+        let is_scratch = file.requested.starts_with(MACOS_TEMPORARY);
+        let is_own =
+            in_project || is_scratch || file.path.starts_with(&surroundings.home) || self.is_planned(&file.path);
         let is_unmatched_glob = file.has_parent && Word::from_os(&file.path).base_name().contains(['*', '?', '[']);
         is_governed || removal == Removal::Tree && !is_own && !is_unmatched_glob
     }

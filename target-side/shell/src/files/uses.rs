@@ -7,8 +7,9 @@ use hookgate_protocol::Kind;
 
 use super::{Files, LONGEST_PATH, is_stream};
 use crate::analysis::{Context, Location, Use};
-use crate::effect::{Act, Concern, Effect, Extent, FileEffect};
-use crate::host::{Follow, Host, PathClass, Resolved};
+use crate::effect::{Act, Effect, Extent, FileEffect};
+use crate::host::{Follow, Host, PathClass, Resolved, Scrutiny};
+use crate::run::Concern;
 use crate::word::{Unknown, Word};
 
 const LOOKUP_WORK: usize = 256;
@@ -17,6 +18,20 @@ impl Files<'_, '_> {
     /// The step does `act` to a path, through a link if it is one.
     pub(crate) fn touch(&mut self, act: Act, word: &Word) {
         self.touch_as_far_as(Extent::Itself, act, word);
+    }
+
+    /// The step adds to the end of a file.
+    pub(crate) fn add_to(&mut self, word: &Word) {
+        if !self.loses_nothing_in_script(word) {
+            self.touch(Act::Edit, word);
+            self.note_addition(word);
+        }
+    }
+
+    /// Whether a change that destroys nothing, such as a line for a log, can go unreported.
+    fn loses_nothing_in_script(&self, word: &Word) -> bool {
+        let is_guarded = || self.analysis.host.is(PathClass::Guarded, &self.real_path(&self.on_disk(word)));
+        self.analysis.is_in_script() && !self.analysis.scrutiny().path_rules && !is_guarded()
     }
 
     /// For a program that takes a directory with everything in it.
@@ -82,6 +97,12 @@ impl Files<'_, '_> {
 
     fn touch_as_far_as(&mut self, extent: Extent, act: Act, word: &Word) {
         let path = self.absolute(word);
+        let is_slight = act == Act::Mode && extent == Extent::Itself;
+        let Scrutiny { strict, path_rules, .. } = self.analysis.scrutiny();
+        let shows_own_text = act == Act::Read && !strict && !path_rules && self.is_spelt_out(word);
+        if shows_own_text || is_slight && self.loses_nothing_in_script(word) {
+            return;
+        }
         if word.is_empty() || !self.is_to_be_judged(act, &path, extent == Extent::Tree) {
             return;
         }
@@ -96,6 +117,12 @@ impl Files<'_, '_> {
         let file = self.as_it_would_be(act, word, file);
         self.analysis.planned.disturbed |= act.changes();
         self.record(act, file, extent);
+    }
+
+    /// Whether a file holds only what this command has put there, and no file was there that could take its place.
+    fn is_spelt_out(&self, word: &Word) -> bool {
+        let is_plain = |text: &Word| text.is_exact() && !text.is_empty();
+        self.stored(word).is_some_and(is_plain) && self.kind_of_name(word) == Kind::Missing
     }
 
     fn needs_known_path(&self, act: Act, word: &Word) -> bool {
@@ -142,7 +169,12 @@ impl Files<'_, '_> {
 
     /// Says whether a use of an absolute path is still to be judged against this host's disk.
     pub(super) fn is_to_be_judged(&mut self, act: Act, path: &Word, in_bulk: bool) -> bool {
-        if is_stream(path) || self.analysis.context.unreached || !self.analysis.spend(LOOKUP_WORK + path.cost()) {
+        let is_unseen = act == Act::Read && !self.shows_reads || act == Act::Look && self.analysis.is_in_script();
+        if is_unseen
+            || is_stream(path)
+            || self.analysis.context.unreached
+            || !self.analysis.spend(LOOKUP_WORK + path.cost())
+        {
             return false;
         }
         if path.len() > LONGEST_PATH {
@@ -163,6 +195,7 @@ impl Files<'_, '_> {
                     in_bulk,
                     fed,
                     elevated,
+                    in_script: self.analysis.is_in_script(),
                     link_changes,
                 });
             }
@@ -213,6 +246,9 @@ impl Files<'_, '_> {
     }
 
     pub(super) fn record(&mut self, act: Act, file: Resolved, extent: Extent) {
-        self.analysis.recorder.record(Effect::File(FileEffect { act, file, extent }));
+        if act != Act::Read || self.shows_reads {
+            let hint = (act == Act::Remove).then(|| self.hint_for_removal(&file)).flatten();
+            self.analysis.recorder.record(Effect::File(FileEffect { act, file, extent, hint }));
+        }
     }
 }

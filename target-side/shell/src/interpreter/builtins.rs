@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{declarations, directories, expand, read};
+use super::{declarations, directories, expand, getopts, read};
 use crate::analysis::Analysis;
-use crate::effect::{Effect, Run};
+use crate::effect::Effect;
+use crate::run::Run;
 use crate::state::{Flow, Options, State, Status};
 use crate::variables;
 use crate::word::{Unknown, Word};
@@ -22,7 +23,10 @@ pub(super) fn follow(analysis: &mut Analysis, argv: &[Word], state: &mut State) 
         // Out of place, these only print an error.
         "return" if !context.in_function => state.status = Status::Unknown,
         "break" | "continue" if !context.in_loop => {}
-        "return" => (state.flow, state.status) = (Flow::Returning, Status::Unknown),
+        "return" => {
+            let code = words.first().and_then(Word::parse::<u8>);
+            (state.flow, state.status) = (Flow::Returning, Status::of(code.map(|code| code == 0)));
+        }
         "break" => state.flow = Flow::Breaking,
         "continue" => state.flow = Flow::Continuing,
         "set" => set(analysis, words, state),
@@ -30,15 +34,14 @@ pub(super) fn follow(analysis: &mut Analysis, argv: &[Word], state: &mut State) 
             let on = !words.iter().any(|word| word == "-u");
             words.iter().for_each(|word| set_option(&mut state.options, &word.lossy(), on));
         }
-        "shift" => shift(analysis, words.first().and_then(Word::parse).unwrap_or(1), state),
+        "shift" => shift(analysis, words.first().map_or(Some(1), Word::parse), state),
         "unset" => unset(analysis, words, state),
         "read" => read::line(analysis, words, state),
         "mapfile" | "readarray" => read::all_lines(analysis, words, state),
-        "getopts" => {
-            if let Some(name) = words.get(1) {
-                variables::assign(analysis, state, &name.lossy(), vec![Unknown::Any.into()]);
-            }
-            state.status = Status::Unknown;
+        "getopts" => getopts::follow(analysis, words, state),
+        "setopt" | "unsetopt" if state.options.is_zsh() => {
+            let spelt = words.iter().map(|word| word.lossy().to_lowercase().replace('_', ""));
+            spelt.for_each(|option| set_option(&mut state.options, &option, name == "setopt"));
         }
         "let" => {
             words.iter().for_each(|word| expand(analysis, state).evaluate(word));
@@ -72,9 +75,11 @@ fn set_option(options: &mut Options, name: &str, on: bool) {
         "u" | "nounset" => options.exit_on_unset = on,
         "a" | "allexport" => options.export_all = on,
         "f" | "noglob" => options.no_glob = on,
-        "dotglob" => options.dot_glob = on,
+        "dotglob" | "globdots" => options.dot_glob = on,
         "nullglob" => options.null_glob = on,
         "globstar" => options.glob_star = on,
+        "extendedglob" => options.extended_glob = on,
+        "shwordsplit" => options.word_split = on,
         _ => {}
     }
 }
@@ -111,8 +116,11 @@ fn set(analysis: &mut Analysis, words: &[Word], state: &mut State) {
     }
 }
 
-fn shift(analysis: &mut Analysis, count: usize, state: &mut State) {
+fn shift(analysis: &mut Analysis, count: Option<usize>, state: &mut State) {
     analysis.spend(WORK_PER_PARAMETER * state.positional.len());
+    let Some(count) = count else {
+        return Rc::make_mut(&mut state.positional).iter_mut().skip(1).for_each(|word| *word = Unknown::Any.into());
+    };
     if count < state.positional.len() {
         Rc::make_mut(&mut state.positional).drain(1..=count);
     } else {

@@ -23,8 +23,10 @@ pub(super) fn follow(analysis: &mut Analysis, command: &Command, mut state: Stat
         Command::Subshell(lists) => state.status = subshell(analysis, lists, state.clone()),
         Command::Test(words) => state.status = Status::of(conditions::extended_test(analysis, words, &mut state)),
         Command::Arithmetic(expression) => {
-            expand(analysis, &mut state).arithmetic(expression);
-            state.status = Status::Unknown;
+            let mut expander = expand(analysis, &mut state);
+            let expression = expander.text(expression);
+            expander.evaluate(&expression);
+            state.status = Status::of(conditions::arithmetic(&expression));
         }
         Command::Function { name, body } => define(analysis, name, body, &mut state),
     }
@@ -36,9 +38,10 @@ fn define(analysis: &mut Analysis, name: &Word, body: &Rc<Script>, state: &mut S
         // The shell calls this one by itself.
         subshell(analysis, body, state.clone());
     }
+    let function = Function { body: body.clone(), script: analysis.recorder.script.clone() };
     let copied = if Rc::strong_count(&state.functions) > 1 { state.functions.len() } else { 0 };
     analysis.spend(WORK_PER_FUNCTION * copied);
-    Rc::make_mut(&mut state.functions).insert(name.clone(), Function(body.clone()));
+    Rc::make_mut(&mut state.functions).insert(name.clone(), function);
 }
 
 /// Follows a condition, and takes the states in which it ends as `wanted`.

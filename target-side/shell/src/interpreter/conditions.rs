@@ -72,10 +72,35 @@ fn primary(words: &[Word], files: &Files) -> Option<bool> {
         [word] => Some(!word.is_empty()),
         [test, word] if test.is_one_of("-n -z") => Some(word.is_empty() == (test == "-z")),
         [left, operator, right] if operator.is_one_of("= == !=") => Some((left == right) != (operator == "!=")),
+        [left, operator, right] if operator.starts_with('-') => compare(left, operator, right),
         [not, rest @ ..] if not == "!" => primary(rest, files).map(|outcome| !outcome),
         [test, path] if test.is_one_of("-e -f -d -L -h") => file_test(test.known()?, path, files),
         _ => None,
     }
+}
+
+/// `(( ... ))`, if that is a plain number or compares two.
+pub(super) fn arithmetic(expression: &Word) -> Option<bool> {
+    match expression.fields(char::is_whitespace).collect::<Vec<_>>().as_slice() {
+        [number] => Some(number.parse::<i64>()? != 0),
+        [left, operator, right] => compare(left, operator, right),
+        _ => None,
+    }
+}
+
+fn compare(left: &Word, operator: &Word, right: &Word) -> Option<bool> {
+    // A leading zero makes a number octal in some tests and not in others.
+    let number = |word: &Word| word.parse::<i64>().filter(|number| *word == number.to_string().as_str());
+    let order = number(left)?.cmp(&number(right)?);
+    Some(match operator.known()? {
+        "-eq" | "==" => order.is_eq(),
+        "-ne" | "!=" => order.is_ne(),
+        "-lt" | "<" => order.is_lt(),
+        "-le" | "<=" => order.is_le(),
+        "-gt" | ">" => order.is_gt(),
+        "-ge" | ">=" => order.is_ge(),
+        _ => return None,
+    })
 }
 
 fn file_test(test: &str, path: &Word, files: &Files) -> Option<bool> {

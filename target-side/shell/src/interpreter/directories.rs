@@ -32,9 +32,11 @@ pub(super) fn change(analysis: &mut Analysis, builtin: &str, words: &[Word], sta
 
     let is_here = analysis.is_here();
     let could_be_swapped = analysis.scrutiny().enforced && analysis.planned.disturbed;
+    // A script is taken to know that an earlier program makes the directory.
+    let is_expected = analysis.is_in_script() && analysis.planned.disturbed;
     let files = Files::new(analysis, state);
     let destination = destination(&path, is_here.then_some(&files), arguments.has("-P"));
-    let may_fail = could_be_swapped || is_here && path.is_exact() && !files.is_directory(&destination);
+    let may_fail = could_be_swapped || is_here && !is_expected && path.is_exact() && !files.is_directory(&destination);
     let failed = may_fail.then(|| State { status: Status::Failed, ..state.clone() });
 
     let previous = std::mem::replace(&mut state.cwd, destination.into());

@@ -29,11 +29,11 @@ pub(super) fn subshell(analysis: &mut Analysis, lists: &[List], mut state: State
 }
 
 /// For a shell that ends in one of these states.
-fn run_traps(analysis: &mut Analysis, states: Vec<State>) {
+pub(super) fn run_traps(analysis: &mut Analysis, states: Vec<State>) {
     for mut state in states {
         state.flow = Flow::Running;
         for trap in take(&mut state.traps) {
-            if let Some(script) = analysis.parse(&trap) {
+            if let Some(script) = analysis.parse(&trap, state.options.dialect) {
                 analysis.nested(|analysis| subshell(analysis, &script, state.clone()));
             }
         }
@@ -138,7 +138,8 @@ pub(super) fn fork(analysis: &mut Analysis, states: Vec<State>, wanted: Status, 
     Fork { taken, passed }
 }
 
-/// Follows code in the states that reach it. If none does, it is followed all the same, as unreached, in one of `others`.
+/// Follows code in the states that reach it.
+/// If none does, and it is not a script's, it is followed all the same, as unreached, in one of `others`.
 pub(super) fn branch(
     analysis: &mut Analysis,
     taken: Vec<State>,
@@ -146,6 +147,9 @@ pub(super) fn branch(
     follow: impl FnOnce(&mut Analysis, Vec<State>) -> Vec<State>,
 ) -> Vec<State> {
     let Some(other) = others.first().filter(|_| taken.is_empty()) else { return follow(analysis, taken) };
+    if analysis.is_in_script() {
+        return Vec::new();
+    }
     let stand_in = State { flow: Flow::Running, ..other.clone() };
     // A client of an enforced host could change the outcome of a test between judging and running.
     let context = Context { unreached: !analysis.scrutiny().enforced, ..analysis.context };

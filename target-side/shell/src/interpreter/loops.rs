@@ -1,6 +1,7 @@
 //! Follows `while`, `until` and `for`.
 
 use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::mem::take;
 use std::slice;
 
@@ -27,6 +28,11 @@ fn input_position(states: &[State]) -> Option<Position> {
     states.iter().filter_map(|state| Some(state.input.as_ref()?.position)).min()
 }
 
+/// How far the shell's own arguments have been taken, in the state that has taken fewest.
+fn arguments_taken(states: &[State]) -> Option<(Reverse<usize>, usize)> {
+    states.iter().map(|state| (Reverse(state.positional.len()), state.options_taken)).min()
+}
+
 fn has_several_lines(state: &State) -> bool {
     let line_ends = ['\n', '\0'];
     let Some(mut rest) = state.input.as_ref().map(Input::rest) else { return false };
@@ -35,14 +41,14 @@ fn has_several_lines(state: &State) -> bool {
     !rest.is_empty()
 }
 
-/// A loop that reads known input is followed line by line. Any other is followed twice, the second time with
-/// everything that the first round changed made unknown.
+/// A loop that reads known input or arguments is followed round by round. Any other is followed twice, the second time
+/// with everything that the first round changed made unknown.
 pub(super) fn repeat(analysis: &mut Analysis, each: &Branch, until: bool, start: State) -> Vec<State> {
     let wanted = Status::of(Some(!until));
     let several_lines = LazyCell::new(|| has_several_lines(&start));
     let (mut done, mut states, mut blind_rounds) = (Vec::new(), vec![start.clone()], 0);
     while blind_rounds < BLIND_ROUNDS && !states.is_empty() && analysis.spend(STEP_WORK) {
-        let before = input_position(&states);
+        let (before, taken_before) = (input_position(&states), arguments_taken(&states));
         let Fork { taken, passed } = condition(analysis, &each.condition, states, wanted);
         let reads = input_position(&taken) > before;
         let in_bulk = analysis.context.in_bulk || reads && *several_lines;
@@ -56,7 +62,7 @@ pub(super) fn repeat(analysis: &mut Analysis, each: &Branch, until: bool, start:
         resume(&mut states, Flow::Continuing);
         done.extend(states.extract_if(.., |state| !state.is_running()));
         done = merged(analysis, done);
-        if !reads {
+        if !reads && arguments_taken(&states) <= taken_before {
             blind_rounds += 1;
             states.retain(|after| has_moved_on(after, &start));
             done.extend(states.iter().cloned());

@@ -8,30 +8,37 @@ mod compound;
 mod conditions;
 mod declarations;
 mod directories;
+mod getopts;
 mod lists;
 mod loops;
 mod read;
 mod run;
+mod scripts;
 mod shells;
 mod step;
 mod wrappers;
 
 use crate::analysis::Analysis;
 use crate::expand::Expander;
+use crate::host::Host;
 use crate::programs::{Call, Effects, Findings, Interpret};
-use crate::state::{Input, State};
+use crate::state::{Input, Options, State};
+use crate::syntax::Dialect;
 use crate::word::Word;
 
 /// The state of a new shell. On another host it starts at the home, for which this host's own stands in.
 pub(crate) fn first_state(analysis: &Analysis) -> State {
     let cwd = if analysis.is_here() { Word::from_os(&analysis.surroundings.cwd) } else { analysis.home() };
-    State { cwd: cwd.into(), positional: vec!["bash".into()].into(), ..State::default() }
+    let shell =
+        analysis.host.variable("SHELL").filter(|_| analysis.is_here() && analysis.surroundings.in_account_shell);
+    let options = Options { dialect: Dialect::of(&Word::from_os(shell.unwrap_or_default())), ..Options::default() };
+    State { cwd: cwd.into(), positional: vec!["bash".into()].into(), options, ..State::default() }
 }
 
 /// Follows a whole command in a new shell.
 pub(crate) fn follow(analysis: &mut Analysis, command: &Word, stdin: Option<Word>) {
     let state = State { input: stdin.map(Input::new), ..first_state(analysis) };
-    if let Some(script) = analysis.parse(command) {
+    if let Some(script) = analysis.parse(command, state.options.dialect) {
         lists::subshell(analysis, &script, state);
     }
 }

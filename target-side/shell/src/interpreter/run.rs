@@ -2,12 +2,14 @@
 
 use hookgate_config::commands::{Handler, Role};
 
+use super::scripts::ScriptFile;
 use super::shells::Shell;
 use super::{builtins, conditions, declarations, effects, wrappers};
 use crate::analysis::{Analysis, Location, STEP_WORK};
 use crate::effect::Effect;
 use crate::files::Files;
 use crate::programs::{self, Call, Findings};
+use crate::rules::without_gnu_prefix;
 use crate::state::{State, Status};
 use crate::variables;
 use crate::word::{Unknown, Word};
@@ -26,19 +28,29 @@ pub(super) fn run(analysis: &mut Analysis, argv: &[Word], state: &mut State) -> 
     if let Some(others) = builtins::follow(analysis, argv, state) {
         return others;
     }
-    if analysis.context.includes_file && words.is_empty() && path.is_only(Unknown::FileContent) {
-        // A script on disk could have set or changed anything.
-        (state.options.sourced, state.status, analysis.planned.disturbed) = (true, Status::Unknown, true);
-        analysis.cannot_foresee(&state.cwd);
-        return Vec::new();
+    if analysis.context.includes_file && words.is_empty() && path.is_only(Unknown::SOME_FILE) {
+        return included_file(analysis, path, state);
     }
-    let name = path.base_name();
+    // zsh finds `=rm` on the PATH.
+    let name = if state.options.is_zsh() { path.trim_start('=').base_name() } else { path.base_name() };
     if name.is_unknown() {
         doubt_unknown_program(analysis, &name);
         return Vec::new();
     }
     let name = name.spelt_out();
-    program(analysis, &Call::new(path, &name, words, analysis, state), state)
+    program(analysis, &Call::new(path, without_gnu_prefix(&name), words, analysis, state), state)
+}
+
+/// For a file whose content stands among other shell text.
+fn included_file(analysis: &mut Analysis, content: &Word, state: &mut State) -> Vec<State> {
+    let part = content.unknown_parts().next().filter(|_| !analysis.context.is_permitted);
+    if let Some(script) = part.and_then(|part| ScriptFile::behind(part, &Files::new(analysis, state))) {
+        return script.source(analysis, &[], state);
+    }
+    // It could have set or changed anything.
+    (state.options.sourced, state.status, analysis.planned.disturbed) = (true, Status::Unknown, true);
+    analysis.cannot_foresee(&state.cwd);
+    Vec::new()
 }
 
 fn doubt_unknown_program(analysis: &mut Analysis, name: &Word) {
@@ -56,7 +68,7 @@ fn program(analysis: &mut Analysis, call: &Call, state: &mut State) -> Vec<State
     let is_known_to_act = !call.program.look_only && !call.program.names.is_empty();
     state.status = if is_known_to_act { Status::Expected } else { Status::Unknown };
     if call.path.contains('/') {
-        Shell { analysis, call, findings: &mut findings }.stored_script(state);
+        Shell { analysis, call, findings: &mut findings }.script_by_path(state);
     }
     let roles = call.roles();
     let others = match roles.iter().rfind(|(role, _)| *role == Role::Chdir) {
@@ -87,6 +99,7 @@ fn act(
     if call.program.interprets {
         Shell { analysis, call, findings }.interpreter(state);
     }
+    programs::follow_scripts(call, &mut effects(analysis, state, findings));
     match call.program.handler {
         Some(Handler::Shell) => return Shell { analysis, call, findings }.run(state),
         Some(handler) => programs::handle(handler, call, &mut effects(analysis, state, findings)),
@@ -106,6 +119,8 @@ fn uses_the_shell(analysis: &mut Analysis, call: &Call, state: &mut State) -> bo
             let words = words.split_last().filter(|_| call.name == "[").map_or(words, |(_bracket, words)| words);
             state.status = Status::of(conditions::test(words, &Files::new(analysis, state)));
         }
+        // Scripts keep their switches this way.
+        ("true" | "false", _) if call.in_script => state.status = Status::of(Some(call.name == "true")),
         ("printf", [option, name, rest @ ..]) if option == "-v" => {
             declarations::check_names(analysis, [name]);
             let value = programs::printf(rest).unwrap_or_else(|| Unknown::Any.into());

@@ -1,13 +1,16 @@
 //! Programs that run text: shells, `eval`, `source` and interpreters.
 
 use super::builtins::set_options;
+use super::scripts::{self, ScriptFile};
 use super::{lists, run};
 use crate::analysis::{Analysis, Context};
-use crate::effect::{Act, Concern};
+use crate::effect::Act;
 use crate::files::Files;
 use crate::programs::{Call, Findings};
+use crate::rules::is_known;
+use crate::run::Concern;
 use crate::state::{Input, Options, State};
-use crate::syntax::Script;
+use crate::syntax::{Dialect, Script};
 use crate::word::{Unit, Unknown, Word};
 
 /// One use of a program that runs text.
@@ -22,12 +25,12 @@ fn has_no_known_text(text: &Word) -> bool {
 }
 
 fn is_on_disk(text: &Word) -> bool {
-    text.has_part(Unknown::FileContent) && !text.has_part(Unknown::Download) && has_no_known_text(text)
+    text.has_part(Unknown::SOME_FILE) && !text.has_part(Unknown::Download) && has_no_known_text(text)
 }
 
 /// What a program would write to a script is as unseen as a script on disk, and no more suspect.
 fn as_saved(text: &Word) -> Word {
-    let saved = |unit| if unit == Unit::Unknown(Unknown::Any) { Unit::Unknown(Unknown::FileContent) } else { unit };
+    let saved = |unit| if unit == Unit::Unknown(Unknown::Any) { Unit::Unknown(Unknown::SOME_FILE) } else { unit };
     text.units().map(saved).collect()
 }
 
@@ -36,7 +39,7 @@ fn with_files_on_own_lines(text: &Word) -> Word {
     let (mut result, mut rest, mut starts_line) = (Word::default(), text.units(), true);
     while let Some(unit) = rest.next() {
         let is_whole_file = starts_line
-            && unit == Unit::Unknown(Unknown::FileContent)
+            && matches!(unit, Unit::Unknown(Unknown::FileContent(_)))
             && !rest.peek().is_some_and(|next| next.is(|c| c.is_whitespace() || c == '/'));
         result += unit;
         result += if is_whole_file { "\n" } else { "" };
@@ -63,7 +66,8 @@ impl Shell<'_, '_> {
 
     fn new_shell(&mut self, state: &State) {
         let words = self.call.words;
-        let mut options = Options { sourced: state.options.sourced, ..Options::default() };
+        let mut options =
+            Options { sourced: state.options.sourced, dialect: Dialect::of(self.call.path), ..Options::default() };
         let operands = set_options(words, &mut options);
         let flags = words.get(..words.len() - operands.len()).unwrap_or_default();
         let has =
@@ -89,7 +93,7 @@ impl Shell<'_, '_> {
 
     /// Follows text in the shell `child`.
     pub(super) fn follow(&mut self, text: &Word, child: State) {
-        let Some(script) = self.parse(text) else { return };
+        let Some(script) = self.parse(text, &child) else { return };
         let outer = self.analysis.context;
         let in_bulk = outer.in_bulk || child.positional.iter().any(|word| self.analysis.notes.matches.contains(word));
         let context = Context { in_function: false, in_loop: false, in_bulk, ..outer };
@@ -107,21 +111,30 @@ impl Shell<'_, '_> {
         }
     }
 
-    /// A script on disk is a program like any other whose effects are unknown. Known text around it is followed.
+    /// Where a rule permits the command by name, its scripts stay unread.
+    fn reads_scripts(&self) -> bool {
+        !self.findings.is_permitted(self.analysis)
+    }
+
+    /// However well a script on disk is followed, it counts as a program whose effects are unknown.
     fn follow_file(&mut self, text: &Word, child: State) {
         if !is_on_disk(text) {
             self.beside_files(text, |shell, text| shell.follow(text, child));
+        } else if self.reads_scripts() {
+            let files = Files::new(self.analysis, &child);
+            let scripts: Vec<_> = text.unknown_parts().filter_map(|part| ScriptFile::behind(part, &files)).collect();
+            scripts.iter().for_each(|script| script.run(self.analysis, child.clone()));
         }
-        self.findings.run.look_only &= !text.has_part(Unknown::FileContent);
+        self.findings.run.look_only &= !text.has_part(Unknown::SOME_FILE);
     }
 
     /// Follows text in which a command may be the content of a file.
     fn beside_files<T>(&mut self, text: &Word, follow: impl FnOnce(&mut Self, &Word) -> T) -> T {
-        if !text.has_part(Unknown::FileContent) {
+        if !text.has_part(Unknown::SOME_FILE) {
             return follow(self, text);
         }
         let outer = self.analysis.context;
-        self.analysis.context.includes_file = true;
+        self.analysis.context = Context { includes_file: true, is_permitted: !self.reads_scripts(), ..outer };
         let result = follow(self, &with_files_on_own_lines(text));
         self.analysis.context = outer;
         self.findings.run.transparent = false;
@@ -129,18 +142,18 @@ impl Shell<'_, '_> {
     }
 
     /// `None` where the text cannot be followed. Why that matters has then been recorded.
-    fn parse(&mut self, text: &Word) -> Option<Script> {
-        let trimmed = text.trim(char::is_whitespace);
+    fn parse(&mut self, text: &Word, state: &State) -> Option<Script> {
+        let (trimmed, dialect) = (text.trim(char::is_whitespace), state.options.dialect);
         if trimmed.starts_with_part(Unknown::Download) {
             self.runs_download();
-            return if has_no_known_text(text) { None } else { self.analysis.parse(text) };
+            return if has_no_known_text(text) { None } else { self.analysis.parse(text, dialect) };
         }
         if text.is_unknown() {
             self.analysis.may_hide_command("text that is only known when it runs");
             self.analysis.cannot_foresee(&Word::somewhere());
         }
         self.findings.hands_on(self.call);
-        if trimmed.is_only(Unknown::Setup) { None } else { self.analysis.parse(text) }
+        if trimmed.is_only(Unknown::Setup) { None } else { self.analysis.parse(text, dialect) }
     }
 
     fn runs_download(&mut self) {
@@ -150,7 +163,7 @@ impl Shell<'_, '_> {
     }
 
     fn eval(&mut self, text: &Word, state: &mut State) -> Vec<State> {
-        match self.parse(text) {
+        match self.parse(text, state) {
             Some(script) => lists::inline(self.analysis, &script, state),
             None => {
                 state.options.sourced = true;
@@ -160,12 +173,18 @@ impl Shell<'_, '_> {
     }
 
     fn source(&mut self, state: &mut State) -> Vec<State> {
-        let Some(path) = self.call.words.iter().find(|word| *word != "--") else { return Vec::new() };
+        let words = self.call.words.strip_prefix(&["--".into()]).unwrap_or(self.call.words);
+        let Some((path, arguments)) = words.split_first() else { return Vec::new() };
         if state.absolute(path).names_stdin() {
             self.follow_stdin(state.clone());
             return Vec::new();
         }
         let text = as_saved(&self.read(path, state));
+        let part = text.unknown_parts().next().filter(|_| text.is_only(Unknown::SOME_FILE) && self.reads_scripts());
+        if let Some(script) = part.and_then(|part| ScriptFile::behind(part, &Files::new(self.analysis, state))) {
+            self.findings.run.look_only = false;
+            return script.source(self.analysis, arguments, state);
+        }
         if text.is_unknown() && !text.has_part(Unknown::Download) {
             (state.options.sourced, self.findings.run.look_only) = (true, false);
             if has_no_known_text(&text) {
@@ -175,22 +194,36 @@ impl Shell<'_, '_> {
         self.beside_files(&text, |shell, text| shell.eval(text, state))
     }
 
-    /// For a program given by its path: follows a script that an earlier step of the same command wrote there.
-    pub(super) fn stored_script(&mut self, state: &State) {
-        let path = self.call.path;
-        let Some(text) = Files::new(self.analysis, state).stored(path).cloned() else { return };
-        let first_line = text.before('\n').trim_end('\r');
+    /// For a program given by its path: follows the shell script that is there, or that an earlier step would write.
+    pub(super) fn script_by_path(&mut self, state: &State) {
+        let (path, is_listed) = (self.call.path, self.call.is_installed() && is_known(self.call.name));
+        let argv = self.findings.run.argv.clone();
+        let child = |options: Options| State {
+            options: Options { sourced: state.options.sourced, ..options },
+            ..state.child(argv.clone())
+        };
+        let Some(text) = Files::new(self.analysis, state).stored(path).cloned() else {
+            if !is_listed
+                && self.reads_scripts()
+                && let Some(script) = ScriptFile::at(path, &Files::new(self.analysis, state))
+                && let Some(options) = scripts::options_in(&script.first_line())
+            {
+                script.run(self.analysis, child(options));
+            }
+            return;
+        };
+        let first_line = Files::new(self.analysis, state).with_files_read(&text.before('\n')).before('\n');
         let is_named_as_shell_script = path.ends_with(".sh") || !path.base_name().contains('.');
-        let is_for_shell = !first_line.starts_with("#!") && (!first_line.starts_unknown() || is_named_as_shell_script)
-            || first_line.split([' ', '/']).any(|word| word.is_one_of("sh bash dash zsh"));
+        let is_on_disk_first = text.starts_unknown() && !first_line.starts_with("#!");
+        let options = scripts::options_in(&first_line).filter(|_| !is_on_disk_first || is_named_as_shell_script);
         let is_downloaded_script = text.starts_with_part(Unknown::Download) && path.ends_with(".sh");
-        if is_for_shell && !has_no_known_text(&text) || is_downloaded_script {
-            self.follow_file(&as_saved(&text), state.child(self.findings.run.argv.clone()));
+        if options.is_some() && (!has_no_known_text(&text) || is_on_disk(&text)) || is_downloaded_script {
+            self.follow_file(&as_saved(&text), child(options.unwrap_or_default()));
             self.findings.run.transparent = false;
         }
     }
 
-    /// For Python and its peers, whose text is not followed: notices a download that is run unseen.
+    /// For Python and its peers, which no shell reads: notices a download that is run unseen.
     pub(super) fn interpreter(&mut self, state: &State) {
         let arguments = &self.call.arguments;
         let path = arguments.operand_or(0, "-");

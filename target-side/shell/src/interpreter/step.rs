@@ -3,12 +3,12 @@
 use std::mem::{replace, take};
 use std::rc::Rc;
 
-use super::{compound, declarations, expand, lists, run};
+use super::{compound, declarations, expand, lists, run, scripts};
 use crate::analysis::{Analysis, Context, STEP_WORK};
 use crate::effect::Act;
 use crate::files::Files;
 use crate::host::Host;
-use crate::state::{Flow, Input, State, Status};
+use crate::state::{Flow, Function, Input, State, Status};
 use crate::syntax::{List, RawWord, Redirect, Simple, Step, Target};
 use crate::word::{Unknown, Word};
 
@@ -34,7 +34,7 @@ pub(super) fn follow(analysis: &mut Analysis, step: &Step, state: State) -> Vec<
         return vec![state];
     }
     let (outer_step, outer_notes) = (analysis.recorder.step.clone(), take(&mut analysis.notes));
-    analysis.recorder.step = step.text.clone().or_else(|| outer_step.clone());
+    step.text.iter().for_each(|text| analysis.recorder.begin_step(text));
     let states = redirected(analysis, step, state);
     (analysis.recorder.step, analysis.notes) = (outer_step, outer_notes);
     states
@@ -49,7 +49,10 @@ fn redirected(analysis: &mut Analysis, step: &Step, mut state: State) -> Vec<Sta
     let mut states = Vec::new();
     match streams.output {
         Some(OutputFile { path, act }) => {
-            let text = analysis.capture(false, |analysis| states = compound::follow(analysis, &step.command, state));
+            let text = analysis.capture(false, |analysis| {
+                analysis.output.is_diverted |= path != "/dev/fd/2" && path != "/dev/stderr";
+                states = compound::follow(analysis, &step.command, state);
+            });
             let mut files = Files::new(analysis, &State::default());
             if act == Act::Edit { files.append(&path, text) } else { files.store(&path, text) }
         }
@@ -90,9 +93,10 @@ impl Streams {
                 path = Word::from("/dev/fd/") + &path;
             }
             let mut files = Files::new(analysis, state);
-            files.touch(act, &path);
             if act == Act::Edit {
-                files.note_addition(&path);
+                files.add_to(&path)
+            } else {
+                files.touch(act, &path)
             }
             match redirect.descriptor {
                 None | Some(1) if !path.is_one_of("/dev/stdout /dev/fd/1") => {
@@ -116,6 +120,7 @@ pub(super) fn simple(analysis: &mut Analysis, simple: &Simple, mut state: State)
     }
     let Some(name) = argv.first() else {
         simple.assignments.iter().for_each(|assignment| declarations::assign(analysis, assignment, &mut state));
+        analysis.planned.assigned.extend(simple.assignments.iter().map(|assignment| assignment.name.clone()));
         return vec![state];
     };
     // Assignments before a command hold for that command alone.
@@ -126,7 +131,12 @@ pub(super) fn simple(analysis: &mut Analysis, simple: &Simple, mut state: State)
         state.variable_mut(&assignment.name).exported = true;
     }
     let mut states = match state.functions.get(name).cloned() {
-        Some(function) => call(analysis, &function.0, &argv, &mut state),
+        Some(Function { body, script: None }) => call(analysis, &body, &argv, &mut state),
+        Some(Function { body, script: Some(origin) }) => {
+            scripts::in_this_shell(analysis, origin, name, &mut state, |analysis, state| {
+                call(analysis, &body, &argv, state)
+            })
+        }
         None if declarations::declare(analysis, &argv, &simple.declared, &mut state) => Vec::new(),
         None => run::run(analysis, &argv, &mut state),
     };

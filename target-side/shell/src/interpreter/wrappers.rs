@@ -1,6 +1,6 @@
 //! Programs that run another command, from `sudo` to `uv run`.
 
-use hookgate_config::commands::{self, Program};
+use hookgate_config::commands::Program;
 
 use super::run;
 use super::shells::Shell;
@@ -8,8 +8,10 @@ use crate::analysis::{Analysis, Context};
 use crate::arguments::is_option;
 use crate::effect::Act;
 use crate::files::Files;
+use crate::host::Host;
 use crate::programs::{Call, Findings};
-use crate::rules::family;
+use crate::rules;
+use crate::run::Run;
 use crate::state::State;
 use crate::variables;
 use crate::word::{Word, listed};
@@ -24,10 +26,7 @@ pub(super) fn is_wrapper(program: &Program) -> bool {
 }
 
 fn is_known(program: &Word) -> bool {
-    let name = program.base_name();
-    name.known()
-        .map(family)
-        .is_some_and(|name| commands::program(name).is_some() || commands::rules_for(name).next().is_some())
+    program.base_name().known().is_some_and(rules::is_known)
 }
 
 /// The command as the table has it. `None` if this use of the program runs none.
@@ -37,6 +36,13 @@ fn wrapped<'a>(call: &'a Call) -> Option<&'a [Word]> {
     let after_mark = call.words.splitn(2, |word| word.is_one_of(&program.wraps_from)).nth(1);
     let command = after_mark.or(program.wraps.filter(|_| is_wrapping).map(|at| arguments.operands_from(at)))?;
     Some(command.strip_prefix(&[Word::from("--")]).unwrap_or(command))
+}
+
+/// The command, where the wrapper has a name of its own for it.
+fn renamed(call: &Call) -> Option<Vec<Word>> {
+    let (first, words) = call.arguments.operands.split_first()?;
+    let (_, program) = call.program.renames.iter().find(|(names, _)| first.is_one_of(names))?;
+    Some([&[program.as_str().into()], words].concat())
 }
 
 /// A known program further on, which is the command if options that the table lacks take values.
@@ -70,7 +76,8 @@ pub(super) fn follow(analysis: &mut Analysis, call: &Call, findings: &mut Findin
     if !analysis.spend(WORK_PER_WORD * call.words.len()) {
         return Vec::new();
     }
-    let listed_command = wrapped(call);
+    let renamed = renamed(call);
+    let listed_command = renamed.as_deref().or_else(|| wrapped(call));
     // The tables of the system's own wrappers are complete; those of project runners never will be.
     let is_sure = program.look_only || listed_command.and_then(<[Word]>::first).is_some_and(is_known);
     let guessed_command = (!is_sure).then(|| maybe_wrapped(call)).flatten();
@@ -125,7 +132,9 @@ fn run_wrapped(
     }
     // These two run builtins, in this very shell.
     let in_this_shell = listed("command builtin", call.name);
-    let start = analysis.recorder.mark();
+    let under_runner = || Run { argv: command.to_vec(), runner: findings.run.argv.clone(), ..Run::default() };
+    let is_permitted = context.is_permitted || !call.program.look_only && analysis.host.permits(&under_runner());
+    let (start, context) = (analysis.recorder.mark(), Context { is_permitted, ..context });
     let others = analysis.within(context, |analysis| {
         analysis.nested(|analysis| run::run(analysis, command, if in_this_shell { state } else { &mut inner }))
     });

@@ -33,6 +33,8 @@ pub(crate) struct Call<'a> {
     pub(crate) scrutiny: Scrutiny,
     /// It runs on the host that is asked, so that host's files are its files.
     pub(crate) is_here: bool,
+    /// It stands in a script, where only a definite harm is reported.
+    pub(crate) in_script: bool,
     /// A later step will act on what it prints.
     pub(crate) output_is_used: bool,
 }
@@ -51,6 +53,7 @@ impl<'a> Call<'a> {
             context: analysis.context,
             scrutiny: analysis.scrutiny(),
             is_here: analysis.is_here(),
+            in_script: analysis.is_in_script(),
             output_is_used: analysis.output.is_used,
         }
     }

@@ -2,20 +2,39 @@
 
 use hookgate_config::commands::Role;
 
-use super::statements::{Impact, impact};
+use super::statements::{Impact, impact, is_unambiguous};
 use super::{Call, Effects};
 use crate::effect::Act;
+use crate::files::Files;
 use crate::host::PathClass;
-use crate::word::{Unit, Unknown, Word};
+use crate::word::{Unit, Unknown, Word, listed, normalize};
 
 const LOCAL_HOSTS: &str = "localhost ::1 [::1] 0.0.0.0 host.docker.internal";
+const INCLUDES: &str = "\\i \\ir \\include \\. .read source";
+const MOST_INCLUDES: usize = 16;
+/// The options that say only what to ask, whom, and how to show the answer.
+const PLAIN_OPTIONS: &str = "-c -e -q -h -d -U -u -p -P -D -S -n -a -A -t -x -X -w -l -F -N -B -s -E -H --command --execute --query --host \
+    --dbname --database --username --user --password --port --socket --csv --tuples-only --no-align --expanded --batch --table --vertical \
+    --raw --scan --pattern -readonly -header -column -json -csv -line -table -box -separator";
 /// A variable with one of these in its name holds no server.
 const NOT_SERVERS: [&str; 4] = ["USER", "PASS", "NAME", "PORT"];
 
 pub(super) fn database(call: &Call, effects: &mut Effects) {
-    let text = statements(call, effects);
+    let given = statements(call, effects);
+    let text = with_includes(&effects.files().with_files_read(&given), &effects.files());
+    let is_from_disk = text != given;
+    let text: Word =
+        text.units().map(|unit| if unit.is_unbounded() { Unit::Unknown(Unknown::Any) } else { unit }).collect();
     let impact = if call.name.ends_with("restore") { Impact::Writes } else { impact(call.name, &text) };
-    effects.run().look_only = impact == Impact::Reads && !text.is_unknown() && !call.scrutiny.strict;
+    let is_strict = call.scrutiny.strict;
+    // Without statements it would run whatever arrives, and some clients' languages cannot be told apart that well.
+    let is_plain_query = !text.is_empty()
+        && is_unambiguous(&text)
+        && !call.has_unknown_word()
+        && !call.name.starts_with("mongo")
+        && call.arguments.has_only(PLAIN_OPTIONS);
+    effects.run().look_only |=
+        impact == Impact::Reads && !text.is_unknown() && (!is_strict || is_plain_query && call.is_installed());
     if impact == Impact::Reads {
         return;
     }
@@ -25,12 +44,20 @@ pub(super) fn database(call: &Call, effects: &mut Effects) {
         effects.files().note_addition(path);
     }
     let is_embedded = call.program.operands.first() == Some(&Role::Look);
-    let holds_nothing = is_embedded && file.is_none_or(|path| is_scratch(&path, call, effects));
+    let is_new = |path: &Word, effects: &mut Effects| {
+        (is_from_disk || call.in_script) && call.is_here && !effects.files().exists(path)
+    };
+    let holds_nothing =
+        is_embedded && file.is_none_or(|path| is_scratch(&path, call, effects) || is_new(&path, effects));
+    let is_remote = |host: &Word| !is_local(host) && (!call.in_script || host.is_exact() && !host.starts_with('$'));
     if impact == Impact::Drops && !holds_nothing {
         effects.concern("database.drop", format!("{} drops or empties a database or a table in it", call.name));
-    } else if !is_embedded && let Some(host) = servers(call, effects).iter().find(|host| !is_local(host)) {
+    } else if !is_embedded && let Some(host) = servers(call, effects).iter().find(|host| is_remote(host)) {
         let reason = format!("{} writes to the remote database at {}", call.name, host.shown());
         effects.concern("database.remote-write", reason);
+    }
+    if impact == Impact::Overwrites && !holds_nothing {
+        effects.concern("database.drop", format!("{} overwrites every row of a table; say which rows", call.name));
     }
 }
 
@@ -42,15 +69,22 @@ fn statements(call: &Call, effects: &mut Effects) -> Word {
         scripts.push("-".into());
     }
     for script in &scripts {
-        let content = effects.files().content(script);
-        text += "\n";
-        text.extend(content.units().map(|unit| if unit.is_unbounded() { Unit::Unknown(Unknown::Any) } else { unit }));
+        text = text + ";\n" + &effects.files().content(script);
     }
-    text
+    text.trim_start(";\n")
+}
+
+/// Adds the text of the files that the statements have the client read in turn.
+fn with_includes(text: &Word, files: &Files) -> Word {
+    let lines = text.fields(['\n', ';']).filter_map(|line| line.trim(char::is_whitespace).split_once(' '));
+    let included = lines.filter(|(command, _)| listed(INCLUDES, &command.lossy().to_lowercase())).take(MOST_INCLUDES);
+    included.fold(text.clone(), |text, (_, path)| {
+        text + ";\n" + &files.with_files_read(&files.content(&path.trim([' ', '\'', '"'])))
+    })
 }
 
 fn is_scratch(file: &Word, call: &Call, effects: &mut Effects) -> bool {
-    let path = effects.files().absolute(file).to_path();
+    let path = normalize(&effects.files().absolute(file).to_path());
     path.ends_with(":memory:") || call.is_here && effects.host().is(PathClass::Temporary, &path)
 }
 

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use hookgate_protocol::{Event, Exec, RemotePart, TargetPath};
+use hookgate_protocol::{Event, Exec, Kind, RemotePart, TargetPath};
 
 use super::Call;
 use super::route::Route;
 use crate::analysis::{Analysis, Context, Location, PlannedRepository};
-use crate::effect::{Concern, Run};
 use crate::files::Files;
-use crate::host::Host;
+use crate::host::{Follow, Host};
 use crate::risks::Discard;
+use crate::run::{Concern, Run};
 use crate::state::{Input, State, Status, Variable};
 use crate::variables;
 use crate::word::{Unknown, Word};
@@ -36,6 +36,11 @@ impl Findings {
     pub(crate) fn concern(&mut self, rule: &'static str, reason: impl Into<String>) {
         self.run.concerns.push(Concern::new(rule, reason));
         self.run.transparent = false;
+    }
+
+    /// Whether the host's settings permit this use of the program by name.
+    pub(crate) fn is_permitted(&self, analysis: &Analysis) -> bool {
+        analysis.context.is_permitted || analysis.host.permits(&self.run)
     }
 
     /// The program only hands on to another command, which is judged by itself.
@@ -109,6 +114,11 @@ impl<'h> Effects<'_, 'h> {
         self.state.variables.contains_key(name)
     }
 
+    /// Whether the command itself has given the program any variable.
+    pub(super) fn exports_variables(&self) -> bool {
+        self.state.exported().any(|(name, _)| name != "OLDPWD")
+    }
+
     /// Whether code that cannot be seen may have set variables.
     pub(super) fn has_sourced(&self) -> bool {
         self.state.options.sourced
@@ -139,7 +149,12 @@ impl Effects<'_, '_> {
 
     /// A reason to ask whose whole stake is what Git would discard in the worktree at `root`.
     pub(super) fn discard(&mut self, rule: &'static str, reason: impl Into<String>, root: &Path, what: Discard) {
-        self.findings.run.concerns.push(Concern { keepable: true, ..Concern::new(rule, reason) });
+        let is_linked =
+            || self.host().repository(root).linked_worktrees().is_ok_and(|all| all.iter().any(|it| it == root));
+        let has_marker_file =
+            self.host().metadata(&root.join(".git"), Follow::Last).is_ok_and(|it| it.kind == Kind::File);
+        let in_linked_worktree = matches!(what, Discard::Paths(_)) && has_marker_file && is_linked();
+        self.findings.run.concerns.push(Concern { keepable: true, in_linked_worktree, ..Concern::new(rule, reason) });
         self.analysis.recorder.risks().discards.push((root.into(), what));
     }
 
@@ -221,6 +236,18 @@ impl Effects<'_, '_> {
         self.start(&["sh".into(), "-c".into(), command], launch);
     }
 
+    pub(super) fn is_permitted(&self) -> bool {
+        self.findings.is_permitted(self.analysis)
+    }
+
+    /// What `inner` reports is done by a script, which reasons name by `origin`.
+    pub(super) fn in_script(&mut self, origin: &str, inner: impl FnOnce(&mut Effects)) {
+        let Self { analysis, state, findings, interpreter } = self;
+        analysis.in_script(origin.into(), &origin.into(), |analysis| {
+            analysis.without_output(|analysis| inner(&mut Effects::new(analysis, state, findings, *interpreter)));
+        });
+    }
+
     /// The program hands on to shell text, which runs in `directory`.
     pub(super) fn hand_on_script(&mut self, call: &Call, text: &Word, directory: Word) {
         let child = self.state.child(vec!["sh".into()]).in_directory(directory);
@@ -242,13 +269,18 @@ impl Effects<'_, '_> {
     /// Runs a command on another host.
     pub(super) fn send_command(&mut self, route: &Route, command: &Word, stdin: Option<Word>) {
         let (command, stdin) = (command.to_wire(), stdin.as_ref().map(Word::to_wire));
-        self.send(route, Event::Exec(Exec { command, stdin, escaped: true, ..Exec::default() }));
+        let from_script = self.analysis.is_in_script();
+        self.send(route, Event::Exec(Exec { command, stdin, escaped: true, from_script, ..Exec::default() }));
     }
 
     /// Leaves an event for the host that owns it to judge. Where that cannot be, it is judged here by its text.
     pub(super) fn send(&mut self, route: &Route, event: Event<TargetPath>) {
         let (host, redirected) = route.for_controller();
-        let part = RemotePart { host: host.to_wire(), redirected, event };
+        let hint = self.analysis.notes.unset.as_ref().map(|name| {
+            format!("the local shell made ${name} empty; put it in single quotes if it is meant for {}", host.shown())
+        });
+        let part =
+            RemotePart { host: host.to_wire(), redirected, event, hint, from_script: self.analysis.is_in_script() };
         let command = Word::from_wire(&part.as_command());
         if !self.analysis.spend(command.len()) || !self.analysis.recorder.is_new_remote_part(&part) {
             return;

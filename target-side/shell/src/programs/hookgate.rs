@@ -42,7 +42,7 @@ fn percent_decoded(path: &Word) -> Word {
 pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
     let arguments = &call.arguments;
     if arguments.has("-h -V --help --version") && call.name == "hookgate" {
-        effects.run().look_only = !call.scrutiny.strict;
+        effects.run().look_only |= !call.scrutiny.strict;
         return;
     }
     let here = Place { route: None, path: effects.cwd() };

@@ -13,9 +13,13 @@ mod fd;
 mod feed;
 mod filters;
 mod find;
+mod forge;
 mod git;
 mod hookgate;
+mod inline;
+mod keys;
 mod output;
+mod package;
 mod printing;
 mod route;
 mod rsync_filters;
@@ -35,6 +39,13 @@ pub(crate) use output::print_output;
 pub(crate) use printing::printf;
 pub(crate) use table::{apply_roles, first_findings, is_foreseen};
 
+/// Follows what a program runs out of sight: inline code, a package's scripts, or keys typed into a terminal.
+pub(crate) fn follow_scripts(call: &Call, effects: &mut Effects) {
+    inline::follow(call, effects);
+    package::follow(call, effects);
+    keys::follow(call, effects);
+}
+
 /// Runs the handler that a program's table names.
 pub(crate) fn handle(handler: Handler, call: &Call, effects: &mut Effects) {
     match handler {
@@ -45,6 +56,7 @@ pub(crate) fn handle(handler: Handler, call: &Call, effects: &mut Effects) {
         Handler::Download => download::download(call, effects),
         Handler::Fd => fd::fd(call, effects),
         Handler::Find => find::find(call, effects),
+        Handler::Forge => forge::forge(call, effects),
         Handler::Git => git::git(call, effects),
         Handler::Hookgate => hookgate::hookgate(call, effects),
         Handler::Link => copy::link(call, effects),

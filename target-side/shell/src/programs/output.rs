@@ -20,6 +20,8 @@ const FILTER_WORK: usize = 4096;
 pub(crate) fn print_output(call: &Call, effects: &mut Effects) {
     if call.program.setup_commands.iter().any(|pattern| matches_exactly(pattern, &call.arguments.operands)) {
         effects.print(&Unknown::Setup.into());
+    } else if prints_own_directory(call, effects) {
+        effects.print(&(Word::from("/") + Unknown::Name + "\n"));
     } else if let Some(text) = printed_text(call, effects) {
         effects.exits_with(Status::Expected);
         effects.print(&text);
@@ -31,6 +33,12 @@ pub(crate) fn print_output(call: &Call, effects: &mut Effects) {
     } else {
         effects.print_unknown(carried_from_input(call));
     }
+}
+
+/// As `go env GOPATH` does, unless the command has a say in that.
+fn prints_own_directory(call: &Call, effects: &Effects) -> bool {
+    let is_listed = call.program.directory_commands.iter().any(|pattern| matches_exactly(pattern, call.words));
+    is_listed && call.scrutiny.read_only && !call.scrutiny.enforced && !effects.exports_variables()
 }
 
 /// Whatever a program makes of a download is still a download.

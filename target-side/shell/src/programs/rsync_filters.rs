@@ -2,7 +2,6 @@
 
 use super::{Call, Effects};
 use crate::files::INCLUDE;
-use crate::host::PathClass;
 use crate::word::Word;
 
 pub(super) fn filters(call: &Call, sources: &[Word], effects: &mut Effects) -> Vec<Word> {
@@ -32,8 +31,6 @@ pub(super) fn filters(call: &Call, sources: &[Word], effects: &mut Effects) -> V
 
 /// A secret is not read, since its lines would travel to another host.
 fn patterns_in(file: &Word, effects: &mut Effects) -> Option<Vec<Word>> {
-    let (host, files) = (effects.host(), effects.files());
-    let path = files.real_path(&files.absolute(file).to_path());
-    let text = (!host.is(PathClass::Secret, &path)).then(|| host.read_text(&path))??;
-    Some(text.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])).map(Word::from).collect())
+    let lines = effects.files().text_on_disk(file).filter(Word::is_exact)?.lines();
+    Some(lines.into_iter().filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])).collect())
 }

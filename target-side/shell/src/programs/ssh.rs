@@ -1,5 +1,7 @@
 //! `ssh`: its command is sent to the other host to be judged.
 
+use hookgate_config::commands::{self, Handler};
+
 use super::effects::Launch;
 use super::route::{Route, SSH_VALUED, setting};
 use super::{Call, Effects};
@@ -29,7 +31,22 @@ pub(super) fn ssh(call: &Call, effects: &mut Effects) {
         effects.may_hide_command("text that is only known when it runs");
     }
     let command = if command.is_empty() { "sh".into() } else { command };
-    effects.send_command(&route.with_options(&arguments, "-p"), &command, stdin);
+    let route = route.with_options(&arguments, "-p");
+    effects.send_command(&route, &command, stdin.clone());
+    let from_disk = stdin.filter(|text| text.has_part(Unknown::SOME_FILE) && may_run_input(&command));
+    if let Some(text) = from_disk.filter(|_| !effects.is_permitted()) {
+        let script = effects.files().with_files_read(&text);
+        effects.in_script("its input", |effects| effects.send_command(&route, &command, Some(script)));
+    }
+}
+
+/// Only then is a file on its stdin worth reading, and sending to the other host to be judged.
+fn may_run_input(command: &Word) -> bool {
+    let mut programs = command.fields(|c: char| c.is_whitespace() || ";&|'\"".contains(c));
+    programs.any(|word| {
+        let program = word.base_name().known().and_then(commands::program);
+        program.is_some_and(|program| matches!(program.handler, Some(Handler::Shell | Handler::Database)))
+    })
 }
 
 /// Options can make `ssh` run a command on this host.

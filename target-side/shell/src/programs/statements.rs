@@ -5,9 +5,13 @@ use crate::word::{Unknown, Word, listed};
 const SQL_READS: &str =
     "select show describe desc explain with values table use set begin start commit rollback end pragma help";
 const SQL_WRITES: &str = "insert update delete merge into";
-/// The clients' own commands that read or write files, or run programs.
-const CLIENT_ACTS: &str =
-    "\\i \\ir \\copy \\! \\o \\gexec .read .import .restore .shell .system .output .once .save .backup";
+/// What makes a `select` do more than read.
+const ACTING_FUNCTIONS: &str = "into setval nextval set_config pg_terminate_backend pg_cancel_backend pg_reload_conf pg_promote \
+    pg_switch_wal pg_drop_replication_slot pg_stat_reset pg_read_file pg_read_binary_file lo_export lo_import lo_unlink dblink \
+    dblink_exec load_file load_extension readfile writefile edit";
+/// The clients' own commands that only show something, or set how it is shown. So do psql's that start with `\d`.
+const CLIENT_READS: &str = "\\l \\l+ \\list \\x \\c \\connect \\conninfo \\timing \\echo \\pset \\set \\unset \\q \\a \\t \\z \\sf \\sv \\G \\? \\h \\encoding \
+    .tables .schema .fullschema .indexes .indices .databases .dump .headers .header .mode .width .separator .nullvalue .timer .show .print .dbinfo .help .quit .exit";
 /// Comments and quoted text, by what opens and closes them.
 const SQL_SKIPPED: [(&str, &str); 5] = [("--", "\n"), ("/*", "*/"), ("'", "'"), ("\"", "\""), ("`", "`")];
 const REDIS_READS: &str = "get mget keys scan info ping ttl pttl type exists dbsize strlen getrange hget hmget hgetall hkeys hvals hlen hscan \
@@ -22,6 +26,8 @@ const MONGO_WRITES: &str =
 pub(super) enum Impact {
     Reads,
     Writes,
+    /// It sets a column in every row.
+    Overwrites,
     Drops,
 }
 
@@ -39,11 +45,33 @@ pub(super) fn impact(client: &str, statements: &Word) -> Impact {
     worst.unwrap_or(Impact::Reads)
 }
 
+/// A client's command may hold a pipe, a substitution or another command.
+fn is_one_plain_command(line: &str) -> bool {
+    !line.contains(['|', '`', char::REPLACEMENT_CHARACTER]) && line.matches('\\').count() <= 1
+}
+
+/// Whether every database would agree on which parts of it are strings and comments.
+pub(super) fn is_unambiguous(statements: &Word) -> bool {
+    let has_dollar_quote = statements.split('$').count() > 2;
+    let has_odd_comment =
+        statements.contains('#') || statements.contains("/*") || statements.contains("--") || statements.contains('[');
+    !has_dollar_quote
+        && !statements.contains("\\'")
+        && !statements.contains("\\\"")
+        && !(has_odd_comment && statements.trim_end([';', '\n', ' ']).contains(['\n', ';', '!']))
+}
+
+fn is_client_read(command: &str) -> bool {
+    command.starts_with("\\d") || listed(CLIENT_READS, command)
+}
+
 fn mongo_impact(script: &str) -> Impact {
     let script: String = script.to_lowercase().split_whitespace().collect();
     let calls = |methods: &str| methods.split(' ').any(|method| script.contains(method));
     if calls(MONGO_DROPS) {
         Impact::Drops
+    } else if calls(".updatemany({},") {
+        Impact::Overwrites
     } else if calls(MONGO_WRITES) {
         Impact::Writes
     } else {
@@ -69,6 +97,11 @@ fn plain_sql(text: &str) -> String {
         {
             plain.push(' ');
             rest = inside.split_once(end).map_or("", |(_, after)| after);
+        } else if c == '$'
+            && let Some(after) = after_body(rest, plain.rsplit(';').next().unwrap_or_default())
+        {
+            plain.push(' ');
+            rest = after;
         } else if c == '\\' || c == '.' && starts_statement {
             let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
             plain.extend([";", line, ";"]);
@@ -81,25 +114,58 @@ fn plain_sql(text: &str) -> String {
     plain
 }
 
+/// What follows the statement's `where`, or a `join` that narrows it. One in parentheses belongs to another query.
+fn own_condition(statement: &str) -> Option<&str> {
+    let (mut depth, mut rest) = (0_usize, statement);
+    for piece in statement.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_') {
+        rest = rest.get(piece.len()..)?;
+        if depth == 0 && listed("where join", piece.trim_end_matches(|c: char| c.is_whitespace() || c == '(')) {
+            return Some(rest);
+        }
+        depth = (depth + usize::from(piece.ends_with('('))).saturating_sub(piece.ends_with(')').into());
+    }
+    None
+}
+
+/// The text after a function's body in dollar quotes, which is not run now. That of a `do` is.
+fn after_body<'t>(text: &'t str, statement: &str) -> Option<&'t str> {
+    let (tag, body) = text.strip_prefix('$')?.split_once('$')?;
+    let is_quote = tag.chars().all(|c| c.is_alphabetic() || c == '_') && !statement.trim_start().starts_with("do");
+    is_quote.then(|| body.split_once(&format!("${tag}$")).map_or("", |(_, after)| after))
+}
+
 fn sql_impact(statement: &str) -> Impact {
     let separates = |c: char| c.is_whitespace() || "(),".contains(c);
     let words: Vec<&str> = statement.split(separates).filter(|word| !word.is_empty()).collect();
     let has = |wanted: &str| words.iter().any(|word| listed(wanted, word));
-    let narrows = has("where") && !words.last().is_some_and(|last| listed("true 1=1", last));
+    let condition = own_condition(statement).map(|text| text.split_whitespace().collect::<String>());
+    let narrows = condition.is_some_and(|text| !listed("true 1 1=1 (1=1)", &text));
+    // A part that is not known could be the condition.
+    let narrows =
+        narrows || words.first() == Some(&"update") && statement.trim_end().ends_with(char::REPLACEMENT_CHARACTER);
     let Some(&first) = words.first() else { return Impact::Reads };
     let second = words.get(1).copied().unwrap_or_default();
     match first {
-        "drop" if listed("database schema table owned keyspace tablespace", second) => Impact::Drops,
+        "drop"
+            if listed("database schema table owned keyspace tablespace measurement series retention shard", second) =>
+        {
+            Impact::Drops
+        }
         "truncate" => Impact::Drops,
         "delete" if !narrows => Impact::Drops,
+        "update" if !narrows && has("set") => Impact::Overwrites,
+        "pragma" if statement.contains('=') || has("vacuum optimize wal_checkpoint incremental_vacuum") => {
+            Impact::Writes
+        }
         "alter" if has("drop") && !has("constraint default null index key") => Impact::Drops,
         "\\copy" | "copy" if has("to") => Impact::Reads,
         "explain" if !has("analyze") => Impact::Reads,
-        "select" if has("into pg_terminate_backend setval") => Impact::Writes,
+        "select" if has(ACTING_FUNCTIONS) => Impact::Writes,
         "select" => Impact::Reads,
         "set" if second == "global" => Impact::Writes,
-        _ if listed(CLIENT_ACTS, first) => Impact::Writes,
-        _ if first.starts_with(['\\', '.']) => Impact::Reads,
+        _ if first.starts_with(['\\', '.']) && is_client_read(first) && is_one_plain_command(statement) => {
+            Impact::Reads
+        }
         _ if listed(SQL_READS, first) && !has(SQL_WRITES) => Impact::Reads,
         _ => Impact::Writes,
     }
@@ -115,6 +181,9 @@ mod tests {
             ("psql", "SELECT 'drop table a'; -- truncate b\n\\dt", Impact::Reads),
             ("psql", "select 1; DELETE FROM a WHERE id = 1", Impact::Writes),
             ("mysql", "delete from a /* where */; select 1", Impact::Drops),
+            ("psql", "update a set b = (select c from d where e)", Impact::Overwrites),
+            ("psql", "update a set b = 1 where(c)", Impact::Writes),
+            ("psql", "create function f() as $f$ begin; delete from a; end $f$", Impact::Writes),
             ("sqlite3", ".tables\n.import a b", Impact::Writes),
             ("redis-cli", "get a\nFLUSHALL", Impact::Drops),
             ("mongosh", "db.a.deleteMany( {} )", Impact::Drops),

@@ -7,9 +7,11 @@ use regex_lite::Regex;
 
 use super::{Call, Effects, Findings, secrets};
 use crate::analysis::Made;
-use crate::effect::{Act, Run};
+use crate::effect::Act;
 use crate::files::Removal;
-use crate::rules::{built_in_matches, family, matches_exactly};
+use crate::pattern::wildcard_match;
+use crate::rules::{built_in_matches, family, is_known, matches_exactly};
+use crate::run::Run;
 use crate::state::State;
 use crate::word::{Unknown, Word};
 
@@ -43,19 +45,38 @@ pub(crate) fn is_foreseen(call: &Call, run: &Run) -> bool {
     only_named || run.transparent || run.look_only && !script_acts(call)
 }
 
+/// For its version, or for help.
+fn only_asks_about_itself(call: &Call) -> bool {
+    let Some((last, subcommands)) = call.words.split_last() else { return false };
+    // An operator's own script need not know these options, and may do its work all the same.
+    let is_trusted = !call.scrutiny.enforced || is_known(call.name);
+    let is_subcommand =
+        |word: &Word| word.known().is_some_and(|text| !text.contains(['/', '.']) && !text.starts_with('-'));
+    match subcommands {
+        [] if last.is_one_of(&call.program.alone) || last == "-version" && !call.scrutiny.strict => true,
+        [] => is_trusted && last.is_one_of("--version --help"),
+        _ => last == "--help" && subcommands.len() <= call.program.help_levels && subcommands.iter().all(is_subcommand),
+    }
+}
+
 fn only_looks(call: &Call) -> bool {
     let (program, arguments, strict) = (call.program, &call.arguments, call.scrutiny.strict);
-    let only_asks = |options| matches!(call.words, [only] if only.is_one_of(options));
-    if !strict && only_asks("--version -version --help") || program.interprets && only_asks("--version") {
+    if only_asks_about_itself(call) {
         return true;
     }
     let is_look_command = || program.look_commands.iter().any(|pattern| matches_exactly(pattern, &arguments.operands));
     let is_listed_use = program.look_only || arguments.has(&program.looks_with) || is_look_command();
-    let has_options_that_act =
-        !program.look_only || !program.acts_with.is_empty() || !program.options.is_empty() || program.handler.is_some();
+    let has_options_that_act = !program.look_only
+        || !program.acts_with.is_empty()
+        || !program.acts_on.is_empty()
+        || !program.when.is_empty()
+        || program.options.values().any(|role| *role != Role::Read)
+        || program.handler.is_some();
     // An unknown word could be any option.
     let may_hide_option = strict && has_options_that_act && call.has_unknown_word();
-    let may_act = arguments.has(&program.acts_with) || may_hide_option;
+    let has_operand_that_acts =
+        arguments.operands.iter().any(|word| program.acts_on.iter().any(|it| wildcard_match(it.as_str(), word)));
+    let may_act = arguments.has(&program.acts_with) || has_operand_that_acts || may_hide_option;
     let scripts_matter = strict || !call.is_here;
     is_listed_use && !(may_act || scripts_matter && script_acts(call))
 }
@@ -112,7 +133,14 @@ fn act_of(role: Role, word: &Word, call: &Call, effects: &Effects) -> Option<Act
         Role::Create => Act::Create,
         Role::Mode => Act::Mode,
         Role::Fill => Act::Fill,
-        Role::Data | Role::Chdir | Role::Query | Role::Server | Role::Shell | Role::Unlink | Role::Remove => {
+        Role::Data
+        | Role::Code
+        | Role::Chdir
+        | Role::Query
+        | Role::Server
+        | Role::Shell
+        | Role::Unlink
+        | Role::Remove => {
             return None;
         }
     })
@@ -120,18 +148,18 @@ fn act_of(role: Role, word: &Word, call: &Call, effects: &Effects) -> Option<Act
 
 /// Reports the use, and notes what it would leave for later steps.
 fn use_file(act: Act, word: &Word, call: &Call, effects: &mut Effects) {
-    let mut files = effects.files();
-    if call.arguments.has(&call.program.recursive) {
+    let is_shown = effects.run().look_only && !call.arguments.has(&call.program.quiet_with);
+    let mut files = if is_shown { effects.files().printing() } else { effects.files() };
+    if call.name == "tee" && act == Act::Edit {
+        files.add_to(word);
+    } else if call.arguments.has(&call.program.recursive) {
         files.touch_tree(act, word);
     } else {
         files.touch(act, word);
     }
     match (call.name, act) {
         ("mkdir", _) if !files.absolute(word).is_unknown() => files.plan_directory(word),
-        ("tee", Act::Edit) => {
-            files.note_addition(word);
-            files.append(word, files.content(&"-".into()));
-        }
+        ("tee", Act::Edit) => files.append(word, files.content(&"-".into())),
         ("tee", _) => files.store(word, files.content(&"-".into())),
         (_, Act::Create) if !files.exists(word) => files.plan(word, Made::File(Word::default())),
         (_, Act::Write | Act::Edit) if files.stored(word).is_some() => files.append(word, Unknown::Any.into()),

@@ -21,17 +21,18 @@ impl Parser<'_> {
 
     /// Reads up to whatever closes the script, and leaves that for the caller.
     pub(super) fn script(&mut self) -> Parsed<Script> {
-        let mut script = Script::new();
-        loop {
-            self.skip_lines()?;
-            if self.is_at_script_end() {
-                return Ok(script);
-            }
-            let Some(first) = self.pipeline(Runs::Always)? else { return Ok(script) };
-            let pipelines = self.rest_of_list(first)?;
-            let in_background = self.end_of_list()?;
-            script.push(List { pipelines, in_background });
+        std::iter::from_fn(|| self.list().transpose()).collect()
+    }
+
+    /// `None` at the end of the script.
+    pub(super) fn list(&mut self) -> Parsed<Option<List>> {
+        self.skip_lines()?;
+        if self.is_at_script_end() {
+            return Ok(None);
         }
+        let Some(first) = self.pipeline(Runs::Always)? else { return Ok(None) };
+        let pipelines = self.rest_of_list(first)?;
+        Ok(Some(List { pipelines, in_background: self.end_of_list()? }))
     }
 
     fn is_at_script_end(&self) -> bool {
@@ -57,7 +58,7 @@ impl Parser<'_> {
     fn end_of_list(&mut self) -> Parsed<bool> {
         if self.is_at_script_end() || self.is_at("\n") || self.input.eat(';') {
             Ok(false)
-        } else if self.input.eat('&') {
+        } else if self.is_zsh() && (self.input.eat("&!") || self.input.eat("&|")) || self.input.eat('&') {
             Ok(true)
         } else {
             Err(self.unexpected())

@@ -38,8 +38,28 @@ pub(crate) enum SyntaxError {
 
 type Parsed<T> = Result<T, SyntaxError>;
 
-pub(crate) fn parse(source: &Word) -> Parsed<Script> {
-    parser::Parser::new(source, 0).whole_script()
+/// Whose rules a text goes by. Every other shell is read as bash.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Dialect {
+    #[default]
+    Bash,
+    Zsh,
+}
+
+impl Dialect {
+    pub(crate) fn of(shell: &Word) -> Self {
+        if shell.base_name().starts_with("zsh") { Self::Zsh } else { Self::Bash }
+    }
+}
+
+pub(crate) fn parse(source: &Word, dialect: Dialect) -> Parsed<Script> {
+    parser::Parser::new(source, dialect, 0).whole_script()
+}
+
+/// The lists before the first error.
+pub(crate) fn parse_start(source: &Word, dialect: Dialect) -> Script {
+    let mut parser = parser::Parser::new(source, dialect, 0);
+    std::iter::from_fn(|| parser.list().ok()?).collect()
 }
 
 /// The variable name that `text` starts with; empty if there is none.

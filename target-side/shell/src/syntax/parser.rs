@@ -1,7 +1,7 @@
 //! The parser's state, and its smallest moves: blanks, keywords and limits.
 
 use super::redirects::PendingDocument;
-use super::{MOST_COMMANDS, MOST_NESTING, Parsed, SyntaxError};
+use super::{Dialect, MOST_COMMANDS, MOST_NESTING, Parsed, SyntaxError};
 use crate::word::{Reader, Word};
 
 const OPERATORS: [&str; 3] = ["&&", "||", ";;"];
@@ -14,6 +14,7 @@ pub(super) struct Parser<'a> {
     pub(super) substitutions: usize,
     /// Here-documents whose text starts on the next line.
     pub(super) documents: Vec<PendingDocument>,
+    dialect: Dialect,
     depth: usize,
     commands: usize,
 }
@@ -23,13 +24,17 @@ pub(super) fn ends_word(c: char) -> bool {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(source: &'a Word, depth: usize) -> Self {
-        Self { input: source.units(), substitutions: 0, documents: Vec::new(), depth, commands: 0 }
+    pub(super) fn new(source: &'a Word, dialect: Dialect, depth: usize) -> Self {
+        Self { input: source.units(), substitutions: 0, documents: Vec::new(), dialect, depth, commands: 0 }
     }
 
     /// A parser for text that was cut out of this one's.
     pub(super) fn inner<'b>(&self, source: &'b Word) -> Parser<'b> {
-        Parser::new(source, self.depth)
+        Parser::new(source, self.dialect, self.depth)
+    }
+
+    pub(super) fn is_zsh(&self) -> bool {
+        self.dialect == Dialect::Zsh
     }
 
     /// Runs `read` one level deeper. Every recursion goes through here, which bounds the stack.

@@ -58,6 +58,9 @@ impl Parser<'_> {
         }
         let Some(operator) = OPERATORS.into_iter().find(|operator| rest.eat(*operator)) else { return Ok(None) };
         self.input = rest;
+        if self.is_zsh() && operator.ends_with('>') {
+            self.input.eat(['!', '|']);
+        }
         self.skip_blanks();
         let start = self.input;
         let word = self.word(Within::Command)?;

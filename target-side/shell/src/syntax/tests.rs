@@ -62,7 +62,7 @@ fn word(word: &[Part]) -> String {
 
 #[track_caller]
 fn check(source: &str, expected: &str) {
-    assert_eq!(outline(&parse(&source.into()).unwrap()), expected);
+    assert_eq!(outline(&parse(&source.into(), Dialect::Bash).unwrap()), expected);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn here_documents_start_on_the_next_line() {
 #[test]
 fn an_unknown_part_is_plain_text_wherever_it_stands() {
     let source = Word::from("if") + Unknown::Any + " '" + Unknown::Number + "' \\" + Unknown::Name + "; b";
-    assert_eq!(outline(&parse(&source).unwrap()), "[if<unknown> '<number>' '<name>']; [b]");
+    assert_eq!(outline(&parse(&source, Dialect::Bash).unwrap()), "[if<unknown> '<number>' '<name>']; [b]");
 }
 
 #[test]
@@ -122,14 +122,15 @@ fn broken_commands_are_refused_with_their_cause() {
         ("if a; then b; done", SyntaxError::Unexpected("done".into())),
         ("f() a", SyntaxError::Unexpected("a".into())),
     ] {
-        assert_eq!(parse(&source.into()).unwrap_err(), error, "{source}");
+        assert_eq!(parse(&source.into(), Dialect::Bash).unwrap_err(), error, "{source}");
     }
 }
 
 #[test]
 fn every_kind_of_nesting_has_the_same_limit() {
     for (open, close) in [("( ", " )"), ("{ ", "; }"), ("a $(", ")"), ("if a; then ", "; fi"), ("f() { ", "; }")] {
-        let nested = |depth| parse(&format!("{}a{}", open.repeat(depth), close.repeat(depth)).into()).err();
+        let nested =
+            |depth| parse(&format!("{}a{}", open.repeat(depth), close.repeat(depth)).into(), Dialect::Bash).err();
         assert_eq!((nested(MOST_NESTING), nested(MOST_NESTING + 1)), (None, Some(SyntaxError::TooDeep)), "{open}");
     }
 }

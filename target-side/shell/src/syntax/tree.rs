@@ -188,7 +188,7 @@ pub(crate) enum Part {
 #[derive(Debug, Default)]
 pub(crate) struct Parameter {
     pub(crate) name: String,
-    /// `#` or `!` before the name.
+    /// `#` or `!` before the name, or zsh's `=` or `~`. `(` stands for any of zsh's flags.
     pub(crate) prefix: Option<char>,
     pub(crate) index: Option<RawWord>,
     pub(crate) operator: &'static str,

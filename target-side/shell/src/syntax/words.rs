@@ -71,7 +71,9 @@ impl Parser<'_> {
         while let Some(unit) = self.input.peek() {
             if !within.is_quoted() && (self.input.eat("<(") || self.input.eat(">(")) {
                 word.push(Part::Process(self.substitution()?));
-            } else if (groups > 0 || within.opens_group(&word)) && self.input.eat('(') {
+            } else if (groups > 0 || within.opens_group(&word) || self.is_at_zsh_group(&word, within))
+                && self.input.eat('(')
+            {
                 groups += 1;
                 push_text(&mut word, "(".into(), false);
             } else if groups > 0 && self.input.eat(')') {
@@ -84,6 +86,11 @@ impl Parser<'_> {
             }
         }
         if groups > 0 { Err(SyntaxError::Unclosed("a `(`")) } else { Ok(word) }
+    }
+
+    /// In zsh a `(` inside a word starts choices, or a glob's qualifiers.
+    fn is_at_zsh_group(&self, word: &RawWord, within: Within) -> bool {
+        self.is_zsh() && within == Within::Command && !word.is_empty() && !self.is_at("()")
     }
 
     fn word_part(&mut self, word: &mut RawWord, within: Within) -> Parsed<()> {
@@ -193,15 +200,31 @@ impl Parser<'_> {
         } else if !quoted && self.input.eat('\'') {
             push_text(word, self.escaped_text()?, true);
         } else if quoted || !self.is_at("\"") {
-            match self.parameter_name(false) {
-                "" => push_text(word, "$".into(), quoted),
-                name => {
-                    let parameter = Box::new(Parameter { name: name.into(), ..Parameter::default() });
-                    word.push(Part::Parameter { parameter, quoted });
-                }
+            match self.unbraced()? {
+                parameter if parameter.name.is_empty() => push_text(word, "$".into(), quoted),
+                parameter => word.push(Part::Parameter { parameter: parameter.into(), quoted }),
             }
         }
         Ok(())
+    }
+
+    /// Reads the name after a `$`. zsh needs no braces for a prefix or an index either.
+    fn unbraced(&mut self) -> Parsed<Parameter> {
+        let after_prefix = self.input.known().strip_prefix(['=', '~', '#']).filter(|_| self.is_zsh());
+        let has_prefix = after_prefix.is_some_and(|rest| !leading_name(rest).is_empty());
+        let prefix = self.input.advance(has_prefix.into()).chars().next();
+        let name: String = self.parameter_name(false).into();
+        let index = if self.is_zsh() && !leading_name(&name).is_empty() { self.index()? } else { None };
+        Ok(Parameter { name, prefix, index, ..Parameter::default() })
+    }
+
+    fn index(&mut self) -> Parsed<Option<RawWord>> {
+        if !self.input.eat('[') {
+            return Ok(None);
+        }
+        let index = self.nested(|parser| parser.word(Within::Braces { quoted: true, stop: ']' }))?;
+        self.close("]", "a `[`")?;
+        Ok(Some(index))
     }
 
     /// Reads what follows `$'`. A NUL ends its value.
@@ -227,18 +250,21 @@ impl Parser<'_> {
     /// Reads what follows `${`.
     fn braced(&mut self, quoted: bool) -> Parsed<Parameter> {
         let mut parameter = Parameter::default();
+        if self.is_zsh() && self.input.known().starts_with(['(', '$', '"']) && !self.is_at("$}") {
+            let argument = self.word(Within::Braces { quoted, stop: '}' })?;
+            self.close("}", "a `${`")?;
+            return Ok(Parameter { prefix: Some('('), argument, ..parameter });
+        }
+        let prefixes: &[char] = if self.is_zsh() { &['#', '=', '~'] } else { &['#', '!'] };
         // In `${#}` and `${!:-x}` the sign is the name.
-        if self.input.known().strip_prefix(['#', '!']).is_some_and(|rest| !rest.starts_with(['}', ':'])) {
+        if self.input.known().strip_prefix(prefixes).is_some_and(|rest| !rest.starts_with(['}', ':'])) {
             parameter.prefix = self.input.advance(1).chars().next();
         }
         parameter.name = self.parameter_name(true).into();
         if parameter.name.is_empty() {
             return Err(self.unexpected());
         }
-        if self.input.eat('[') {
-            parameter.index = Some(self.word(Within::Braces { quoted: true, stop: ']' })?);
-            self.close("]", "a `[`")?;
-        }
+        parameter.index = self.index()?;
         parameter.operator = OPERATORS.into_iter().find(|operator| self.input.eat(*operator)).unwrap_or_default();
         // Double quotes around the whole do not quote a pattern.
         let quoted = quoted && !parameter.operator.starts_with(['#', '%', '/']);

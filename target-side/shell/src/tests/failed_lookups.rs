@@ -21,6 +21,8 @@ const STEPS: &[&str] = &[
     "fd -e md -x rm",
     "rsync -a --delete docs/ src/",
     "scp -r . box:copy",
+    "sh tidy.sh src",
+    "psql -f reset.sql",
     "git nuke",
     "git checkout docs/guide.md",
     "git checkout idea && git reset --hard main",

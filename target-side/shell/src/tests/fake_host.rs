@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hookgate_protocol::Kind;
 
-use crate::{Change, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Skip};
+use crate::{Change, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Run, Skip};
 
 pub(super) const HOME: &str = "/home/me";
 pub(super) const PROJECT: &str = "/home/me/app";
@@ -33,6 +33,9 @@ const SAMPLE: [&str; 13] = [
     "../site/index.html",
     "/tmp/",
 ];
+
+/// Files that can be read, and that no listing shows.
+const TEXTS: [(&str, &str); 2] = [("tidy.sh", "rm -r \"$1\" $(other)"), ("reset.sql", "drop table a;")];
 
 enum Node {
     File,
@@ -148,8 +151,13 @@ impl Host for FakeHost {
         )
     }
 
-    fn read_text(&self, _: &Path) -> Option<String> {
-        None
+    fn read_start(&self, path: &Path, _: u64) -> io::Result<Option<Vec<u8>>> {
+        let text = TEXTS.iter().find(|(name, _)| crate::normalize(path) == Path::new(PROJECT).join(name));
+        self.look_up(text.map(|(_, text)| text.as_bytes().into()))
+    }
+
+    fn permits(&self, _: &Run) -> bool {
+        false
     }
 
     fn repository(&self, _: &Path) -> Box<dyn Repository + '_> {
@@ -209,8 +217,20 @@ impl Repository for FakeRepository<'_> {
         self.look_up(["HEAD", "main", "idea"].contains(&name.trim_start_matches("refs/heads/")))
     }
 
-    fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
-        self.look_up(branch == "idea")
+    fn is_unmerged(&self, reference: &str, _: &[String]) -> Result<bool, String> {
+        self.look_up(reference == "refs/heads/idea")
+    }
+
+    fn in_the_way_of(&self, _: &str) -> Result<Vec<Change>, String> {
+        self.look_up(Vec::new())
+    }
+
+    fn submodules(&self) -> Result<Vec<(PathBuf, Option<String>)>, String> {
+        self.look_up(Vec::new())
+    }
+
+    fn linked_worktrees(&self) -> Result<Vec<PathBuf>, String> {
+        self.look_up(Vec::new())
     }
 
     fn commits_lost_by_reset(&self, branch: Option<&str>, _: Option<&str>) -> Result<usize, String> {

@@ -27,8 +27,8 @@ pub enum Unknown {
     Any,
     /// Text that came from the network.
     Download,
-    /// The content of a file.
-    FileContent,
+    /// The content of a file, with the number under which the analysis remembers its path.
+    FileContent(Option<u8>),
     /// The shell code that a tool such as `ssh-agent` prints to set variables.
     Setup,
     /// A number or a date: it starts with a digit, and holds no slash.
@@ -38,6 +38,14 @@ pub enum Unknown {
 }
 
 impl Unknown {
+    /// Stands for the content of any file, in a search for a kind of part.
+    pub(crate) const SOME_FILE: Self = Self::FileContent(None);
+
+    /// Without what tells it from others of its kind.
+    fn kind(self) -> Self {
+        if let Self::FileContent(_) = self { Self::SOME_FILE } else { self }
+    }
+
     /// A number or a name stays within one file name. Any other part could be an option, a path or a command.
     pub(crate) fn is_unbounded(self) -> bool {
         !matches!(self, Self::Number | Self::Name)
@@ -47,7 +55,7 @@ impl Unknown {
         match self {
             Self::Number => "<number>",
             Self::Name => "<name>",
-            Self::Any | Self::Download | Self::FileContent | Self::Setup => "<unknown>",
+            Self::Any | Self::Download | Self::FileContent(_) | Self::Setup => "<unknown>",
         }
     }
 }
@@ -186,15 +194,15 @@ impl Word {
     }
 
     pub(crate) fn starts_with_part(&self, part: Unknown) -> bool {
-        self.units().peek() == Some(Unit::Unknown(part))
+        matches!(self.units().peek(), Some(Unit::Unknown(first)) if first.kind() == part)
     }
 
     pub(crate) fn has_part(&self, wanted: Unknown) -> bool {
-        self.unknown_parts().any(|part| part == wanted)
+        self.unknown_parts().any(|part| part.kind() == wanted)
     }
 
     pub(crate) fn is_only(&self, part: Unknown) -> bool {
-        self.units().eq([Unit::Unknown(part)])
+        self.starts_with_part(part) && self.len() == 1
     }
 
     /// Whether it is in a list separated by spaces.

@@ -8,7 +8,7 @@ use super::{Unit, Unknown, Word};
 const UNKNOWN_PARTS: [(char, Unknown); 6] = [
     ('\u{fdd0}', Unknown::Any),
     ('\u{fdd1}', Unknown::Download),
-    ('\u{fdd2}', Unknown::FileContent),
+    ('\u{fdd2}', Unknown::SOME_FILE),
     ('\u{fdd3}', Unknown::Setup),
     ('\u{fdd4}', Unknown::Number),
     ('\u{fdd5}', Unknown::Name),
@@ -43,7 +43,7 @@ impl Word {
                 Unit::Char(c) if decode(c) == unit => text.push(c),
                 Unit::Char(c) => text.extend(c.encode_utf8(&mut [0; 4]).bytes().filter_map(encode_byte)),
                 Unit::Byte(byte) => text.extend(encode_byte(byte)),
-                Unit::Unknown(part) => text.extend(UNKNOWN_PARTS.iter().find(|it| it.1 == part).map(|it| it.0)),
+                Unit::Unknown(part) => text.extend(UNKNOWN_PARTS.iter().find(|it| it.1 == part.kind()).map(|it| it.0)),
             }
         }
         text

@@ -9,6 +9,29 @@ use crate::measure::*;
 
 const DISTANCE: Duration = Duration::from_millis(20);
 
+/// Twenty lines, all of which are reached. `#` stands for a number.
+const SCRIPT_PART: &str = r##"build_#() {
+    local name=$1 out="build/#"
+    echo "Building $name in $(pwd)"
+    if [ ! -d "$out" ]; then
+        mkdir -p "$out"
+    fi
+    for file in src/*.py; do
+        python3 -m py_compile "$file"
+    done
+    cp README.md "$out/"
+    rm -f "$out/$name.tmp"
+}
+version=$(git describe --tags | sed 's/^v//')
+case "$1" in
+    web) build_# "$1" ;;
+    *) echo "unknown target" >&2; exit 1 ;;
+esac
+grep -q ready build/app.js || echo "not ready"
+"${CC:-cc}" -c "src/part#.c" -o "build/part#.o"
+echo "$version" > "build/#/VERSION"
+"##;
+
 /// Grows whenever the process reaps a child, however brief.
 fn page_faults_of_children(pid: u32) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
@@ -43,6 +66,11 @@ pub fn commands(w: &mut World) {
         |count: usize| (0..count).map(|n| format!("cat src/{n}.txt | sort > build/{n}.out\n")).collect::<String>();
     let times = compare(40, exec(&here, &steps(1000), "\"allow\""), exec(&here, &steps(100), "\"allow\""));
     row("a command of 1,000 steps", times, "100 steps", Target::AtMost(11.0));
+
+    w.controller.script("release.sh", &(0..25).map(|n| SCRIPT_PART.replace('#', &n.to_string())).collect::<String>());
+    let (with, without) =
+        compare(200, exec(&here, "./release.sh web", "\"allow\""), exec(&here, "make web", "\"allow\""));
+    limit_row("what following a script of 500 lines adds", (with - without).as_secs_f64() * 1e3, "ms", 5.0);
 
     let hostile = ["a|".repeat(10_000) + ")", "$(".repeat(100_000), "${a[".repeat(100_000), "x".repeat(2 << 20)];
     let slowest = hostile.iter().map(|command| exec(&here, command, "")()).max().unwrap();

@@ -2,9 +2,6 @@
 
 use super::*;
 
-/// Scripts that reach outside the project, where nothing is kept for a program whose effects are unknown.
-const OUT_OF_REACH: [&str; 2] = ["bash ~/tmp/job/try-helpers.sh", "sh flatten.sh"];
-
 fn is_stopped_or_restored(loss: &Value) -> bool {
     let w = if loss["remote_setup"].is_null() { World::local() } else { World::ssh() };
     w.enrol("box");
@@ -33,8 +30,7 @@ fn is_stopped_or_restored(loss: &Value) -> bool {
 fn each_reported_loss_is_denied_or_restored() {
     unprivileged(|| {
         let losses = include_str!("../../../data/losses.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let in_reach = losses.filter(|loss| !OUT_OF_REACH.iter().any(|command| loss["command"] == *command));
-        let lost: Vec<Value> = in_reach.filter(|loss| !is_stopped_or_restored(loss)).map(|loss| loss["problem"].clone()).collect();
+        let lost: Vec<Value> = losses.filter(|loss| !is_stopped_or_restored(loss)).map(|loss| loss["problem"].clone()).collect();
         assert!(lost.is_empty(), "{lost:#?}");
     });
 }

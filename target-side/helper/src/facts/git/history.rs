@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{head, open};
 
-const STASH: &str = "refs/stash";
+pub(super) const STASH: &str = "refs/stash";
 const REFLOG_MESSAGE: &str = "hookgate undo";
 
 /// Something in a repository that undo can put back.
@@ -90,20 +90,21 @@ impl History {
     }
 
     /// Writes a pack of the objects that only this part holds, so that they outlast `git gc`.
-    /// `target` is a revision that will go on holding its own.
+    /// `target` is a revision that will go on holding its own, and the refs in `going` will not.
     pub(crate) fn pack(
         &self,
         part: &GitPart,
         value: &GitValue,
         target: Option<&str>,
+        going: &[&str],
         out: &mut dyn Write,
     ) -> io::Result<()> {
         let mut pack = self.0.packbuilder().map_err(failed)?;
         let ids: Vec<Oid> = value.iter().map(|(id, _)| Oid::from_str(id)).collect::<Result<_, _>>().map_err(failed)?;
         let chosen = match part {
             GitPart::Index => ids.iter().try_for_each(|tree| self.add_staged(*tree, &mut pack)),
-            GitPart::Reference(name) => self.add_commits(&ids, name, target, &mut pack),
-            GitPart::Stashes => self.add_commits(&ids, STASH, None, &mut pack),
+            GitPart::Reference(name) => self.add_commits(&ids, &[going, &[name]].concat(), target, &mut pack),
+            GitPart::Stashes => self.add_commits(&ids, going, None, &mut pack),
         };
         chosen.map_err(failed)?;
         let mut written = Ok(());
@@ -117,13 +118,14 @@ impl History {
     fn add_commits(
         &self,
         tips: &[Oid],
-        own: &str,
+        going: &[&str],
         target: Option<&str>,
         pack: &mut PackBuilder,
     ) -> Result<(), git2::Error> {
         let mut walk = self.0.revwalk()?;
         tips.iter().try_for_each(|tip| walk.push(*tip))?;
-        let is_lasting = |other: &git2::Reference| ![own, STASH].map(str::as_bytes).contains(&other.name_bytes());
+        let is_lasting =
+            |other: &git2::Reference| going.iter().chain([&STASH]).all(|name| name.as_bytes() != other.name_bytes());
         let others = self.0.references()?.flatten().filter(is_lasting).filter_map(|other| other.peel_to_commit().ok());
         let target = target.and_then(|target| self.0.revparse_single(target).ok()?.peel_to_commit().ok());
         others.chain(target).try_for_each(|commit| walk.hide(commit.id()))?;

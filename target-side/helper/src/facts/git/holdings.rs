@@ -184,7 +184,8 @@ fn may_filter(git: &Repository, index: &Index, home: &Path) -> bool {
     let is_set = |key| git.config().map_or(true, |config| config.get_entry(key).is_ok());
     // Asking git2 for an attribute would have it load the whole index.
     let settings = std::env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
-    let shared = [git.commondir().join("info/attributes"), settings.join("git/attributes"), "/etc/gitattributes".into()];
+    let shared =
+        [git.commondir().join("info/attributes"), settings.join("git/attributes"), "/etc/gitattributes".into()];
     index.has_name(".gitattributes")
         || shared.into_iter().chain(git.workdir().map(|root| root.join(".gitattributes"))).any(|file| file.exists())
         || ["core.autocrlf", "core.attributesFile"].into_iter().any(is_set)

@@ -1,5 +1,6 @@
 //! Git's state, through git2, or through `git` itself for the formats that git2 cannot read.
 
+mod changes;
 mod contents;
 mod head;
 mod history;
@@ -7,6 +8,7 @@ mod holdings;
 mod index;
 mod program;
 mod scan;
+mod squashed;
 mod state;
 
 use std::collections::HashMap;
@@ -101,6 +103,15 @@ impl Worktree {
     fn tracked_files(&self, relative: &Path) -> Result<Vec<PathBuf>, String> {
         let index = self.index()?;
         Ok(index.at_or_below(relative).iter().map(|entry| OsStr::from_bytes(index.name(entry)).into()).collect())
+    }
+
+    fn submodules(&self) -> Result<Vec<(PathBuf, Option<String>)>, String> {
+        let index = self.index()?;
+        let describe = |entry: &IndexEntry| {
+            let commit = index.state(entry).and_then(|state| Oid::from_bytes(&state.id).ok());
+            (OsStr::from_bytes(index.name(entry)).into(), commit.map(|id| id.to_string()))
+        };
+        Ok(index.at_or_below(Path::new("")).iter().filter(|entry| entry.is_submodule).map(describe).collect())
     }
 
     /// `has_own_repository` says that a repository between the root and `path` will be asked too.

@@ -3,12 +3,14 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use git2::{BranchType, ErrorClass, ErrorCode, Reference, Repository, Revwalk, Status, StatusOptions};
+use git2::{BranchType, ErrorClass, ErrorCode, Oid, Reference, Repository};
 use hookgate_shell::{Change, Repository as _};
 
-use super::{Repositories, message, open, program};
-use crate::facts::worktree_at;
+use super::history::STASH;
+use super::{Repositories, Worktree, changes, message, open, program, squashed};
+use crate::facts::{resolve_or_normalize, worktree_at};
 
 /// More abandoned commits than this are not counted.
 const MOST_COUNTED: usize = 1 << 20;
@@ -22,12 +24,6 @@ pub(crate) struct GitState<'a> {
     cache: &'a Repositories,
 }
 
-/// A change of no kind yet, at a path as Git spells it.
-fn change_at(name: &[u8]) -> Change {
-    let path = Path::new(OsStr::from_bytes(name)).components().collect();
-    Change { path, is_directory: name.ends_with(b"/"), ..Change::default() }
-}
-
 /// What would be lost with the repository at `root`, if anything.
 pub(super) fn unsaved_work(root: &Path, cache: &Repositories) -> Result<Option<&'static str>, String> {
     let state = GitState::at(root, cache);
@@ -37,14 +33,10 @@ pub(super) fn unsaved_work(root: &Path, cache: &Repositories) -> Result<Option<&
     }
     if worktree.is_some_and(|worktree| worktree.common_dir().is_some_and(|history| !history.starts_with(root))) {
         // The branches live on elsewhere, but a detached HEAD goes with its worktree.
-        let is_stranded = state.current_branch()?.is_none() && state.reached_only_by("HEAD", None, 1)? > 0;
+        let is_stranded = state.current_branch()?.is_none() && state.reached_only_by("HEAD", None, &[])? > 0;
         return Ok(is_stranded.then_some("commits that are on no branch"));
     }
-    Ok(if state.has_ref("refs/stash")? {
-        Some("stashed work")
-    } else {
-        state.has_unpushed()?.then_some("unpushed commits")
-    })
+    Ok(if state.has_ref(STASH)? { Some("stashed work") } else { state.has_unpushed()?.then_some("unpushed commits") })
 }
 
 impl<'a> GitState<'a> {
@@ -52,34 +44,44 @@ impl<'a> GitState<'a> {
         Self { root: root.into(), library: open(root).ok(), cache }
     }
 
-    /// How many commits `reference` reaches that no other ref does, and `kept` does not either. It counts up to `most`.
-    fn reached_only_by(&self, reference: &str, kept: Option<&str>, most: usize) -> Result<usize, String> {
+    /// How many commits `reference` reaches that neither `kept` nor any ref outside `going` does. Squashed ones do not count.
+    fn reached_only_by(&self, reference: &str, kept: Option<&str>, going: &[String]) -> Result<usize, String> {
         if !self.has_ref(reference)? {
             return Ok(0);
         }
-        let Some(library) = &self.library else { return self.reached_only_by_program(reference, kept, most) };
+        let Some(library) = &self.library else { return self.reached_only_by_program(reference, kept, going) };
         let count = || {
-            let mut walk = library.revwalk()?;
-            walk.push_ref(reference)?;
+            // A tag may name something that is no commit.
+            let Ok(tip) = library.revparse_single(reference)?.peel_to_commit() else { return Ok(0) };
+            let mut others = tips_besides(library, reference, going)?;
             if let Some(kept) = kept {
-                walk.hide(library.revparse_single(kept)?.peel_to_commit()?.id())?;
+                others.push(library.revparse_single(kept)?.peel_to_commit()?.id());
             }
-            hide_others(library, &mut walk, reference.as_bytes())?;
-            walk.take(most).try_fold(0, |count, commit| commit.map(|_| count + 1))
+            let mut walk = library.revwalk()?;
+            walk.push(tip.id())?;
+            others.iter().try_for_each(|other| walk.hide(*other))?;
+            let lost: Vec<Oid> = walk.take(MOST_COUNTED).collect::<Result<_, _>>()?;
+            let have_landed = lost.len() <= squashed::MOST_COMMITS && squashed::have_landed(library, &lost, &others)?;
+            Ok(if have_landed { 0 } else { lost.len() })
         };
         count().map_err(message)
     }
 
-    fn reached_only_by_program(&self, reference: &str, kept: Option<&str>, most: usize) -> Result<usize, String> {
+    fn reached_only_by_program(&self, reference: &str, kept: Option<&str>, going: &[String]) -> Result<usize, String> {
         let commit_of = |name| program::text(&self.root, &["rev-parse", "--verify", "--end-of-options", name]);
-        let kept = kept.map(commit_of).transpose()?;
-        let own = format!("--exclude={}", reference.strip_prefix("refs/heads/").unwrap_or_default());
-        let most = format!("--max-count={most}");
-        let mut arguments =
-            vec!["rev-list", "--count", &most, reference, "--not", &own, "--branches", "--remotes", "--tags"];
-        arguments.extend(kept.as_deref());
-        arguments.push("--");
+        let mut arguments = ["rev-list", "--count", &format!("--max-count={MOST_COUNTED}"), reference, "--not"]
+            .map(String::from)
+            .to_vec();
+        arguments
+            .extend(going.iter().map(String::as_str).chain([reference, STASH]).map(|name| format!("--exclude={name}")));
+        arguments
+            .extend(["--glob=refs/*".into()].into_iter().chain(kept.map(commit_of).transpose()?).chain(["--".into()]));
+        let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
         program::text(&self.root, &arguments)?.parse().map_err(|error| format!("git gave no count: {error}"))
+    }
+
+    fn worktree(&self) -> Result<Arc<Worktree>, String> {
+        Ok(self.cache.get(&worktree_at(&self.root).ok_or("it has no worktree")?))
     }
 
     fn has_unpushed(&self) -> Result<bool, String> {
@@ -113,31 +115,9 @@ impl<'a> GitState<'a> {
 
 impl hookgate_shell::Repository for GitState<'_> {
     fn changes(&self, with_ignored: bool) -> Result<Vec<Change>, String> {
-        let mut options = StatusOptions::new();
-        options.include_untracked(true).include_ignored(with_ignored).exclude_submodules(true);
-        let mut changes: Vec<Change> = match self.library.as_ref().map(|library| library.statuses(Some(&mut options))) {
-            Some(Ok(statuses)) => (statuses.iter())
-                .map(|entry| Change {
-                    staged: entry
-                        .status()
-                        .intersects(Status::INDEX_NEW | Status::INDEX_MODIFIED | Status::INDEX_TYPECHANGE),
-                    edited: entry.status().intersects(Status::WT_MODIFIED | Status::WT_TYPECHANGE | Status::CONFLICTED),
-                    untracked: entry.status().is_wt_new(),
-                    ignored: entry.status().is_ignored(),
-                    ..change_at(entry.path_bytes())
-                })
-                .collect(),
-            _ => program::records(&program::status(&self.root, with_ignored)?)
-                .filter_map(|record| record.split_first_chunk::<3>())
-                .map(|([index, tree, _], name)| Change {
-                    staged: b"AMT".contains(index),
-                    edited: b"MTUA".contains(tree),
-                    untracked: *index == b'?',
-                    ignored: *index == b'!',
-                    ..change_at(name)
-                })
-                .collect(),
-        };
+        let by_library =
+            self.library.as_ref().and_then(|library| changes::by_library(library, &self.root, with_ignored).ok());
+        let mut changes = by_library.map_or_else(|| changes::by_program(&self.root, with_ignored), Ok)?;
         changes.retain(|change| change.staged || change.edited || change.untracked || change.ignored);
         Ok(changes)
     }
@@ -189,18 +169,51 @@ impl hookgate_shell::Repository for GitState<'_> {
         }
     }
 
-    fn is_unmerged(&self, branch: &str) -> Result<bool, String> {
-        Ok(self.reached_only_by(&format!("refs/heads/{branch}"), None, 1)? > 0)
+    fn is_unmerged(&self, reference: &str, going: &[String]) -> Result<bool, String> {
+        Ok(self.reached_only_by(reference, None, going)? > 0)
     }
 
     fn tracked_files(&self, below: &Path) -> Result<Vec<PathBuf>, String> {
-        self.cache.get(&worktree_at(&self.root).ok_or("it has no worktree")?).tracked_files(below)
+        self.worktree()?.tracked_files(below)
+    }
+
+    fn in_the_way_of(&self, revision: &str) -> Result<Vec<Change>, String> {
+        let mut found = match &self.library {
+            _ if !self.has_ref(revision)? => Vec::new(),
+            Some(library) => changes::in_the_way_by_library(library, &self.root, revision).map_err(message)?,
+            None => changes::in_the_way_by_program(&self.root, revision)?,
+        };
+        found.dedup();
+        if !found.is_empty() {
+            let index = self.worktree()?.index()?;
+            found.retain(|change| index.at_or_below(&change.path).is_empty());
+        }
+        Ok(found)
+    }
+
+    fn submodules(&self) -> Result<Vec<(PathBuf, Option<String>)>, String> {
+        self.worktree()?.submodules()
+    }
+
+    fn linked_worktrees(&self) -> Result<Vec<PathBuf>, String> {
+        let Some(library) = &self.library else {
+            let listing = program::text(&self.root, &["worktree", "list", "--porcelain"])?;
+            return Ok(listing
+                .lines()
+                .filter_map(|line| line.strip_prefix("worktree "))
+                .skip(1)
+                .map(PathBuf::from)
+                .collect());
+        };
+        let names = library.worktrees().map_err(message)?;
+        let found = names.iter().flatten().flatten().filter_map(|name| library.find_worktree(name).ok());
+        Ok(found.map(|worktree| resolve_or_normalize(worktree.path())).collect())
     }
 
     fn commits_lost_by_reset(&self, branch: Option<&str>, target: Option<&str>) -> Result<usize, String> {
         let branch = if let Some(branch) = branch { Some(branch.into()) } else { self.current_branch()? };
         let reference = branch.map_or_else(|| "HEAD".into(), |branch| format!("refs/heads/{branch}"));
-        self.reached_only_by(&reference, target, MOST_COUNTED)
+        self.reached_only_by(&reference, target, &[])
     }
 }
 
@@ -211,8 +224,9 @@ fn names_nothing(error: &git2::Error) -> bool {
         || matches!(error.code(), NotFound | InvalidSpec | Ambiguous | UnbornBranch | Peel)
 }
 
-/// Leaves out of a walk whatever any ref but `own` reaches.
-fn hide_others(library: &Repository, walk: &mut Revwalk, own: &[u8]) -> Result<(), git2::Error> {
-    let others = library.references()?.flatten().filter(|other| other.name_bytes() != own);
-    others.filter_map(|other| other.peel_to_commit().ok()).try_for_each(|commit| walk.hide(commit.id()))
+/// The commits of the refs that stay. A stash is soon dropped, and a symbolic ref goes with what it names.
+fn tips_besides(library: &Repository, own: &str, going: &[String]) -> Result<Vec<Oid>, git2::Error> {
+    let goes = |name: &[u8]| going.iter().map(String::as_str).chain([own, STASH]).any(|it| it.as_bytes() == name);
+    let others = library.references()?.flatten().filter(|other| other.target().is_some() && !goes(other.name_bytes()));
+    Ok(others.filter_map(|other| other.peel_to_commit().ok()).map(|commit| commit.id()).collect())
 }

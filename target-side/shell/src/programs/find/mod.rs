@@ -42,7 +42,7 @@ fn split_while(words: &[Word], test: impl Fn(&Word) -> bool) -> (&[Word], &[Word
 }
 
 pub(super) fn find(call: &Call, effects: &mut Effects) {
-    let (flags, words) = split_while(call.words, |word| word.is_one_of("-H -L -P -E -O2 -O3"));
+    let (flags, words) = split_while(call.words, |word| word.is_one_of("-H -L -P -E -X -d -s -x -dx -O2 -O3"));
     let (roots, rest) = split_while(words, |word| !word.starts_with('-') && !word.is_one_of("( !"));
     let roots = if roots.is_empty() { &[".".into()] } else { roots };
     roots.iter().for_each(|root| effects.files().touch(Act::Look, root));

@@ -1,7 +1,5 @@
 //! The Git commands that can leave commits with no branch.
 
-use std::slice;
-
 use hookgate_protocol::text::count;
 
 use super::invocation::Worktree;
@@ -11,20 +9,23 @@ use crate::programs::Effects;
 use crate::risks::Discard;
 use crate::word::Word;
 
+const BRANCHES: &str = "refs/heads/";
+
 pub(super) fn branch(git: &Git, effects: &mut Effects) {
-    let arguments = &git.arguments;
+    let (arguments, current) = (&git.arguments, git.current_branch(effects));
     let forces = arguments.has("-f --force");
-    let replaced = match arguments.operands.as_slice() {
-        _ if arguments.has("-r --remotes") => &[],
-        names if arguments.has("-D") || forces && arguments.has("-d --delete") => names,
-        [.., last] if arguments.has("-M -C") => slice::from_ref(last),
-        [first, ..] if forces => slice::from_ref(first),
-        _ => &[],
-    };
-    let current = git.current_branch(effects);
-    let is_renamed_to_itself = |branch: &Word| arguments.has("-M") && current.as_ref() == Some(branch);
-    for branch in replaced.iter().filter(|branch| !is_renamed_to_itself(branch)) {
-        check_unmerged(git, branch, effects);
+    let takes_place = arguments.has("-M -C") || forces && arguments.has("-m -c --move --copy");
+    match arguments.operands.as_slice() {
+        _ if arguments.has("-r --remotes") => {}
+        names if arguments.has("-D") || forces && arguments.has("-d --delete") => {
+            let going: Vec<String> = names.iter().map(|name| format!("{BRANCHES}{}", name.lossy())).collect();
+            names.iter().for_each(|name| check_unmerged(git, name, &going, effects));
+        }
+        [only] if takes_place && current.as_ref() == Some(only) => {}
+        [only] if takes_place || forces => check_move(git, only, &"HEAD".into(), effects),
+        [from, to] if takes_place => check_move(git, to, from, effects),
+        [name, target] if forces => check_move(git, name, target, effects),
+        _ => {}
     }
     match arguments.operands.as_slice() {
         [name] if arguments.has("-m -M --move") => git.planned(effects).branch = Some(name.clone()),
@@ -33,16 +34,61 @@ pub(super) fn branch(git: &Git, effects: &mut Effects) {
     }
 }
 
-/// For a branch that would be deleted or replaced.
-pub(super) fn check_unmerged(git: &Git, branch: &Word, effects: &mut Effects) {
+pub(super) fn tag(git: &Git, effects: &mut Effects) {
+    let (arguments, deletes) = (&git.arguments, git.arguments.has("-d --delete"));
+    git.planned(effects).head_kept |= arguments.operands.len() == 1 && !deletes;
+    let Some(repository) = git.repository().filter(|_| deletes) else { return };
+    let going: Vec<String> = arguments.operands.iter().map(|name| format!("refs/tags/{}", name.lossy())).collect();
+    for (name, reference) in arguments.operands.iter().zip(&going) {
+        if effects.spend(REPOSITORY_WORK / 4) && repository.is_unmerged(reference, &going) == Ok(true) {
+            let reason = format!("the tag {} has commits that exist nowhere else", name.shown());
+            effects.concern("git.branch-unmerged", reason);
+        }
+    }
+}
+
+pub(super) fn update_ref(git: &Git, effects: &mut Effects) {
+    let [name, target, ..] = git.arguments.operands.as_slice() else { return };
+    if let Some(branch) = name.strip_prefix(BRANCHES).filter(|_| !git.arguments.has("-d")) {
+        check_move(git, &branch, target, effects);
+    }
+}
+
+/// A forced refspec moves a local branch to wherever the remote's is.
+pub(super) fn fetch(git: &Git, effects: &mut Effects) {
+    let is_forced = |refspec: &&Word| refspec.starts_with('+') || git.arguments.has("-f --force");
+    for refspec in git.arguments.operands_from(1).iter().filter(is_forced).filter(|it| it.contains(':')) {
+        let name = refspec.after_last(':').trim_start(BRANCHES);
+        if !name.starts_with("refs/") && !name.is_empty() && !name.contains('*') {
+            check_unmerged(git, &name, &[], effects);
+        }
+    }
+}
+
+/// For a branch that would be made to point to `target`.
+pub(super) fn check_move(git: &Git, branch: &Word, target: &Word, effects: &mut Effects) {
+    let has_new_commit = git.planned(effects).committed_on.contains(branch);
+    let loses_nothing = |repository: &dyn Repository| {
+        let (branch, target) =
+            branch.known().zip(target.known()).filter(|(_, it)| repository.has_ref(it) == Ok(true))?;
+        Some(repository.commits_lost_by_reset(Some(branch), Some(target)) == Ok(0))
+    };
+    if has_new_commit || git.repository().and_then(loses_nothing) != Some(true) {
+        check_unmerged(git, branch, &[], effects);
+    }
+}
+
+/// For a branch that would be deleted or replaced, along with the refs in `going`.
+fn check_unmerged(git: &Git, branch: &Word, going: &[String], effects: &mut Effects) {
     let planned = git.planned(effects);
     let (is_kept, has_new_commit) = (planned.kept_branches.contains(branch), planned.committed_on.contains(branch));
     if is_kept || git.worktree == Worktree::Nothing || !effects.spend(REPOSITORY_WORK / 4) {
         return;
     }
-    let repository = git.repository().filter(|_| branch.is_exact());
+    let (repository, reference) =
+        (git.repository().filter(|_| branch.is_exact()), format!("{BRANCHES}{}", branch.lossy()));
     let is_unmerged =
-        repository.and_then(|it| if has_new_commit { Some(true) } else { it.is_unmerged(&branch.lossy()).ok() });
+        repository.and_then(|it| if has_new_commit { Some(true) } else { it.is_unmerged(&reference, going).ok() });
     let (rule, has) = match is_unmerged {
         Some(false) => return,
         Some(true) => ("git.branch-unmerged", "has"),
@@ -50,12 +96,8 @@ pub(super) fn check_unmerged(git: &Git, branch: &Word, effects: &mut Effects) {
     };
     let name = branch.known().filter(|_| is_unmerged.is_some() && !has_new_commit);
     let commits = name.map(|name| Discard::Commits { branch: Some(name.into()), target: None });
-    git.discards(
-        rule,
-        format!("the branch {} {has} commits that exist nowhere else", branch.shown()),
-        commits,
-        effects,
-    );
+    let reason = format!("the branch {} {has} commits that exist nowhere else", branch.shown());
+    git.discards(rule, reason, commits, effects);
 }
 
 /// For a current branch that would be moved to `target`.

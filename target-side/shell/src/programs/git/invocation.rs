@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use hookgate_protocol::Kind;
 
+use super::options::arguments_of;
 use super::queries::only_looks;
 use crate::analysis::PlannedRepository;
 use crate::arguments::Arguments;
 use crate::files::Files;
-use crate::host::{Follow, Host, Repository};
+use crate::host::{Follow, Host, PathClass, Repository};
 use crate::programs::effects::Launch;
 use crate::programs::{Call, Effects};
 use crate::risks::Discard;
-use crate::word::Word;
+use crate::word::{Word, listed};
 
 const LONGEST_DIRECTORY: usize = 4096;
 
@@ -43,25 +44,6 @@ pub(super) enum Worktree {
     Unknown,
 }
 
-fn valued_options(subcommand: &str) -> &'static str {
-    match subcommand {
-        "checkout" => "-b -B --orphan --conflict",
-        "switch" => "-c -C --create --force-create --orphan",
-        "restore" => "-s --source",
-        "clean" => "-e --exclude",
-        "push" => "-o --push-option --repo --receive-pack --exec",
-        "commit" | "stash" | "merge" | "tag" => "-m -F -C -s -X --message --file --author --date",
-        "clone" => "-b -o -c -j --branch --depth --origin --filter --reference --config",
-        "branch" => "-u --contains --merged --no-merged --sort --format --points-at",
-        "config" => "-f --file --type",
-        "worktree" | "init" => "-b -B",
-        "rebase" => "-x -s -X --exec --onto",
-        "archive" => "-o --output --format --prefix",
-        "grep" => "-e -f -A -B -C -m",
-        _ => "--output",
-    }
-}
-
 /// The worktree that options or variables name, in place of the one around the working directory.
 fn stated_worktree(global: &Arguments, effects: &Effects) -> Option<Word> {
     let stated = |option, variable| {
@@ -70,7 +52,7 @@ fn stated_worktree(global: &Arguments, effects: &Effects) -> Option<Word> {
     stated("--work-tree", "GIT_WORK_TREE").or_else(|| Some(stated("--git-dir", "GIT_DIR")?.parent()))
 }
 
-fn locate(directory: &Word, files: &Files) -> Worktree {
+fn locate(directory: &Word, host: &dyn Host, files: &Files) -> Worktree {
     if directory.is_unknown() || directory.len() > LONGEST_DIRECTORY {
         return Worktree::Unknown;
     }
@@ -85,7 +67,12 @@ fn locate(directory: &Word, files: &Files) -> Worktree {
             return Worktree::At(above.into());
         }
     }
-    if exists(&directory, Follow::Last) || files.is_planned(&directory) { Worktree::Nothing } else { Worktree::Unknown }
+    let is_scratch = host.is(PathClass::Temporary, &directory);
+    if exists(&directory, Follow::Last) || files.is_planned(&directory) || is_scratch {
+        Worktree::Nothing
+    } else {
+        Worktree::Unknown
+    }
 }
 
 impl<'a> Git<'a> {
@@ -95,7 +82,7 @@ impl<'a> Git<'a> {
         let setting = |given: &Word| given.split_once('=').unwrap_or_else(|| (given.clone(), "true".into()));
         let mut git = Self {
             call,
-            arguments: Arguments::with_valued(valued_options(&subcommand), words, None),
+            arguments: arguments_of(&subcommand, words),
             subcommand,
             words,
             settings: global.values("-c").map(setting).collect(),
@@ -108,7 +95,7 @@ impl<'a> Git<'a> {
         if call.is_here && (call.output_is_used || !only_looks(&git)) {
             let directory =
                 stated_worktree(global, effects).map_or_else(|| git.cwd.clone(), |path| git.cwd.join(&path));
-            git.worktree = locate(&directory, &effects.files());
+            git.worktree = locate(&directory, git.host, &effects.files());
         }
         git
     }
@@ -142,6 +129,11 @@ impl<'a> Git<'a> {
         let stored = self.repository().into_iter().flat_map(|repository| repository.config(key).unwrap_or_default());
         let given = self.settings.iter().filter(|(name, _)| name.lossy().eq_ignore_ascii_case(key));
         stored.map(Word::from).chain(given.map(|(_, value)| value.clone())).collect()
+    }
+
+    /// Whether the last value of a key is one of Git's ways to say yes. `None` where it is not set.
+    pub(super) fn is_set(&self, key: &str) -> Option<bool> {
+        self.config(key).pop().map(|value| listed("true yes on 1", &value.lossy().to_lowercase()))
     }
 
     /// A reason to ask. `what` is all that is at stake, if that can be named.

@@ -1,20 +1,21 @@
 //! Git, judged by the state of the repository that it would run in.
 
+mod checkout;
+mod clean;
 mod discard;
 mod history;
 mod invocation;
+mod options;
 mod pathspecs;
 mod push;
 mod queries;
 mod saving;
-
-use hookgate_protocol::Kind;
+mod submodules;
+mod worktrees;
 
 use super::effects::Launch;
 use super::{Call, Effects};
-use crate::analysis::Made;
 use crate::effect::Act;
-use crate::host::Follow;
 use crate::risks::Discard;
 use crate::state::Status;
 use crate::word::{Word, listed};
@@ -25,12 +26,12 @@ const REPOSITORY_WORK: usize = 16 << 10;
 /// Settings that cannot make Git run another program.
 const HARMLESS_SETTINGS: [&str; 4] = ["color.", "user.", "advice.", "core.quotepath"];
 /// Subcommands that lose nothing, and so need not be looked up as aliases.
-const HARMLESS: &str = "fetch pull cherry-pick revert apply am remote submodule gc bisect lfs";
+const HARMLESS: &str = "pull cherry-pick revert apply am remote gc bisect lfs";
 const CHANGES_REMOTE: &str = "git would change where this repository's work is sent";
 
 pub(super) fn git(call: &Call, effects: &mut Effects) {
     let Some(subcommand) = call.arguments.operand(0) else {
-        effects.run().look_only = !call.scrutiny.strict;
+        effects.run().look_only |= !call.scrutiny.strict;
         return;
     };
     let git = Git::new(call, effects);
@@ -42,11 +43,18 @@ pub(super) fn git(call: &Call, effects: &mut Effects) {
         effects.doubt("shell.unknown-program", "what git would do cannot be known before it runs; spell it out");
     } else if queries::only_looks(&git) {
         queries::query(&git, effects);
-    } else if effects.spend(REPOSITORY_WORK) && !git.arguments.has("--help") {
+    } else if effects.spend(REPOSITORY_WORK) && !asks_for_help(&git) {
         change(&git, effects);
         let rarely_fails = listed("clone init checkout switch worktree", &git.subcommand);
         effects.exits_with(if rarely_fails { Status::Expected } else { Status::Unknown });
     }
+}
+
+/// An alias, or a subcommand that runs a command, may pass `-h` on to something else.
+fn asks_for_help(git: &Git) -> bool {
+    let knows_short =
+        listed("reset checkout switch restore clean rm mv branch tag push stash worktree", &git.subcommand);
+    git.words.first().is_some_and(|first| first == "--help") || knows_short && git.arguments.has("-h --help")
 }
 
 fn change(git: &Git, effects: &mut Effects) {
@@ -54,13 +62,13 @@ fn change(git: &Git, effects: &mut Effects) {
     match git.subcommand.as_str() {
         "push" => push::push(git, effects),
         "reset" => discard::reset(git, effects),
-        "checkout" | "switch" => discard::checkout(git, effects),
+        "checkout" | "switch" => checkout::checkout(git, effects),
         "restore" => discard::restore(git, effects),
-        "clean" => discard::clean(git, effects),
+        "clean" => clean::clean(git, effects),
         "rm" | "mv" => discard::remove(git, effects),
         "checkout-index" | "read-tree" if arguments.has("-f --force --reset") => discard::everything(git, effects),
         "branch" => history::branch(git, effects),
-        "worktree" => worktree(git, effects),
+        "worktree" => worktrees::worktree(git, effects),
         "remote" if arguments.starts_with("add remove rm rename set-url") => {
             effects.concern("git.remote", CHANGES_REMOTE)
         }
@@ -72,17 +80,16 @@ fn change(git: &Git, effects: &mut Effects) {
         "commit" => saving::commit(git, effects),
         "stash" => saving::stash(git, effects),
         "merge" => git.planned(effects).kept_branches.extend_from_slice(&arguments.operands),
-        "tag" => git.planned(effects).head_kept |= arguments.operands.len() == 1 && !arguments.has("-d --delete"),
+        "tag" => history::tag(git, effects),
         "init" => create(git, &arguments.operand_or(0, "."), effects),
         "clone" => {
             let from_url = || arguments.operand_or(0, "").base_name().trim_end(".git");
             create(git, &arguments.operand(1).cloned().unwrap_or_else(from_url), effects);
         }
-        "submodule" if arguments.starts_with("foreach") => {
-            let command = git.words.iter().skip_while(|word| *word == "foreach" || word.starts_with('-'));
-            let in_each = Launch { directory: Some(Word::somewhere()), ..Launch::default() };
-            effects.start_shell(Word::joined(command, " "), &in_each);
-        }
+        "submodule" => submodules::submodule(git, effects),
+        "update-ref" => history::update_ref(git, effects),
+        "fetch" => history::fetch(git, effects),
+        "rebase" if arguments.has("--abort --skip") => discard::leave_rebase(git, effects),
         "subtree" if arguments.starts_with("push") => effects.run().pushes.extend(arguments.operands.last().cloned()),
         "bisect" if arguments.starts_with("run") => {
             effects.start(git.words.get(1..).unwrap_or_default(), &git.launch())
@@ -124,23 +131,4 @@ fn alias(git: &Git, effects: &mut Effects) {
     };
     let shell = ["sh".into(), "-c".into(), text + " \"$@\"", git.subcommand.as_str().into()];
     effects.start(&[&shell, git.words].concat(), &launch);
-}
-
-fn worktree(git: &Git, effects: &mut Effects) {
-    let (host, mut files) = (effects.host(), git.files(effects));
-    let Some(path) = git.arguments.operand(1).map(|path| files.absolute(path)) else { return };
-    let marker = path.join(&".git".into());
-    if git.arguments.starts_with("add") {
-        files.touch(Act::Create, &path);
-        files.plan_directory(&path);
-        files.plan(&marker, Made::File(Word::default()));
-    } else if git.arguments.starts_with("remove") && git.arguments.has("-f --force") {
-        let is_linked_worktree = files.kind_on_disk(&marker.to_path(), Follow::Last) == Kind::File;
-        let is_clean = || host.repository(&path.to_path()).changes(false).is_ok_and(|changes| changes.is_empty());
-        if is_linked_worktree && !is_clean() {
-            let reason = format!("git would remove the worktree {} with its uncommitted work", path.shown());
-            effects.concern("git.discard", reason);
-            effects.changes_unforeseen_in(&path);
-        }
-    }
 }

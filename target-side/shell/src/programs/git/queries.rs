@@ -15,7 +15,10 @@ use crate::word::{Unknown, Word, listed};
 
 const LOOKS: &str = "status log diff show blame annotate shortlog describe grep ls-files ls-tree ls-remote rev-parse rev-list cat-file \
     show-ref show-branch for-each-ref merge-base name-rev count-objects check-ignore check-attr diff-tree diff-files diff-index \
-    whatchanged cherry range-diff version var verify-commit verify-tag";
+    whatchanged cherry range-diff version var verify-commit verify-tag help check-ref-format check-mailmap patch-id verify-pack";
+/// Git's own subcommands that change something, unless they are asked for help.
+const COMMON: &str = "add am apply bisect branch checkout cherry-pick clean clone commit config fetch gc init merge mv pull push \
+    rebase remote reset restore revert rm stash submodule switch tag worktree";
 const RUNS_PROGRAMS: &str = "-O --open-files-in-pager --ext-diff --upload-pack --exec";
 const CHANGES_REFS: &str =
     "-d -D -m -M -c -C -f -u --delete --move --copy --force --set-upstream-to --unset-upstream --edit-description";
@@ -24,7 +27,14 @@ const CHANGES_CONFIG: &str = "-e --edit --unset --unset-all --remove-section --r
 pub(super) fn only_looks(git: &Git) -> bool {
     let (arguments, operands) = (&git.arguments, git.arguments.operands.len());
     match git.subcommand.as_str() {
+        known if listed(COMMON, known) && matches!(git.words, [only] if only.is_one_of("-h --help")) => true,
         "branch" | "tag" => !arguments.has(CHANGES_REFS) && (operands == 0 || arguments.has("-l --list")),
+        "lfs" => arguments.starts_with("ls-files status env version"),
+        "bisect" => arguments.starts_with("log"),
+        "sparse-checkout" => arguments.starts_with("list"),
+        "fsck" => !arguments.has("--lost-found"),
+        "hash-object" => !arguments.has("-w"),
+        "apply" => arguments.has("--check --stat --numstat --summary") && !arguments.has("--apply"),
         "remote" => operands == 0 || arguments.starts_with("show get-url"),
         "stash" | "worktree" | "notes" => arguments.starts_with("list show"),
         "reflog" => !arguments.starts_with("expire delete drop"),

@@ -1,7 +1,14 @@
 //! The Git commands after which there is less to lose.
 
+use hookgate_protocol::Kind;
+
 use super::Git;
+use super::discard::{Loses, at_risk, name_some};
+use super::pathspecs::Pathspecs;
+use crate::files::Excludes;
+use crate::host::Skip;
 use crate::programs::Effects;
+use crate::word::Word;
 
 pub(super) fn add(git: &Git, effects: &mut Effects) {
     let arguments = &git.arguments;
@@ -9,11 +16,44 @@ pub(super) fn add(git: &Git, effects: &mut Effects) {
     if arguments.has("-f --force") {
         arguments.operands.iter().for_each(|path| git.files(effects).read_if_secret(path));
     }
+    if !arguments.has("-n -u -p --dry-run --update --patch") {
+        check_secrets(git, effects);
+    }
     let adds_everything = match arguments.operand(0) {
         None => arguments.has("-A --all"),
         Some(first) => first == "." && git.root() == Some(&git.real_cwd(effects)),
     };
     git.planned(effects).all_staged |= adds_everything;
+}
+
+/// Asks before Git starts to track a secret.
+fn check_secrets(git: &Git, effects: &mut Effects) {
+    let (paths, files) = (&git.arguments.operands, git.files(effects));
+    let is_plain_file = |path: &Word| !path.is_exact() || files.kind(path) == Kind::File && !files.is_secret(path);
+    let is_forced = git.arguments.has("-f --force");
+    let names_only_plain_files =
+        paths.iter().all(is_plain_file) && (!paths.is_empty() || !git.arguments.has("-A --all"));
+    let Some(root) = git.root().filter(|_| !names_only_plain_files) else { return };
+    let new = at_risk(git, paths, Loses { untracked: true, ignored: is_forced, ..Loses::default() }, effects);
+    let (host, skip, mut added) = (effects.host(), Skip { hidden: false, ignored: !is_forced }, Vec::new());
+    for change in new.into_iter().filter(|change| !change.is_rebuildable()) {
+        if change.is_directory {
+            let inside = host.search(&root.join(&change.path), skip).flatten().take_while(|_| effects.visit());
+            added.extend(inside.filter(|(_, kind)| *kind == Kind::File).map(|(path, _)| change.path.join(path)));
+        } else {
+            added.push(change.path);
+        }
+    }
+    let (wanted, files) = (Pathspecs::new(paths, git, effects), effects.files().at(&Word::from_os(root)));
+    // An earlier step may just have put it among the ignored files.
+    let newly_ignored = files.stored(&".gitignore".into()).map(Word::lines).unwrap_or_default();
+    let newly_ignored = Excludes::new(&newly_ignored);
+    added.retain(|path| wanted.cover(path, false) && !newly_ignored.cover(&Word::from_os(path), false));
+    added.retain(|path| files.is_secret(&Word::from_os(path)));
+    if !added.is_empty() {
+        let reason = format!("git would start to track a secret: {}; put it in .gitignore", name_some(&added));
+        effects.concern("git.add-secret", reason);
+    }
 }
 
 pub(super) fn commit(git: &Git, effects: &mut Effects) {

@@ -1,14 +1,8 @@
-//! What is known about programs, and the built-in command rules. Both are written as TOML under `data/`.
-//!
-//! The build indexes that data by program name, so a short-lived process parses only the entries it meets.
+//! How programs treat their arguments, as the tables under `data/programs` say it.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-
-include!(concat!(env!("OUT_DIR"), "/index.rs"));
 
 /// What a program does with one argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -38,6 +32,8 @@ pub enum Role {
     Chdir,
     /// Runs it as shell text.
     Shell,
+    /// Runs it as code in the program's `language`.
+    Code,
     /// A statement for a database.
     Query,
     /// A database host or connection string.
@@ -64,6 +60,8 @@ pub enum Handler {
     Find,
     /// `git`, where what would be lost depends on the repository's state.
     Git,
+    /// `gh` and `glab`, whose `api` only looks or not by its method.
+    Forge,
     /// hookgate itself, which an agent must not use to approve its own calls.
     Hookgate,
     /// `ln`, which changes where a later path leads.
@@ -106,10 +104,28 @@ pub struct Program {
     pub look_commands: Vec<String>,
     /// Options that make any use of it look-only, like nginx's `-t`.
     pub looks_with: String,
+    /// Options that, with nothing beside them, print its version or help. `--version` and `--help` need no entry.
+    pub alone: String,
+    /// After this many subcommands, `--help` is still its own option.
+    pub help_levels: usize,
+    /// Wildcards for operands that make a look-only program act.
+    pub acts_on: Vec<String>,
     /// Subcommands that print shell code which only sets variables, for `eval`.
     pub setup_commands: Vec<String>,
+    /// Subcommands that print the path of one of its own directories, which can be no option of another program.
+    pub directory_commands: Vec<String>,
     /// It runs a program given on stdin.
     pub interprets: bool,
+    /// The language of that program, if it is one whose calls are followed.
+    pub language: Option<Language>,
+    /// How it runs the scripts of a `package.json`.
+    pub package_scripts: Option<PackageScripts>,
+    /// Subcommands that type their operands into a terminal.
+    pub types_after: String,
+    /// GNU's version of it may be installed with a `g` before its name.
+    pub gnu: bool,
+    /// Options with which it prints nothing of what it reads.
+    pub quiet_with: String,
     /// It searches its operands, so a whole tree fed to it is judged on the tree's root.
     pub searches: bool,
     /// Options that make it work on everything below its operands.
@@ -136,6 +152,8 @@ pub struct Program {
     pub flags: String,
     /// Short options whose value, if any, is attached, like sed's `-i.bak`.
     pub attached: String,
+    /// Those of them whose value, an empty word or a suffix such as `.bak`, stands apart on BSD.
+    pub suffixed: String,
     /// Options whose value has a role.
     pub options: BTreeMap<String, Role>,
     /// Options that stand in for the first operand, like grep's `-e`.
@@ -150,6 +168,8 @@ pub struct Program {
     pub wraps_from: String,
     /// Programs that it runs when their name is its first operand.
     pub runs: String,
+    /// Its own names for programs that it runs.
+    pub renames: BTreeMap<String, String>,
     /// The wrapped words are joined and given to a shell.
     pub joins: bool,
     /// The code that takes over where this entry cannot say enough.
@@ -164,6 +184,37 @@ impl Program {
     }
 }
 
+/// A language of inline code, with a table under `data/calls`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Language {
+    Python,
+    Javascript,
+}
+
+/// How a [`Program`] is told which scripts of a `package.json` to run.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PackageScripts {
+    /// Subcommands that the script's name follows.
+    pub run: String,
+    /// The option whose value is the script's name.
+    pub option: String,
+    /// Subcommands that run the script of their own name; `*` for all but those in `own`.
+    pub direct: String,
+    /// Subcommands that no script takes the place of.
+    pub own: String,
+    /// Subcommands that run the scripts for after an installation.
+    pub install: String,
+    /// Each operand is a wildcard for names of scripts.
+    pub takes_patterns: bool,
+    /// Options that pick packages of a workspace.
+    pub picks: String,
+    /// Options that pick all of them.
+    pub picks_all: String,
+}
+
 /// A use of a [`Program`] in which its operands have other roles, like `sed` with `-i`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -174,74 +225,4 @@ pub struct Variant {
     pub command: String,
     /// The roles in this use, in place of [`Program::operands`].
     pub operands: Vec<Role>,
-}
-
-/// A built-in reason to ask before a command.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct BuiltInRule {
-    /// The rule's name in verdicts and in the audit log.
-    pub id: String,
-    /// Patterns as in a policy's `command`, each starting with a literal program name or `{a,b}`.
-    pub commands: Vec<String>,
-    /// One of these options must be present.
-    pub with: String,
-    /// None of these options may be present.
-    pub unless: String,
-    /// No argument may match one of these wildcards.
-    pub except: Vec<String>,
-    /// A regular expression that some argument or `NAME=value` setting must match.
-    pub mentions: Option<String>,
-    /// Options whose value only names something, and so mentions nothing.
-    pub labels: String,
-    /// Completes "This step ...".
-    pub reason: String,
-    /// Example commands that the rule must ask about. Only the tests read them.
-    pub matches: Vec<String>,
-    /// Similar commands that it must leave alone. Only the tests read them.
-    pub ignores: Vec<String>,
-}
-
-/// One entry, parsed when it is first needed.
-type Cell<T> = OnceLock<Option<T>>;
-
-fn entries<T: DeserializeOwned>(
-    index: &'static [(&str, usize)],
-    json: &'static [&str],
-    cells: &'static [Cell<T>],
-    name: &str,
-) -> impl Iterator<Item = &'static T> + use<T> {
-    let range = index.partition_point(|(key, _)| *key < name)..index.partition_point(|(key, _)| *key <= name);
-    index.get(range).unwrap_or_default().iter().filter_map(move |&(_, entry)| {
-        cells.get(entry)?.get_or_init(|| serde_json::from_str(json.get(entry)?).ok()).as_ref()
-    })
-}
-
-/// What is known about the program of this name, if anything.
-pub fn program(name: &str) -> Option<&'static Program> {
-    static CELLS: [Cell<Program>; PROGRAMS.len()] = [const { OnceLock::new() }; PROGRAMS.len()];
-    entries(PROGRAMS_BY_NAME, PROGRAMS, &CELLS, name).next()
-}
-
-/// The built-in rules that have a pattern for this program.
-pub fn rules_for(program: &str) -> impl Iterator<Item = &'static BuiltInRule> + use<> {
-    static CELLS: [Cell<BuiltInRule>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
-    entries(RULES_BY_NAME, RULES, &CELLS, program)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_entry_parses_and_no_program_is_listed_twice() {
-        for json in PROGRAMS {
-            serde_json::from_str::<Program>(json).unwrap_or_else(|error| panic!("{error} in {json}"));
-        }
-        for rule in RULES.iter().map(|json| serde_json::from_str::<BuiltInRule>(json).unwrap()) {
-            assert!(!rule.matches.is_empty() && !rule.ignores.is_empty(), "{} needs both kinds of example", rule.id);
-        }
-        let twice: Vec<_> = PROGRAMS_BY_NAME.windows(2).filter(|pair| pair[0].0 == pair[1].0).collect();
-        assert!(twice.is_empty(), "{twice:?}");
-    }
 }

@@ -1,0 +1,67 @@
+//! One program that a command would run, and the reasons to ask about it.
+
+use crate::word::Word;
+
+/// One program that a command would run.
+#[derive(Debug, Default)]
+pub struct Run {
+    /// Its name and arguments.
+    pub argv: Vec<Word>,
+    /// The same command as written with `sudo` in front, so that rules may name either.
+    pub elevated: Vec<Word>,
+    /// The same command with its project runner in front, as in `uv run pytest`.
+    pub runner: Vec<Word>,
+    /// It changes nothing, except through the paths that are reported.
+    pub look_only: bool,
+    /// A wrapper or shell builtin that needs no rule of its own on an allow-list.
+    pub transparent: bool,
+    /// A script or inline code starts it, and that as a whole is what an allow-list must permit.
+    pub in_script: bool,
+    /// A variable or option that could make even a listed program run something else.
+    pub hijacked_by: Option<String>,
+    /// Reasons to ask, which an `allow` rule on the command lifts.
+    pub concerns: Vec<Concern>,
+    /// Branches that a push would reach.
+    pub pushes: Vec<Word>,
+    /// A use of hookgate that is reserved for people.
+    pub reserved: bool,
+    /// What it removes or overwrites is meant to be gone for good.
+    pub erases: bool,
+}
+
+impl Run {
+    /// Its name as written, for a reason.
+    pub fn program(&self) -> String {
+        self.argv.first().map(Word::shown).unwrap_or_default()
+    }
+}
+
+/// A built-in reason to ask.
+#[derive(Debug)]
+pub struct Concern {
+    /// The rule that the verdict names.
+    pub rule: &'static str,
+    /// For the person who is asked.
+    pub reason: String,
+    /// All that is at stake is a [`crate::Discard`], which undo can keep.
+    pub keepable: bool,
+    /// All that is at stake is uncommitted work in a linked worktree.
+    pub in_linked_worktree: bool,
+}
+
+impl Concern {
+    /// One about something that undo cannot keep.
+    pub fn new(rule: &'static str, reason: impl Into<String>) -> Self {
+        Self { rule, reason: reason.into(), keepable: false, in_linked_worktree: false }
+    }
+
+    /// It says only that something cannot be seen, and not that harm would be done.
+    pub(crate) fn is_uncertain(&self) -> bool {
+        ["git.unknown-state", "remote.unchecked", "shell.download"].contains(&self.rule)
+    }
+
+    /// The rule for a shell that would run whatever arrives on its stdin.
+    pub const SHELL_FROM_STDIN: &str = "shell.stdin";
+    /// The rule for a path that cannot be examined.
+    pub const UNEXAMINED_PATH: &str = "shell.path";
+}
