@@ -81,6 +81,11 @@ impl Home {
         self.executable(path, format!("#!/bin/sh\n{body}\n"));
     }
 
+    /// The same, in a form whose effects no analysis can foresee.
+    pub fn opaque_script(&self, path: impl AsRef<Path>, body: &str) {
+        self.script(path, &format!("\"$(echo hs | rev)\" <<'END'\n{body}\nEND"));
+    }
+
     /// Written by a child, since a descriptor that another test's fork inherits would make the file "busy".
     pub fn executable(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
         let write = Call::new("sh").args(["-c", r#"cat >"$0" && chmod 755 "$0""#]);

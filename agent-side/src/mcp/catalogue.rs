@@ -108,18 +108,18 @@ const CATALOGUE: &[Entry] = &[
     Entry {
         name: "changes",
         impact: Impact::ReadOnly,
-        description: "List what was deleted or overwritten and can be undone: this project first, newest first.",
+        description: "List what can be undone: this project first, newest first.",
         parameters: &[CWD, LIMIT],
     },
     Entry {
         name: "undo",
         impact: Impact::Changes,
-        description: "Take back a change, by default the project's newest. Files that changed since are left alone.",
+        description: "Take back a change, by default the newest. Files changed since stay.",
         parameters: &[
             ("id?", "string", ""),
             CWD,
             ("path?", "string", "Only this file or directory"),
-            ("to?", "string", "Write the old versions below this directory instead"),
+            ("to?", "string", "Write the old versions below it instead"),
             ("dryRun?", "boolean", ""),
         ],
     },

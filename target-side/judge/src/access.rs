@@ -67,15 +67,11 @@ impl<'a> Check<'a> {
         leaves_content_alone && self.policy().preset.value != Preset::Lockdown && !listing_is_governed()
     }
 
-    /// A new file with a secret's name loses and shows nothing. In a hidden directory such as `~/.ssh` it may grant access.
+    /// A new file with a secret's name loses and shows nothing. Elsewhere, as in `~/.ssh`, it may grant access.
     fn only_creates(&self, file: &FileFact, pattern: &Sourced<Pattern>, if_protected: Slot) -> bool {
         let is_new = file.kind == Kind::Missing && matches!(file.act, Act::Write | Act::Edit | Act::Create);
         let is_stated = pattern.source.is_stated() || self.policy().access(if_protected).source.is_stated();
-        let in_hidden =
-            || file.resolved.parent().into_iter().flatten().any(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_workplace = if_protected.internal
-            || self.is_temporary(file)
-            || !in_hidden() && file.resolved.starts_with(self.criteria.home);
+        let is_workplace = if_protected.internal || self.is_temporary(file);
         is_new && is_workplace && !is_stated && self.policy().preset.value.allows_harmless()
     }
 

@@ -72,6 +72,8 @@ pub struct FileFact {
     pub replaced: bool,
     /// Undo would make the path what it was before.
     pub put_back: bool,
+    /// A script or inline code does it, so the command's own text does not show it.
+    pub in_script: bool,
     /// How to write the step, if it seems that another path was meant.
     pub hint: Option<&'static str>,
 }
@@ -93,6 +95,7 @@ impl FileFact {
             mount_point: file.is_mount_point,
             replaced: false,
             put_back: false,
+            in_script: false,
             hint: None,
         }
     }

@@ -77,6 +77,8 @@ pub struct FileEffect {
     pub file: Resolved,
     /// How far it goes.
     pub extent: Extent,
+    /// A script or inline code does it, so the command's own text does not show it.
+    pub in_script: bool,
     /// How to write the step, if it seems that another path was meant.
     pub hint: Option<&'static str>,
 }

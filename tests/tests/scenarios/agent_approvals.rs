@@ -47,7 +47,7 @@ both!(an_approval_lapses_when_the_facts_change, |w| {
 #[test]
 fn an_approval_covers_the_content_but_not_the_session_or_the_models_remarks() {
     let w = World::local();
-    w.repo(&["a"]);
+    w.repo(&["a", ".env"]);
     let write = |content, remark, session: &str| {
         let mut event =
             before(&w, "gemini", "write_file", json!({"file_path": ".env", "content": content, "why": remark}));

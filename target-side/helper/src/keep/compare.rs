@@ -21,7 +21,7 @@ const MOST_BYTES_IDENTIFIED: u64 = 64 << 20;
 #[derive(Default)]
 pub(super) struct Comparison {
     pub(super) items: Vec<Item>,
-    /// The unsaved files that an unknown program has removed or emptied.
+    /// The unsaved files that a script or an unknown program has removed or emptied.
     pub(super) lost: HashSet<SavedPath>,
     /// The room of the copies that turned out not to be needed.
     pub(super) unneeded: u64,
@@ -66,6 +66,8 @@ impl Visit<'_> {
                 &mut found,
             )?;
         }
+        let unannounced =
+            pending.unannounced.iter().map(|path| &**path).filter(|path| !arrived.contains(path)).collect();
         while let Some(before) = pending.entries.pop() {
             self.cancel.check()?;
             let after = match () {
@@ -75,6 +77,10 @@ impl Visit<'_> {
                 // What cannot be examined any more is not known to have changed.
                 () => inspector.look(&before.path).ok().and_then(|now| self.difference(&before, now)),
             };
+            if is_below(&before.path, &unannounced) && after.as_ref().is_some_and(|after| self.is_lost(&before, after))
+            {
+                found.lost.insert(before.path.clone());
+            }
             match after {
                 Some(after) => found.items.push(Item::Path { path: before.path, before: before.state, after }),
                 None => found.unneeded += Object::holding(&before.state).map_or(0, |_| on_disk(before.state.size)),

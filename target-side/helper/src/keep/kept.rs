@@ -119,6 +119,7 @@ impl Visit<'_> {
             plan_rename(rename, &store, &mut writer, &mut pending, kept)?;
         }
         pending.entries.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+        pending.unannounced = stakes.unannounced.iter().map(|path| path.as_path().into()).collect();
         self.credit_git(&mut pending.entries);
         let budget = if is_overfull { writer.allowance() / 16 } else { writer.allowance() };
         if let Some((path, cause)) = self.hold(&mut pending.entries, &mut writer, budget) {

@@ -36,6 +36,8 @@ pub(crate) struct Stakes {
     pub(crate) indexes: BTreeSet<PathBuf>,
     /// What is meant to be gone for good.
     pub(crate) erased: BTreeSet<PathBuf>,
+    /// What a script removes or replaces, which the command does not show. A loss there is told afterwards.
+    pub(crate) unannounced: BTreeSet<PathBuf>,
     /// What is removed has been copied to another host.
     pub(crate) leaves_host: bool,
     /// The event is an undo, which keeps even what could be made again.

@@ -101,7 +101,10 @@ fn from_report(report: Report, scope: &Scope) -> Prepared {
     Prepared { facts, remote_parts: report.remote_parts, risks: report.risks, ..Prepared::default() }
 }
 
-fn file_fact(FileEffect { act, file, extent, hint }: FileEffect, scope: &Scope) -> Result<FileFact, Failure> {
+fn file_fact(
+    FileEffect { act, file, extent, in_script, hint }: FileEffect,
+    scope: &Scope,
+) -> Result<FileFact, Failure> {
     let fact = match extent {
         Extent::Itself => scope.file(act, &file),
         Extent::Tree => scope.tree(act, &file)?,
@@ -111,5 +114,5 @@ fn file_fact(FileEffect { act, file, extent, hint }: FileEffect, scope: &Scope) 
         Extent::Removal { one_of_many } => scope.removal(&file, one_of_many)?,
         Extent::Arrival { kind, inside } => scope.arrival(&file, kind, inside),
     };
-    Ok(FileFact { hint, ..fact })
+    Ok(FileFact { in_script, hint, ..fact })
 }

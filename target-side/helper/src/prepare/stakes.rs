@@ -52,7 +52,12 @@ impl Prepared {
         let erasing: Vec<_> = erasing.map(|fact| &fact.step).collect();
         let mut filled = Vec::new();
         for fact in &self.facts {
-            let About::File(FileFact { act, requested, resolved: path, kind, .. }) = &fact.about else { continue };
+            let About::File(FileFact { act, requested, resolved: path, kind, in_script, .. }) = &fact.about else {
+                continue;
+            };
+            if *in_script && act.changes() && !self.risks.moves().contains_key(path) {
+                stakes.unannounced.insert(path.clone());
+            }
             match (act, kind) {
                 (Act::Look | Act::Read | Act::Mode, _) => {}
                 (Act::Write | Act::Remove, Kind::File) if erasing.contains(&&fact.step) => {

@@ -164,6 +164,8 @@ pub(crate) struct Pending {
     pub(crate) trees: Vec<Tree>,
     pub(crate) git: Vec<GitEntry>,
     pub(crate) sweeps: Vec<Sweep>,
+    /// The named paths at or below which a loss is to be told.
+    pub(crate) unannounced: Vec<SavedPath>,
     /// The record only points to other hosts.
     pub(crate) is_link: bool,
 }
@@ -257,7 +259,7 @@ impl Item {
 impl Pending {
     /// Whether the event can change nothing that undo would take back.
     pub(crate) fn is_empty(&self) -> bool {
-        let Self { entries, creations, moves, trees, git, sweeps, is_link } = self;
+        let Self { entries, creations, moves, trees, git, sweeps, is_link, unannounced: _ } = self;
         entries.len() + creations.len() + moves.len() + trees.len() + git.len() + sweeps.len() == 0 && !is_link
     }
 }

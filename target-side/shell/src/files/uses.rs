@@ -119,10 +119,10 @@ impl Files<'_, '_> {
         self.record(act, file, extent);
     }
 
-    /// Whether a file holds only what this command has put there, and no file was there that could take its place.
+    /// Whether a file with a secret's name holds only what this command has put there, and no file was there that could take its place.
     fn is_spelt_out(&self, word: &Word) -> bool {
         let is_plain = |text: &Word| text.is_exact() && !text.is_empty();
-        self.stored(word).is_some_and(is_plain) && self.kind_of_name(word) == Kind::Missing
+        self.stored(word).is_some_and(is_plain) && self.is_secret(word) && self.kind_of_name(word) == Kind::Missing
     }
 
     fn needs_known_path(&self, act: Act, word: &Word) -> bool {
@@ -247,8 +247,9 @@ impl Files<'_, '_> {
 
     pub(super) fn record(&mut self, act: Act, file: Resolved, extent: Extent) {
         if act != Act::Read || self.shows_reads {
+            let in_script = self.analysis.is_in_script();
             let hint = (act == Act::Remove).then(|| self.hint_for_removal(&file)).flatten();
-            self.analysis.recorder.record(Effect::File(FileEffect { act, file, extent, hint }));
+            self.analysis.recorder.record(Effect::File(FileEffect { act, file, extent, in_script, hint }));
         }
     }
 }

@@ -52,13 +52,10 @@ fn is_one_plain_command(line: &str) -> bool {
 
 /// Whether every database would agree on which parts of it are strings and comments.
 pub(super) fn is_unambiguous(statements: &Word) -> bool {
-    let has_dollar_quote = statements.split('$').count() > 2;
-    let has_odd_comment =
-        statements.contains('#') || statements.contains("/*") || statements.contains("--") || statements.contains('[');
-    !has_dollar_quote
-        && !statements.contains("\\'")
-        && !statements.contains("\\\"")
-        && !(has_odd_comment && statements.trim_end([';', '\n', ' ']).contains(['\n', ';', '!']))
+    let has_any = |marks: &[&str]| marks.iter().any(|mark| statements.contains(*mark));
+    let has_odd_quote = statements.split('$').count() > 2 || has_any(&["\\'", "\\\""]);
+    let could_hide_more = statements.trim_end([';', '\n', ' ']).contains(['\n', ';', '!']);
+    !(has_odd_quote || could_hide_more && has_any(&["#", "/*", "--", "["]))
 }
 
 fn is_client_read(command: &str) -> bool {

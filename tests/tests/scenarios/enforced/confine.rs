@@ -17,8 +17,9 @@ pub(super) fn kernel_confines(w: &Enforced) -> bool {
     confines
 }
 
+/// The code stands in a string, where analysis does not look.
 fn python(code: &str) -> String {
-    format!("python3 -c 'import os; {code}'")
+    format!("python3 -c 'import os; exec({})'", json!(code))
 }
 
 #[test]

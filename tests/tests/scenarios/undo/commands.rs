@@ -42,7 +42,7 @@ fn what_a_file_tool_replaces_comes_back() {
 both!(unprivileged a_loss_by_an_unknown_program_is_told_at_once, |w| {
     w.fixture();
     w.put("drafts/idea.txt", "an idea");
-    w.script("~/tidy", "rm -r drafts src/main.py .env; : > docs/guide.md; echo more >> staged/new.py");
+    w.opaque_script("~/tidy", "rm -r drafts src/main.py .env; : > docs/guide.md; echo more >> staged/new.py");
     let before = snapshot(w, ".");
     let reply = agent_runs(w, "~/tidy").json();
     let for_person = reply["systemMessage"].as_str().unwrap();

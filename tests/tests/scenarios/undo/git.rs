@@ -81,7 +81,7 @@ both!(unprivileged a_rewind_of_a_clean_tree_comes_back_with_its_index, |w| {
 both!(unprivileged the_loss_of_what_only_a_removed_repository_held_is_told, |w| {
     w.repo(&[]);
     w.sh("git init -q lib; cd lib; echo unpushed > a; git add a; git commit -qm A");
-    w.script("~/tidy", "rm -rf lib");
+    w.opaque_script("~/tidy", "rm -rf lib");
     agent_runs(w, "~/tidy").says("lib/a").says("cannot restore");
 });
 

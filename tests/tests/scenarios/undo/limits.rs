@@ -45,7 +45,7 @@ both!(unprivileged an_unknown_program_keeps_what_fits_and_says_once_what_did_not
     w.account_policy(SMALL_STORE);
     w.put("big.db", filler(0, 2048));
     w.put("note", "precious");
-    w.script("~/tidy", "rm -f note big.db");
+    w.opaque_script("~/tidy", "rm -f note big.db");
     let first = ToolUse::command(w, "./other");
     first.before().says("big.db").says("could not be kept").never_says("\"ask\"");
     first.after();
@@ -55,6 +55,10 @@ both!(unprivileged an_unknown_program_keeps_what_fits_and_says_once_what_did_not
     second.after().says("all but the 1 file");
     w.run(["undo"]).exits(1).says("big.db");
     assert_eq!(w.text("note"), "precious");
+
+    w.put("big.db", filler(0, 2048));
+    w.script("~/plain", "rm -f big.db");
+    ToolUse::command(w, "~/plain").before().says("undo.cannot-keep");
 });
 
 both!(unprivileged shred_asks_and_keeps_nothing, |w| {

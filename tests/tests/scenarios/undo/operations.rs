@@ -78,7 +78,7 @@ both!(unprivileged a_path_that_changed_since_is_left_alone_and_named, |w| {
 both!(unprivileged only_what_the_event_is_known_to_have_created_is_removed, |w| {
     w.repo(&[]);
     w.put("a", "old");
-    w.script("~/tool", "echo new > a; echo made > unknown");
+    w.opaque_script("~/tool", "echo new > a; echo made > unknown");
     w.run(["exec", "~/tool"]).ok();
     w.json(["undo"]).applied();
     assert_eq!([w.text("a"), w.text("unknown")], ["old", "made\n"]);
