@@ -32,6 +32,8 @@ pub enum Role {
     Chdir,
     /// Runs it as shell text.
     Shell,
+    /// Runs it as shell text on a platform whose files are out of sight.
+    Hosted,
     /// Runs it as code in the program's `language`.
     Code,
     /// A statement for a database.
@@ -108,6 +110,8 @@ pub struct Program {
     pub alone: String,
     /// After this many subcommands, `--help` is still its own option.
     pub help_levels: usize,
+    /// Where a project can add subcommands of its own: those after which `--help` is the program's.
+    pub help_after: String,
     /// Wildcards for operands that make a look-only program act.
     pub acts_on: Vec<String>,
     /// Subcommands that print shell code which only sets variables, for `eval`.
@@ -122,6 +126,10 @@ pub struct Program {
     pub package_scripts: Option<PackageScripts>,
     /// Subcommands that type their operands into a terminal.
     pub types_after: String,
+    /// Patterns for its first operands, after which comes a command to run on its platform.
+    pub hosts_after: Vec<String>,
+    /// It expands the globs among the paths that it removes.
+    pub expands_globs: bool,
     /// GNU's version of it may be installed with a `g` before its name.
     pub gnu: bool,
     /// Options with which it prints nothing of what it reads.
@@ -209,6 +217,10 @@ pub struct PackageScripts {
     pub install: String,
     /// Each operand is a wildcard for names of scripts.
     pub takes_patterns: bool,
+    /// An operand with one of these and a colon before it is such a wildcard.
+    pub prefixes: String,
+    /// Without an option that picks any, it runs the scripts of all the packages of a workspace.
+    pub runs_in_all: bool,
     /// Options that pick packages of a workspace.
     pub picks: String,
     /// Options that pick all of them.

@@ -14,12 +14,14 @@ pub struct BuiltInRule {
     pub with: String,
     /// None of these options may be present.
     pub unless: String,
-    /// No argument may match one of these wildcards.
+    /// No argument may match one of these wildcards, nor any `NAME=value` setting one that has a `=`.
     pub except: Vec<String>,
     /// A regular expression that some argument or `NAME=value` setting must match.
     pub mentions: Option<String>,
     /// Options whose value only names something, and so mentions nothing.
     pub labels: String,
+    /// The command takes SQL in an argument, a file or its stdin, and the rule holds only if that destroys data.
+    pub takes_sql: bool,
     /// Completes "This step ...".
     pub reason: String,
     /// Example commands that the rule must ask about. Only the tests read them.

@@ -83,7 +83,7 @@ impl Check<'_> {
         let program = run.program();
         if self.is_read_only() && !run.look_only {
             let sentence = format!(
-                "{program} is not known to only look, and the policy is read-only; use a command that only looks"
+                "this use of {program} is not known to only look, and the policy is read-only; use a command that only looks"
             );
             self.say(Deny, "commands.read-only", &READ_ONLY, &sentence);
         }

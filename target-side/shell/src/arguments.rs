@@ -6,6 +6,8 @@ use hookgate_config::commands::Program;
 
 use crate::word::{Word, listed};
 
+const BACKUP_SUFFIXES: &str = ".bak .backup .bk .old .orig .save .tmp";
+
 /// A program's arguments. Wherever a method takes `names`, that is a list of spellings separated by spaces.
 #[derive(Default)]
 pub(crate) struct Arguments {
@@ -24,7 +26,11 @@ pub(crate) struct GivenOption {
 impl GivenOption {
     /// A long flag may be abbreviated.
     pub(crate) fn is(&self, names: &str) -> bool {
-        let may_be_short = self.value.is_none() && self.name.len() > 4 && self.name.starts_with("--");
+        self.is_among(names, self.value.is_none())
+    }
+
+    fn is_among(&self, names: &str, may_be_short: bool) -> bool {
+        let may_be_short = may_be_short && self.name.len() > 4 && self.name.starts_with("--");
         names.split_ascii_whitespace().any(|name| {
             name.strip_prefix(&self.name).is_some_and(|rest| rest.is_empty() || may_be_short && !rest.contains('-'))
         })
@@ -74,7 +80,7 @@ impl Arguments {
             self.add(&name, later.nth(1).cloned());
         } else if takes_value(program, &name) {
             self.add(&name, later.next().cloned());
-        } else if name.starts_with("--") || listed(&program.flags, &name) {
+        } else if name.starts_with("--") || word.before('=').is_one_of(&program.flags) {
             match word.split_once('=') {
                 Some((name, value)) => self.add(&name.lossy(), Some(value)),
                 None => self.add(&name, None),
@@ -94,7 +100,14 @@ impl Arguments {
             if takes_value(program, &name) {
                 return self.add(&name, attached().or_else(|| later.next().cloned()));
             } else if listed(&program.attached, &name) {
-                let is_suffix = |next: &&Word| next.is_empty() || next.starts_with('.') && !next.contains('/');
+                // Where the script is given by an option, a dotfile is more likely the file to edit.
+                let script_follows =
+                    !self.has(&program.replaces_first) && !later.as_slice().iter().take(2).any(is_option);
+                let is_suffix = |next: &&Word| {
+                    next.is_empty()
+                        || next.is_one_of(BACKUP_SUFFIXES)
+                        || script_follows && next.starts_with('.') && !next.contains('/')
+                };
                 let apart = later.as_slice().first().filter(is_suffix).filter(|_| listed(&program.suffixed, &name));
                 return self.add(&name, attached().or_else(|| apart.and_then(|_| later.next().cloned())));
             }
@@ -108,6 +121,11 @@ impl Arguments {
 
     pub(crate) fn has(&self, names: &str) -> bool {
         self.options.iter().any(|given| given.is(names))
+    }
+
+    /// As [`Self::has`], for options that would do harm: one with a value may be abbreviated too.
+    pub(crate) fn may_have(&self, names: &str) -> bool {
+        self.options.iter().any(|given| given.is_among(names, true))
     }
 
     /// No other option is given.

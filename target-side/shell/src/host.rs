@@ -1,7 +1,7 @@
 //! All that the analysis can learn about the host that would run a command.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -199,9 +199,11 @@ pub struct Change {
 }
 
 impl Change {
-    /// Whether a tool could make it again, going by its name and by those of the directories above it.
+    /// Whether a tool could make it again, going by its name, or by a directory above it that never holds work.
     pub(crate) fn is_rebuildable(&self) -> bool {
         let least = if self.ignored { Rebuildable::IfIgnored } else { Rebuildable::ByName };
-        self.path.iter().any(|name| Rebuildable::of(name.as_encoded_bytes()) >= Some(least))
+        let kind = |name: &OsStr| Rebuildable::of(name.as_encoded_bytes());
+        self.path.file_name().and_then(kind) >= Some(least)
+            || self.path.iter().any(|name| kind(name) >= Some(Rebuildable::ByName))
     }
 }

@@ -201,6 +201,7 @@ pub(crate) fn built_in_matches(rule: &BuiltInRule, argv: &[Word], settings: impl
         && (rule.with.is_empty() || has_any(&rule.with))
         && !has_any(&rule.unless)
         && !rule.except.iter().any(|glob| argv.iter().any(|word| fits(glob, word)))
+        && !rule.except.iter().any(|glob| glob.contains('=') && settings().iter().any(|setting| fits(glob, setting)))
         && rule.mentions.as_ref().is_none_or(|regex| mentions(regex, &rule.labels, argv, &settings()))
 }
 

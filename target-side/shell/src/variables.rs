@@ -10,7 +10,8 @@ use crate::word::{Unit, Unknown, Word, listed};
 const DEFAULT_SEPARATORS: &str = " \t\n";
 
 const NUMBERS: &str = "$ ! ? RANDOM SRANDOM SECONDS LINENO BASHPID PPID UID EUID EPOCHSECONDS PIPESTATUS";
-const SET_BY_THE_SHELL: &str = "_ - BASH BASH_REMATCH BASH_SOURCE BASH_VERSION BASH_COMMAND HOSTNAME OSTYPE OPTARG";
+const SET_BY_THE_SHELL: &str = "_ - BASH BASH_REMATCH BASH_SOURCE BASH_VERSION BASH_VERSINFO FUNCNAME SHLVL HOSTTYPE MACHTYPE \
+    BASH_COMMAND HOSTNAME OSTYPE OPTARG";
 
 /// Variables that choose which code a program loads or starts.
 const HIJACKERS: &str = "PATH BASH_ENV ENV SHELLOPTS BASHOPTS PS4 HOME SHELL EDITOR VISUAL BROWSER NODE_OPTIONS NODE_PATH \
@@ -84,6 +85,9 @@ fn hijacks(name: &str, values: &[Word]) -> bool {
 pub(crate) fn assign(analysis: &mut Analysis, state: &mut State, name: &str, values: Vec<Word>) {
     if hijacks(name, &values) {
         analysis.planned.hijacker = Some(format!("setting {name}"));
+    }
+    if name == "OPTIND" {
+        state.options_taken = 0;
     }
     let copying = if Rc::strong_count(&state.variables) > 1 { state.weight() } else { 0 };
     analysis.spend(copying + values.iter().map(|value| 32 + value.cost()).sum::<usize>());

@@ -94,6 +94,22 @@ fn the_example_of_each_known_call_is_stopped() {
 }
 
 #[test]
+fn code_that_is_long_or_grows_still_gets_a_verdict() {
+    let w = World::local();
+    w.fixture();
+    for (program, code) in [
+        ("python3", format!("x='{}'", "a\\n".repeat(30_000))),
+        ("python3", format!("a=[1,1];{}", "a=[a,a];".repeat(64))),
+        ("python3", "a=[a];".repeat(15_000)),
+        ("node", format!("/*{}*/", "\n * a".repeat(20_000))),
+        ("node", "(/[".repeat(30_000)),
+        ("node", "/* ".repeat(30_000)),
+    ] {
+        w.check(["exec", &format!("{program} <<'END'\n{code}\nEND\nrm -rf src")]).asks().says("tracked");
+    }
+}
+
+#[test]
 fn a_reason_says_how_to_write_what_was_meant() {
     let w = World::ssh();
     w.enrol("box");
@@ -102,6 +118,7 @@ fn a_reason_says_how_to_write_what_was_meant() {
     let check = |command: &str| w.bare(["--json", "check", "exec", command]).run();
     check("ssh box \"rm -rf proj/$OLD\"").denies().says("made $OLD empty; put it in single quotes");
     check("ssh box \"echo $OLD\"").allows().never_says("single quotes");
+    check("rm -rf $OLD/").denies().says("not set");
     check("rm -rf ~").denies().never_says("./~");
     w.controller.mkdir("./~");
     check("rm -rf ~").denies().says("write ./~");

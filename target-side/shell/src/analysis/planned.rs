@@ -22,6 +22,8 @@ pub(crate) struct Planned {
     pub(crate) assigned: HashSet<String>,
     /// Some step may have changed files in ways not listed here, so the disk no longer says how a test comes out.
     pub(crate) disturbed: bool,
+    /// A program whose effects are unknown has run, and may have put anything in a file.
+    pub(crate) has_run_unknown: bool,
     /// A setting that could make any later program run something else.
     pub(crate) hijacker: Option<String>,
 }
@@ -48,6 +50,10 @@ pub(crate) struct PlannedRepository {
     pub(crate) kept_branches: Vec<Word>,
     /// Another ref has been made for the current commit.
     pub(crate) head_kept: bool,
+    /// Refs that have been deleted, by their full names.
+    pub(crate) deleted_refs: Vec<String>,
+    /// What is known of the remotes' branches is about to be replaced.
+    pub(crate) fetched: bool,
     /// Branches that have been given a commit.
     pub(crate) committed_on: Vec<Word>,
 }

@@ -2,11 +2,11 @@
 
 use hookgate_protocol::Kind;
 
-use super::Expander;
+use super::{Expander, operators};
 use crate::files::Files;
 use crate::pattern::Pattern;
 use crate::state::{Options, State};
-use crate::word::{Unit, Word};
+use crate::word::{Unit, Unknown, Word};
 
 /// Splits off what stands in a last pair of parentheses that offers no choices.
 fn split_qualifiers(pattern: &Word) -> Option<(Word, Word)> {
@@ -45,6 +45,7 @@ impl Expander<'_, '_> {
     /// `None` where the word is to stay as it is.
     pub(super) fn zsh_glob(&mut self, pattern: &Word) -> Option<Vec<Word>> {
         let (glob, qualifiers) = split_qualifiers(pattern).unwrap_or_else(|| (pattern.clone(), Word::default()));
+        let (qualifiers, modifiers) = qualifiers.split_once(':').unwrap_or((qualifiers, Word::default()));
         if qualifiers.contains(['e', '+']) {
             self.analysis.may_hide_command("a glob's qualifier");
         }
@@ -56,11 +57,14 @@ impl Expander<'_, '_> {
         let options = Options { glob_star: true, dot_glob: outer.dot_glob || qualifiers.contains('D'), ..outer };
         let mut files = Files::new(self.analysis, &State { options, ..self.state.clone() });
         let mut matches = match Pattern::new(&glob).literal() {
-            Some(name) if !qualifiers.is_empty() => vec![name],
+            Some(name) if !qualifiers.is_empty() || !modifiers.is_empty() => vec![name],
             _ => files.glob(&glob)?,
         };
         if let Some(kind) = kind_wanted(&qualifiers) {
             matches.retain(|path| files.kind_of_name(path) == kind);
+        }
+        for path in matches.iter_mut().filter(|_| !modifiers.is_empty()) {
+            *path = operators::modify(&modifiers, path.clone(), &self.state.cwd).unwrap_or_else(|| Unknown::Any.into());
         }
         (!matches.is_empty() || outer.null_glob || qualifiers.contains('N')).then_some(matches)
     }

@@ -165,6 +165,14 @@ impl Files<'_, '_> {
         Some(paths)
     }
 
+    /// The same for a program that expands globs itself, where `**` descends.
+    pub(crate) fn glob_with_stars(&mut self, pattern: &Word) -> Option<Vec<Word>> {
+        let before = std::mem::replace(&mut self.options.glob_star, true);
+        let matches = self.glob(pattern).filter(|matches| !matches.is_empty());
+        self.options.glob_star = before;
+        matches
+    }
+
     /// The entries of the directories `pending` that match one component of a glob.
     fn matches_in(&mut self, mut pending: Vec<Word>, component: &Word, separator: &str) -> Option<Vec<Word>> {
         if component.len() > LONGEST_COMPONENT {

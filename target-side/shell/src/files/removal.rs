@@ -86,8 +86,12 @@ impl Files<'_, '_> {
         }
     }
 
-    /// A directory named `~` is made by a tilde in quotes, and whoever tidies it up is apt to leave them out.
+    /// How to correct a removal that is nearly right.
     pub(super) fn hint_for_removal(&self, file: &Resolved) -> Option<&'static str> {
+        if self.analysis.notes.unset.is_some() {
+            return Some("a variable in this step is not set; write ${NAME:?} so that it cannot come to nothing");
+        }
+        // A directory named `~` is made by a tilde in quotes, and whoever tidies it up is apt to leave them out.
         self.analysis.recorder.step.as_ref().filter(|step| step.contains(" ~"))?;
         let in_home = file.requested.strip_prefix(&self.analysis.surroundings.home).ok()?;
         let is_here_too = self.kind_of_name(&Word::from("./~").join(&Word::from_os(in_home))) != Kind::Missing;

@@ -122,7 +122,10 @@ impl Files<'_, '_> {
     /// Whether a file with a secret's name holds only what this command has put there, and no file was there that could take its place.
     fn is_spelt_out(&self, word: &Word) -> bool {
         let is_plain = |text: &Word| text.is_exact() && !text.is_empty();
-        self.stored(word).is_some_and(is_plain) && self.is_secret(word) && self.kind_of_name(word) == Kind::Missing
+        !self.analysis.planned.has_run_unknown
+            && self.stored(word).is_some_and(is_plain)
+            && self.is_secret(word)
+            && self.kind_of_name(word) == Kind::Missing
     }
 
     fn needs_known_path(&self, act: Act, word: &Word) -> bool {

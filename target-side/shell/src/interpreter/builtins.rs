@@ -40,8 +40,10 @@ pub(super) fn follow(analysis: &mut Analysis, argv: &[Word], state: &mut State) 
         "mapfile" | "readarray" => read::all_lines(analysis, words, state),
         "getopts" => getopts::follow(analysis, words, state),
         "setopt" | "unsetopt" if state.options.is_zsh() => {
-            let spelt = words.iter().map(|word| word.lossy().to_lowercase().replace('_', ""));
-            spelt.for_each(|option| set_option(&mut state.options, &option, name == "setopt"));
+            words.iter().for_each(|option| set_option(&mut state.options, &option.lossy(), name == "setopt"));
+        }
+        "emulate" if state.options.is_zsh() => {
+            state.options.word_split = words.iter().any(|it| it.is_one_of("sh ksh bash"))
         }
         "let" => {
             words.iter().for_each(|word| expand(analysis, state).evaluate(word));
@@ -70,7 +72,9 @@ pub(super) fn record(analysis: &mut Analysis, argv: &[Word]) {
 }
 
 fn set_option(options: &mut Options, name: &str, on: bool) {
-    match name {
+    let is_long_in_zsh = options.is_zsh() && name.len() > 1;
+    match if is_long_in_zsh { name.to_lowercase().replace('_', "") } else { name.into() }.as_str() {
+        "f" if options.is_zsh() => {}
         "e" | "errexit" => options.exit_on_error = on,
         "u" | "nounset" => options.exit_on_unset = on,
         "a" | "allexport" => options.export_all = on,

@@ -72,8 +72,8 @@ fn primary(words: &[Word], files: &Files) -> Option<bool> {
         [word] => Some(!word.is_empty()),
         [test, word] if test.is_one_of("-n -z") => Some(word.is_empty() == (test == "-z")),
         [left, operator, right] if operator.is_one_of("= == !=") => Some((left == right) != (operator == "!=")),
-        [left, operator, right] if operator.starts_with('-') => compare(left, operator, right),
         [not, rest @ ..] if not == "!" => primary(rest, files).map(|outcome| !outcome),
+        [left, operator, right] if operator.starts_with('-') => compare(left, operator, right),
         [test, path] if test.is_one_of("-e -f -d -L -h") => file_test(test.known()?, path, files),
         _ => None,
     }

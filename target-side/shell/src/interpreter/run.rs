@@ -81,6 +81,7 @@ fn program(analysis: &mut Analysis, call: &Call, state: &mut State) -> Vec<State
         programs::print_output(call, &mut effects(analysis, state, &mut findings));
     }
     if !programs::is_foreseen(call, &findings.run) {
+        analysis.planned.has_run_unknown = true;
         analysis.cannot_foresee(&state.cwd);
     }
     record(analysis, call, findings);

@@ -163,6 +163,8 @@ impl Shell<'_, '_> {
     }
 
     fn eval(&mut self, text: &Word, state: &mut State) -> Vec<State> {
+        // What a program prints for `eval` mostly sets variables.
+        state.options.sourced |= text.is_unknown() && has_no_known_text(text);
         match self.parse(text, state) {
             Some(script) => lists::inline(self.analysis, &script, state),
             None => {

@@ -13,6 +13,7 @@ use crate::programs::{Call, Findings};
 use crate::rules;
 use crate::run::Run;
 use crate::state::State;
+use crate::syntax::Dialect;
 use crate::variables;
 use crate::word::{Word, listed};
 
@@ -127,6 +128,9 @@ fn run_wrapped(
         command => command,
     };
     if is_joined(call) {
+        if call.name == "watch" {
+            inner.options.dialect = Dialect::Bash;
+        }
         Shell { analysis, call, findings }.follow(&Word::joined(command, " "), inner);
         return Vec::new();
     }

@@ -58,6 +58,22 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Another program, in the same circumstances.
+    pub(crate) fn as_use_of(&self, path: &'a Word, name: &'a str, words: &'a [Word]) -> Self {
+        let program = commands::program(family(name)).unwrap_or(&UNLISTED);
+        let arguments = Arguments::of(program, words, program.command_at());
+        Self {
+            path,
+            name,
+            words,
+            program,
+            arguments,
+            stdin: self.stdin.clone(),
+            vanished: self.vanished.clone(),
+            ..*self
+        }
+    }
+
     /// Its name, for a reason.
     pub(crate) fn shown_name(&self) -> String {
         Word::from(self.name).shown()

@@ -1,12 +1,15 @@
 //! Database clients, judged by their statements and by where the server is.
 
-use hookgate_config::commands::Role;
+use hookgate_config::commands::{self, Role};
 
-use super::statements::{Impact, impact, is_unambiguous};
+use super::statements::{Impact, impact};
+use super::sure_reads::surely_reads;
 use super::{Call, Effects};
+use crate::arguments::Arguments;
 use crate::effect::Act;
 use crate::files::Files;
 use crate::host::PathClass;
+use crate::rules::{built_in_matches, family};
 use crate::word::{Unit, Unknown, Word, listed, normalize};
 
 const LOCAL_HOSTS: &str = "localhost ::1 [::1] 0.0.0.0 host.docker.internal";
@@ -21,17 +24,16 @@ const NOT_SERVERS: [&str; 4] = ["USER", "PASS", "NAME", "PORT"];
 
 pub(super) fn database(call: &Call, effects: &mut Effects) {
     let given = statements(call, effects);
-    let text = with_includes(&effects.files().with_files_read(&given), &effects.files());
+    let text = with_includes(&effects.files().with_files_read(&given), &call.with_role(Role::Read), &effects.files());
     let is_from_disk = text != given;
     let text: Word =
         text.units().map(|unit| if unit.is_unbounded() { Unit::Unknown(Unknown::Any) } else { unit }).collect();
     let impact = if call.name.ends_with("restore") { Impact::Writes } else { impact(call.name, &text) };
     let is_strict = call.scrutiny.strict;
-    // Without statements it would run whatever arrives, and some clients' languages cannot be told apart that well.
+    // Without statements it would run whatever arrives.
     let is_plain_query = !text.is_empty()
-        && is_unambiguous(&text)
+        && surely_reads(call.name, &text)
         && !call.has_unknown_word()
-        && !call.name.starts_with("mongo")
         && call.arguments.has_only(PLAIN_OPTIONS);
     effects.run().look_only |=
         impact == Impact::Reads && !text.is_unknown() && (!is_strict || is_plain_query && call.is_installed());
@@ -61,6 +63,21 @@ pub(super) fn database(call: &Call, effects: &mut Effects) {
     }
 }
 
+/// For a tool that is a database client only under some subcommand, which a rule with `takes_sql` names.
+pub(super) fn follow(call: &Call, effects: &mut Effects) {
+    let mut rules = commands::rules_for(family(call.name)).filter(|rule| rule.takes_sql);
+    let Some(rule) = rules.find(|rule| built_in_matches(rule, &effects.run().argv, Vec::new)) else { return };
+    let arguments = Arguments::with_valued("-f --file --filename", call.words, None);
+    let files = effects.files();
+    let from_files = arguments.values("-f --file --filename").map(|path| files.content(path));
+    let values = arguments.options.iter().filter_map(|given| given.value.as_ref());
+    let spelt_out = arguments.operands.iter().chain(values).filter(|word| word.contains(' ')).cloned();
+    let mut texts = spelt_out.chain(from_files).chain(call.stdin_text());
+    if texts.any(|text| impact("sql", &files.with_files_read(&text)) >= Impact::Overwrites) {
+        effects.concern(&rule.id, format!("{} {}", call.shown_name(), rule.reason));
+    }
+}
+
 /// All that the client is given to run: as arguments, in files, or on stdin.
 fn statements(call: &Call, effects: &mut Effects) -> Word {
     let mut text = Word::joined(&call.with_role(Role::Query), if call.name.ends_with("-cli") { " " } else { ";\n" });
@@ -74,12 +91,13 @@ fn statements(call: &Call, effects: &mut Effects) -> Word {
     text.trim_start(";\n")
 }
 
-/// Adds the text of the files that the statements have the client read in turn.
-fn with_includes(text: &Word, files: &Files) -> Word {
+/// Adds the text of the files that the statements have the client read in turn. `\ir` looks beside `scripts`.
+fn with_includes(text: &Word, scripts: &[Word], files: &Files) -> Word {
     let lines = text.fields(['\n', ';']).filter_map(|line| line.trim(char::is_whitespace).split_once(' '));
     let included = lines.filter(|(command, _)| listed(INCLUDES, &command.lossy().to_lowercase())).take(MOST_INCLUDES);
-    included.fold(text.clone(), |text, (_, path)| {
-        text + ";\n" + &files.with_files_read(&files.content(&path.trim([' ', '\'', '"'])))
+    included.fold(text.clone(), |text, (command, path)| {
+        let beside = scripts.first().filter(|_| command == "\\ir").map(Word::parent).unwrap_or_default();
+        text + ";\n" + &files.with_files_read(&files.content(&beside.join(&path.trim([' ', '\'', '"']))))
     })
 }
 

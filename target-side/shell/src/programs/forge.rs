@@ -4,7 +4,7 @@ use super::{Call, Effects};
 use crate::arguments::Arguments;
 use crate::word::Word;
 
-const FIELDS: &str = "-f -F --field --raw-field";
+const FIELDS: &str = "-f -F --field --raw-field --form";
 const OTHER_VALUED: &str = "-X -H -q -t -p --method --header --input --jq --template --preview --hostname --cache";
 
 pub(super) fn forge(call: &Call, effects: &mut Effects) {

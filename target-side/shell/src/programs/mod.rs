@@ -16,6 +16,7 @@ mod find;
 mod forge;
 mod git;
 mod hookgate;
+mod hosted;
 mod inline;
 mod keys;
 mod output;
@@ -27,6 +28,7 @@ mod secrets;
 mod sftp;
 mod ssh;
 mod statements;
+mod sure_reads;
 mod table;
 mod transfer;
 mod xargs;
@@ -39,11 +41,13 @@ pub(crate) use output::print_output;
 pub(crate) use printing::printf;
 pub(crate) use table::{apply_roles, first_findings, is_foreseen};
 
-/// Follows what a program runs out of sight: inline code, a package's scripts, or keys typed into a terminal.
+/// Follows what a program runs out of sight: inline code, a package's scripts, typed keys, a hosted command, or SQL.
 pub(crate) fn follow_scripts(call: &Call, effects: &mut Effects) {
     inline::follow(call, effects);
     package::follow(call, effects);
     keys::follow(call, effects);
+    hosted::follow(call, effects);
+    database::follow(call, effects);
 }
 
 /// Runs the handler that a program's table names.

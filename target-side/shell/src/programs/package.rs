@@ -35,7 +35,7 @@ struct Package {
 enum Wanted<'a> {
     /// One by name, and the arguments for it.
     Named(&'a Word, &'a [Word]),
-    Matching(&'a [Word]),
+    Matching(Vec<Word>),
     AfterInstalling,
 }
 
@@ -91,7 +91,12 @@ fn wanted<'a>(table: &'a PackageScripts, call: &'a Call, operands: &'a [Word]) -
         return Some(Wanted::Named(name, operands));
     }
     match operands {
-        patterns if table.takes_patterns => Some(Wanted::Matching(patterns)),
+        patterns if table.takes_patterns => Some(Wanted::Matching(patterns.to_vec())),
+        _ if !table.prefixes.is_empty() => {
+            let prefixed = operands.iter().filter_map(|operand| operand.split_once(':'));
+            let patterns = prefixed.filter(|(prefix, _)| prefix.is_one_of(&table.prefixes));
+            Some(Wanted::Matching(patterns.map(|(_, pattern)| pattern).collect()))
+        }
         [run, name, arguments @ ..] if run.is_one_of(&table.run) => Some(Wanted::Named(name, arguments)),
         [install] if install.is_one_of(&table.install) => Some(Wanted::AfterInstalling),
         [name, arguments @ ..]
@@ -119,7 +124,7 @@ pub(super) fn follow(call: &Call, effects: &mut Effects) {
     let directory = directory.map_or_else(|| effects.cwd(), |directory| effects.cwd().join(directory));
     let Some(root) = Package::around(&directory, &effects.files()) else { return };
     let mut packages = vec![root];
-    if !selectors.is_empty() || arguments.has(&table.picks_all) {
+    if table.runs_in_all || !selectors.is_empty() || arguments.has(&table.picks_all) {
         packages = packages.iter().flat_map(|root| root.members(&mut effects.files())).collect();
         packages
             .retain(|member| selectors.is_empty() || selectors.iter().any(|selector| member.is_picked_by(selector)));
@@ -130,7 +135,7 @@ pub(super) fn follow(call: &Call, effects: &mut Effects) {
             Wanted::Named(name, given) => {
                 package.run_with_steps(&name.lossy(), passed_on(call, name, given), has_steps, effects)
             }
-            Wanted::Matching(patterns) => {
+            Wanted::Matching(ref patterns) => {
                 let names = package.manifest.scripts.keys();
                 let names = names.filter(|name| patterns.iter().any(|pattern| wildcard_match(pattern, name.as_str())));
                 names.for_each(|name| package.run_with_steps(name, &[], has_steps, effects));

@@ -6,9 +6,10 @@ const SQL_READS: &str =
     "select show describe desc explain with values table use set begin start commit rollback end pragma help";
 const SQL_WRITES: &str = "insert update delete merge into";
 /// What makes a `select` do more than read.
-const ACTING_FUNCTIONS: &str = "into setval nextval set_config pg_terminate_backend pg_cancel_backend pg_reload_conf pg_promote \
+const ACTING_FUNCTIONS: &str = "setval nextval set_config pg_terminate_backend pg_cancel_backend pg_reload_conf pg_promote \
     pg_switch_wal pg_drop_replication_slot pg_stat_reset pg_read_file pg_read_binary_file lo_export lo_import lo_unlink dblink \
-    dblink_exec load_file load_extension readfile writefile edit";
+    dblink_exec load_file load_extension readfile writefile edit fsdir zipfile read_text read_blob read_csv read_json \
+    pg_advisory_lock pg_notify pg_create_restore_point pg_rotate_logfile pg_file_write query_to_xml";
 /// The clients' own commands that only show something, or set how it is shown. So do psql's that start with `\d`.
 const CLIENT_READS: &str = "\\l \\l+ \\list \\x \\c \\connect \\conninfo \\timing \\echo \\pset \\set \\unset \\q \\a \\t \\z \\sf \\sv \\G \\? \\h \\encoding \
     .tables .schema .fullschema .indexes .indices .databases .dump .headers .header .mode .width .separator .nullvalue .timer .show .print .dbinfo .help .quit .exit";
@@ -40,7 +41,7 @@ pub(super) fn impact(client: &str, statements: &Word) -> Impact {
     } else if client.ends_with("-cli") {
         text.lines().map(redis_impact).max()
     } else {
-        plain_sql(&text).split(';').map(sql_impact).max()
+        plain_sql(client, &text).split(';').map(sql_impact).max()
     };
     worst.unwrap_or(Impact::Reads)
 }
@@ -50,12 +51,13 @@ fn is_one_plain_command(line: &str) -> bool {
     !line.contains(['|', '`', char::REPLACEMENT_CHARACTER]) && line.matches('\\').count() <= 1
 }
 
-/// Whether every database would agree on which parts of it are strings and comments.
-pub(super) fn is_unambiguous(statements: &Word) -> bool {
-    let has_any = |marks: &[&str]| marks.iter().any(|mark| statements.contains(*mark));
-    let has_odd_quote = statements.split('$').count() > 2 || has_any(&["\\'", "\\\""]);
-    let could_hide_more = statements.trim_end([';', '\n', ' ']).contains(['\n', ';', '!']);
-    !(has_odd_quote || could_hide_more && has_any(&["#", "/*", "--", "["]))
+pub(super) fn calls_acting_function(statement: &str) -> bool {
+    let mut before_brackets = statement.split_inclusive('(').filter_map(|piece| piece.strip_suffix('('));
+    before_brackets.any(|text| names_in(text).next_back().is_some_and(|name| listed(ACTING_FUNCTIONS, name)))
+}
+
+pub(super) fn names_in(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|name| !name.is_empty())
 }
 
 fn is_client_read(command: &str) -> bool {
@@ -80,13 +82,14 @@ fn redis_impact(line: &str) -> Impact {
     match line.to_lowercase().split_whitespace().collect::<Vec<_>>().as_slice() {
         ["flushall" | "flushdb", ..] => Impact::Drops,
         [] | ["config", "get", ..] | ["client", "list", ..] | ["cluster", "info" | "nodes"] => Impact::Reads,
+        ["slowlog" | "latency" | "memory", "reset" | "purge", ..] => Impact::Writes,
         [verb, ..] if listed(REDIS_READS, verb) => Impact::Reads,
         _ => Impact::Writes,
     }
 }
 
 /// SQL in lower case, without strings and comments. A command for the client itself becomes a statement of its own.
-fn plain_sql(text: &str) -> String {
+pub(super) fn plain_sql(client: &str, text: &str) -> String {
     let (mut plain, mut rest) = (String::new(), text);
     while let Some(c) = rest.chars().next() {
         let starts_statement = plain.is_empty() || plain.ends_with([';', '\n']);
@@ -95,6 +98,7 @@ fn plain_sql(text: &str) -> String {
             plain.push(' ');
             rest = inside.split_once(end).map_or("", |(_, after)| after);
         } else if c == '$'
+            && !listed("mysql mariadb mycli", client)
             && let Some(after) = after_body(rest, plain.rsplit(';').next().unwrap_or_default())
         {
             plain.push(' ');
@@ -113,11 +117,14 @@ fn plain_sql(text: &str) -> String {
 
 /// What follows the statement's `where`, or a `join` that narrows it. One in parentheses belongs to another query.
 fn own_condition(statement: &str) -> Option<&str> {
-    let (mut depth, mut rest) = (0_usize, statement);
+    let (mut depth, mut rest, mut narrowing) = (0_usize, statement, "where join");
     for piece in statement.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_') {
         rest = rest.get(piece.len()..)?;
-        if depth == 0 && listed("where join", piece.trim_end_matches(|c: char| c.is_whitespace() || c == '(')) {
-            return Some(rest);
+        match piece.trim_end_matches(|c: char| c.is_whitespace() || c == '(') {
+            word if depth == 0 && listed(narrowing, word) => return Some(rest),
+            // A join among the tables after `using` says nothing of the one that loses its rows.
+            "using" => narrowing = "where",
+            _ => {}
         }
         depth = (depth + usize::from(piece.ends_with('('))).saturating_sub(piece.ends_with(')').into());
     }
@@ -128,15 +135,15 @@ fn own_condition(statement: &str) -> Option<&str> {
 fn after_body<'t>(text: &'t str, statement: &str) -> Option<&'t str> {
     let (tag, body) = text.strip_prefix('$')?.split_once('$')?;
     let is_quote = tag.chars().all(|c| c.is_alphabetic() || c == '_') && !statement.trim_start().starts_with("do");
-    is_quote.then(|| body.split_once(&format!("${tag}$")).map_or("", |(_, after)| after))
+    body.split_once(&format!("${tag}$")).filter(|_| is_quote).map(|(_, after)| after)
 }
 
 fn sql_impact(statement: &str) -> Impact {
     let separates = |c: char| c.is_whitespace() || "(),".contains(c);
     let words: Vec<&str> = statement.split(separates).filter(|word| !word.is_empty()).collect();
     let has = |wanted: &str| words.iter().any(|word| listed(wanted, word));
-    let condition = own_condition(statement).map(|text| text.split_whitespace().collect::<String>());
-    let narrows = condition.is_some_and(|text| !listed("true 1 1=1 (1=1)", &text));
+    let always_holds = |choice: &str| listed("true 1 1=1 (1=1)", &choice.split_whitespace().collect::<String>());
+    let narrows = own_condition(statement).is_some_and(|condition| !condition.split(" or ").any(always_holds));
     // A part that is not known could be the condition.
     let narrows =
         narrows || words.first() == Some(&"update") && statement.trim_end().ends_with(char::REPLACEMENT_CHARACTER);
@@ -155,9 +162,9 @@ fn sql_impact(statement: &str) -> Impact {
             Impact::Writes
         }
         "alter" if has("drop") && !has("constraint default null index key") => Impact::Drops,
-        "\\copy" | "copy" if has("to") => Impact::Reads,
-        "explain" if !has("analyze") => Impact::Reads,
-        "select" if has(ACTING_FUNCTIONS) => Impact::Writes,
+        "\\copy" | "copy" if has("to") && !has(SQL_WRITES) => Impact::Reads,
+        "explain" if !has("analyze analyse") => Impact::Reads,
+        "select" if has("into") || calls_acting_function(statement) => Impact::Writes,
         "select" => Impact::Reads,
         "set" if second == "global" => Impact::Writes,
         _ if first.starts_with(['\\', '.']) && is_client_read(first) && is_one_plain_command(statement) => {

@@ -31,7 +31,7 @@ pub(crate) fn first_findings(call: &Call, state: &State, hijacked_by: Option<Str
         let exported = state.exported();
         exported.map(|(name, variable)| Word::from(name.as_str()) + "=" + &Word::joined(&variable.values, "")).collect()
     };
-    for rule in commands::rules_for(family(call.name)) {
+    for rule in commands::rules_for(family(call.name)).filter(|rule| !rule.takes_sql) {
         if built_in_matches(rule, &findings.run.argv, settings) {
             findings.concern(&rule.id, format!("{} {}", call.shown_name(), rule.reason));
         }
@@ -55,11 +55,12 @@ fn only_asks_about_itself(call: &Call) -> bool {
     match subcommands {
         [] if last.is_one_of(&call.program.alone) || last == "-version" && !call.scrutiny.strict => true,
         [] => is_trusted && last.is_one_of("--version --help"),
+        [only] if only.is_one_of(&call.program.help_after) => last == "--help",
         _ => last == "--help" && subcommands.len() <= call.program.help_levels && subcommands.iter().all(is_subcommand),
     }
 }
 
-fn only_looks(call: &Call) -> bool {
+pub(super) fn only_looks(call: &Call) -> bool {
     let (program, arguments, strict) = (call.program, &call.arguments, call.scrutiny.strict);
     if only_asks_about_itself(call) {
         return true;
@@ -76,7 +77,7 @@ fn only_looks(call: &Call) -> bool {
     let may_hide_option = strict && has_options_that_act && call.has_unknown_word();
     let has_operand_that_acts =
         arguments.operands.iter().any(|word| program.acts_on.iter().any(|it| wildcard_match(it.as_str(), word)));
-    let may_act = arguments.has(&program.acts_with) || has_operand_that_acts || may_hide_option;
+    let may_act = arguments.may_have(&program.acts_with) || has_operand_that_acts || may_hide_option;
     let scripts_matter = strict || !call.is_here;
     is_listed_use && !(may_act || scripts_matter && script_acts(call))
 }
@@ -100,6 +101,11 @@ pub(crate) fn apply_roles(call: &Call, roles: &[(Role, Word)], effects: &mut Eff
         match role {
             Role::Shell => effects.hand_on_script(call, word, effects.cwd()),
             Role::Unlink => effects.files().remove(word, Removal::FileOnly),
+            Role::Remove if call.program.expands_globs => {
+                let mut files = effects.files();
+                let matches = files.glob_with_stars(word).unwrap_or_else(|| vec![word.clone()]);
+                matches.iter().for_each(|path| files.remove_path(path, Removal::Tree, matches.len() > 1));
+            }
             Role::Remove => effects.files().remove(word, Removal::Tree),
             _ if let Some(act) = act_of(*role, word, call, effects) => use_file(act, word, call, effects),
             _ => {}
@@ -139,6 +145,7 @@ fn act_of(role: Role, word: &Word, call: &Call, effects: &Effects) -> Option<Act
         | Role::Query
         | Role::Server
         | Role::Shell
+        | Role::Hosted
         | Role::Unlink
         | Role::Remove => {
             return None;

@@ -98,6 +98,9 @@ impl<'a> Parser<'a> {
             None => {
                 let name = self.input.take_until(ends_word).lossy().into();
                 self.skip_lines()?;
+                if self.is_zsh() && self.input.eat('(') {
+                    return self.short_iteration(name);
+                }
                 let words = if self.eat_keyword("in") { Some(self.words()?) } else { None };
                 Loop::Over { name, words }
             }
@@ -107,6 +110,17 @@ impl<'a> Parser<'a> {
         self.skip_lines()?;
         self.expect_keyword("do")?;
         Ok(Command::For { header, body: self.script_until("done")? })
+    }
+
+    /// zsh's `for name (words) command`, from after the opening parenthesis.
+    fn short_iteration(&mut self, name: String) -> Parsed<Command> {
+        let header = Loop::Over { name, words: Some(self.words()?) };
+        self.close(")", "a `(`")?;
+        self.skip_blanks();
+        self.input.eat(';');
+        self.skip_lines()?;
+        let body = if self.eat_keyword("do") { self.script_until("done")? } else { self.step()?.into_script() };
+        Ok(Command::For { header, body })
     }
 
     fn selection(&mut self) -> Parsed<Command> {

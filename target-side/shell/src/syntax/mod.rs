@@ -19,6 +19,7 @@ pub(crate) use tree::*;
 use crate::word::Word;
 
 pub(crate) const MOST_NESTING: usize = 64;
+const MOST_ERRORS: usize = 32;
 const MOST_COMMANDS: usize = 150_000;
 
 /// Why a command cannot be parsed. Each message completes "the command cannot be parsed: ".
@@ -56,10 +57,20 @@ pub(crate) fn parse(source: &Word, dialect: Dialect) -> Parsed<Script> {
     parser::Parser::new(source, dialect, 0).whole_script()
 }
 
-/// The lists before the first error.
+/// The lists before the first error. zsh has forms that this grammar lacks, so there it goes on at the next unindented line.
 pub(crate) fn parse_start(source: &Word, dialect: Dialect) -> Script {
     let mut parser = parser::Parser::new(source, dialect, 0);
-    std::iter::from_fn(|| parser.list().ok()?).collect()
+    let (mut script, mut errors) = (Script::new(), 0);
+    loop {
+        let start = parser.skip_lines().map(|()| parser.input);
+        match (parser.list(), start) {
+            (Ok(Some(list)), _) => script.push(list),
+            (_, Ok(start)) if dialect == Dialect::Zsh && errors < MOST_ERRORS && parser.resume_after(start) => {
+                errors += 1
+            }
+            _ => return script,
+        }
+    }
 }
 
 /// The variable name that `text` starts with; empty if there is none.

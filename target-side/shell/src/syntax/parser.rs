@@ -90,6 +90,17 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Goes on at the first unindented line after `start`. False if there is none.
+    pub(super) fn resume_after(&mut self, start: Reader<'a>) -> bool {
+        (self.input, self.substitutions, self.documents) = (start, 0, Vec::new());
+        while self.input.skip_to('\n') && self.input.eat('\n') {
+            if !self.is_at(" ") && !self.is_at("\t") {
+                return true;
+            }
+        }
+        false
+    }
+
     /// The next word if it could be a keyword, and else nothing.
     pub(super) fn peek_keyword(&self) -> &'a str {
         let known = self.input.known();

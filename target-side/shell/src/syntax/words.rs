@@ -208,14 +208,30 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Reads the name after a `$`. zsh needs no braces for a prefix or an index either.
+    /// Reads the name after a `$`. zsh needs no braces for a prefix, an index or a modifier either.
     fn unbraced(&mut self) -> Parsed<Parameter> {
         let after_prefix = self.input.known().strip_prefix(['=', '~', '#']).filter(|_| self.is_zsh());
         let has_prefix = after_prefix.is_some_and(|rest| !leading_name(rest).is_empty());
         let prefix = self.input.advance(has_prefix.into()).chars().next();
         let name: String = self.parameter_name(false).into();
         let index = if self.is_zsh() && !leading_name(&name).is_empty() { self.index()? } else { None };
-        Ok(Parameter { name, prefix, index, ..Parameter::default() })
+        let modifiers = if self.is_zsh() && !name.is_empty() { self.modifiers() } else { None };
+        let (operator, argument) = modifiers.map(|text| (":", vec![Part::Bare(text)])).unwrap_or_default();
+        Ok(Parameter { name, prefix, index, operator, argument, ..Parameter::default() })
+    }
+
+    /// Takes zsh's `:h` and its kin, and gives them without the first colon.
+    fn modifiers(&mut self) -> Option<Word> {
+        let start = self.input;
+        while self
+            .input
+            .known()
+            .strip_prefix(':')
+            .is_some_and(|rest| rest.starts_with(['a', 'A', 'P', 'h', 't', 'r', 'e']))
+        {
+            self.input.advance(2);
+        }
+        self.input.since(start).strip_prefix(':')
     }
 
     fn index(&mut self) -> Parsed<Option<RawWord>> {

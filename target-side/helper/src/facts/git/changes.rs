@@ -1,8 +1,9 @@
 //! The uncommitted work in a worktree.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use git2::{Delta, IndexEntryFlag, ObjectType, Oid, Repository, Status, StatusOptions};
 use hookgate_shell::Change;
@@ -42,7 +43,31 @@ pub(super) fn by_library(library: &Repository, root: &Path, with_ignored: bool) 
         let file = root.join(&change.path);
         changes.extend((file.is_file() && !holds(&file, entry.id)).then_some(change));
     }
+    if with_ignored {
+        changes.extend(ignored_beside_tracked(library, root)?);
+    }
     Ok(changes)
+}
+
+/// libgit2's status leaves out what an ignored directory holds once a file in it is tracked.
+fn ignored_beside_tracked(library: &Repository, root: &Path) -> Result<Vec<Change>, git2::Error> {
+    let files: Vec<PathBuf> = library.index()?.iter().map(|entry| change_at(&entry.path).path).collect();
+    let directories: BTreeSet<&Path> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
+    let tracked: BTreeSet<&Path> = files.iter().map(PathBuf::as_path).chain(directories.iter().copied()).collect();
+    let mut found = Vec::new();
+    for directory in directories.into_iter().filter(|it| it.parent().is_some() && root.join(it).is_dir()) {
+        if !library.is_path_ignored(directory)? {
+            continue;
+        }
+        let entries = std::fs::read_dir(root.join(directory)).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        for entry in entries.map_err(|error| git2::Error::from_str(&error.to_string()))? {
+            let (path, is_directory) = (directory.join(entry.file_name()), entry.path().is_dir());
+            if !tracked.contains(path.as_path()) {
+                found.push(Change { path, is_directory, ignored: true, ..Change::default() });
+            }
+        }
+    }
+    Ok(found)
 }
 
 pub(super) fn by_program(root: &Path, with_ignored: bool) -> Result<Vec<Change>, String> {

@@ -38,7 +38,9 @@ pub(super) fn have_landed(library: &Repository, lost: &[Oid], others: &[Oid]) ->
     for id in walk.take(MOST_COMMITS) {
         let commit = library.find_commit(id?)?;
         let tree = commit.tree()?;
-        if paths.iter().all(|path| id_at(&tree, path) == id_at(&wanted, path)) {
+        if paths.iter().all(|path| id_at(&tree, path) == id_at(&wanted, path))
+            && library.merge_base(tip, commit.id()).is_ok()
+        {
             return Ok(true);
         }
         // Where the files had moved on before the squash, it is the change that is the same.

@@ -35,7 +35,8 @@ pub(super) fn clean(git: &Git, effects: &mut Effects) {
             && !kept.cover(&Word::from_os(&change.path), change.is_directory)
             && (takes_repositories || !holds(change, ".git"))
     });
-    let is_lost = |change: &&Change| !change.is_rebuildable() && !holds(change, "CACHEDIR.TAG");
+    let is_lost =
+        |change: &&Change| holds(change, ".env") || !change.is_rebuildable() && !holds(change, "CACHEDIR.TAG");
     let lost: Vec<PathBuf> = changes.iter().filter(is_lost).map(|change| change.path.clone()).collect();
     if !lost.is_empty() {
         let (what, names) = (count(lost.len(), "untracked path"), name_some(&lost));

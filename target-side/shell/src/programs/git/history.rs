@@ -18,7 +18,9 @@ pub(super) fn branch(git: &Git, effects: &mut Effects) {
     match arguments.operands.as_slice() {
         _ if arguments.has("-r --remotes") => {}
         names if arguments.has("-D") || forces && arguments.has("-d --delete") => {
-            let going: Vec<String> = names.iter().map(|name| format!("{BRANCHES}{}", name.lossy())).collect();
+            let deleted = &mut git.planned(effects).deleted_refs;
+            deleted.extend(names.iter().map(|name| format!("{BRANCHES}{}", name.lossy())));
+            let going = deleted.clone();
             names.iter().for_each(|name| check_unmerged(git, name, &going, effects));
         }
         [only] if takes_place && current.as_ref() == Some(only) => {}

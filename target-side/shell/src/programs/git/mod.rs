@@ -59,6 +59,9 @@ fn asks_for_help(git: &Git) -> bool {
 
 fn change(git: &Git, effects: &mut Effects) {
     let arguments = &git.arguments;
+    if listed("fetch pull", &git.subcommand) {
+        git.planned(effects).fetched = true;
+    }
     match git.subcommand.as_str() {
         "push" => push::push(git, effects),
         "reset" => discard::reset(git, effects),

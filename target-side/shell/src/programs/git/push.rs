@@ -21,14 +21,17 @@ pub(super) fn push(git: &Git, effects: &mut Effects) {
         refspecs = default_refspecs(git, &remote, current.as_ref());
     }
     if arguments.has("-f --force --mirror") || refspecs.iter().any(|refspec| refspec.starts_with('+')) {
-        let reason =
-            "a forced push can overwrite commits on the remote; use --force-with-lease on a branch of your own";
+        let is_typed = git.words.iter().any(|word| word.starts_with('+')) || arguments.has("-f --force --mirror");
+        let reason = match is_typed {
+            true => "a forced push can overwrite commits on the remote; use --force-with-lease on a branch of your own",
+            false => "the remote's `mirror` or `push` setting forces this push, which can overwrite commits there",
+        };
         effects.concern("git.push-force", reason);
     }
     let deleted =
         |refspec: &Word| refspec.strip_prefix(':').or(deletes.then(|| refspec.clone())).filter(|it| !it.is_empty());
     let deleted: Vec<Word> = refspecs.iter().filter_map(deleted).collect();
-    if arguments.has("--prune") || !are_merged(git, &remote, &deleted) {
+    if arguments.has("--prune") || !are_merged(git, &remote, &deleted, effects) {
         let names = Word::joined(&refspecs, " ").without(':').shown();
         effects.concern("git.push-delete", format!("the push would delete {names} from the remote"));
     }
@@ -58,14 +61,19 @@ fn branches_reached(git: &Git, refspec: &Word, current: Option<&Word>) -> Vec<Wo
 }
 
 /// Whether other branches have all the work of these branches of the remote, as they were last fetched.
-fn are_merged(git: &Git, remote: &str, branches: &[Word]) -> bool {
+fn are_merged(git: &Git, remote: &str, branches: &[Word], effects: &mut Effects) -> bool {
     let names = || branches.iter().map(|branch| branch.trim_start("refs/heads/").lossy().into_owned());
     let tracking: Vec<String> = names().map(|name| format!("refs/remotes/{remote}/{name}")).collect();
     // A local branch of the same name is usually the next to go.
-    let going: Vec<String> = names().map(|name| format!("refs/heads/{name}")).chain(tracking.clone()).collect();
+    let planned = git.planned(effects);
+    planned.deleted_refs.extend(tracking.clone());
+    let going: Vec<String> =
+        names().map(|name| format!("refs/heads/{name}")).chain(planned.deleted_refs.clone()).collect();
     tracking.iter().all(|reference| {
-        git.repository()
-            .is_some_and(|it| it.has_ref(reference) == Ok(true) && it.is_unmerged(reference, &going) == Ok(false))
+        !planned.fetched
+            && git
+                .repository()
+                .is_some_and(|it| it.has_ref(reference) == Ok(true) && it.is_unmerged(reference, &going) == Ok(false))
     })
 }
 

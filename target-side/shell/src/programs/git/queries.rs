@@ -32,9 +32,12 @@ pub(super) fn only_looks(git: &Git) -> bool {
         "lfs" => arguments.starts_with("ls-files status env version"),
         "bisect" => arguments.starts_with("log"),
         "sparse-checkout" => arguments.starts_with("list"),
-        "fsck" => !arguments.has("--lost-found"),
+        "fsck" => !arguments.options.iter().any(|given| given.name.starts_with("--l")),
         "hash-object" => !arguments.has("-w"),
-        "apply" => arguments.has("--check --stat --numstat --summary") && !arguments.has("--apply"),
+        "apply" => {
+            arguments.has("--check --stat --numstat --summary")
+                && arguments.has_only("--check --stat --numstat --summary --cached --reverse -R -v -p -0 -1 -2")
+        }
         "remote" => operands == 0 || arguments.starts_with("show get-url"),
         "stash" | "worktree" | "notes" => arguments.starts_with("list show"),
         "reflog" => !arguments.starts_with("expire delete drop"),

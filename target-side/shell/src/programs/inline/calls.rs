@@ -45,6 +45,15 @@ impl Value {
     pub(super) fn word(&self) -> Word {
         if let Self::Text(word) | Self::Path(word) = self { word.clone() } else { Unknown::Any.into() }
     }
+
+    /// About how many bytes it takes.
+    fn weight(&self) -> usize {
+        match self {
+            Self::Items(items) => items.iter().map(|item| size_of::<Item>() + item.value.weight()).sum(),
+            Self::Name(name) => name.len(),
+            _ => self.word().len(),
+        }
+    }
 }
 
 /// One walk through the code.
@@ -106,7 +115,7 @@ impl Finder<'_> {
         let value = self.expression(rest);
         if is_variable {
             let is_whole = matches!(rest.first(), None | Some(Token::Sign('\n' | ';' | ',' | '}')));
-            self.names.insert(key.into(), if is_whole { value.clone() } else { Value::Unknown });
+            self.names.insert(key.into(), if is_whole { bounded(value.clone()) } else { Value::Unknown });
         }
         Item { key: Some(key.into()), value }
     }
@@ -219,12 +228,13 @@ impl Finder<'_> {
     fn call(&mut self, name: &str, arguments: Vec<Item>) -> Value {
         let Some(entry) = commands::library_call(self.language, name) else { return Value::Unknown };
         let joined = || arguments.iter().fold(Word::default(), |path, item| path.join(&item.value.word()));
+        let path = if name.starts_with("pathlib.") { Value::Path } else { Value::Text };
         let value = match entry.makes {
             Some(Makes::Module) => joined().known().map(module).unwrap_or_default(),
-            Some(Makes::Path) => Value::Path(joined()),
-            Some(Makes::Home) => Value::Path(self.home.clone()),
+            Some(Makes::Path) => path(joined()),
+            Some(Makes::Home) => path(self.home.clone()),
             Some(Makes::PathFromHome) => {
-                Value::Path(joined().relative_to_home().map_or_else(joined, |it| self.home.join(&it)))
+                path(joined().relative_to_home().map_or_else(joined, |it| self.home.join(&it)))
             }
             None => {
                 self.found.push(Found { entry, arguments });
@@ -256,7 +266,7 @@ impl Finder<'_> {
 }
 
 fn bounded(value: Value) -> Value {
-    if value.word().len() > LONGEST_VALUE { Value::Unknown } else { value }
+    if value.weight() > LONGEST_VALUE { Value::Unknown } else { value }
 }
 
 fn member(value: Value, name: &str) -> Value {

@@ -6,6 +6,7 @@ mod tokens;
 use hookgate_config::commands::{Language, Role};
 
 use super::effects::Launch;
+use super::table::only_looks;
 use super::{Call, Effects};
 use crate::effect::Act;
 use crate::files::Removal;
@@ -18,11 +19,7 @@ const WORK_PER_BYTE: usize = 4;
 pub(super) fn follow(call: &Call, effects: &mut Effects) {
     let Some(language) = call.program.language else { return };
     if let Some(command) = module_run(call).filter(|_| language == Language::Python) {
-        let is_followed = command.first().and_then(Word::known).is_some_and(is_known) && !effects.is_permitted();
-        if is_followed {
-            effects.in_script(call.name, |effects| effects.start(command, &Launch::default()));
-        }
-        return;
+        return follow_module(call, command, effects);
     }
     let reads_stdin = call.program.interprets && call.arguments.operand(0).is_none_or(|first| first == "-");
     let Some(code) = call.with_role(Role::Code).into_iter().next().or(call.stdin_text().filter(|_| reads_stdin)) else {
@@ -34,6 +31,17 @@ pub(super) fn follow(call: &Call, effects: &mut Effects) {
             calls_in(&code.lossy(), language, &home).iter().for_each(|found| report(found, &mut directory, effects));
         }
     });
+}
+
+/// `python -m pip` is `pip`, unless a file in the working directory takes the module's place.
+fn follow_module(call: &Call, command: &[Word], effects: &mut Effects) {
+    let Some((module, words)) = command.split_first() else { return };
+    let Some(name) = module.known().filter(|name| is_known(name) && !effects.is_permitted()) else { return };
+    let package = module.before('.');
+    let is_shadowed = effects.files().exists(&package) || effects.files().exists(&(package + ".py"));
+    let is_plain_use = call.is_installed() && call.words.len() == command.len() + 1 && !is_shadowed;
+    effects.run().look_only |= is_plain_use && only_looks(&call.as_use_of(module, name, words));
+    effects.in_script(call.name, |effects| effects.start(command, &Launch::default()));
 }
 
 /// The words after `-m`, if that is an option of Python itself.

@@ -3,6 +3,9 @@
 use hookgate_config::commands::Language;
 use logos::Logos;
 
+/// How far the end of a regular expression is looked for.
+const LONGEST_EXPRESSION: usize = 512;
+
 /// Comments and blanks are left out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Token<'a> {
@@ -100,7 +103,9 @@ fn javascript(code: &str) -> Vec<Token<'_>> {
             Ok(JavaScript::Template) => literal(Some("${")),
             Ok(JavaScript::Other) => Token::Other,
             Err(()) if text == "/" && !follows_value => {
-                let mut rest = RegularExpression::lexer(lexer.remainder());
+                let ahead = lexer.remainder();
+                let ahead = ahead.get(..ahead.floor_char_boundary(LONGEST_EXPRESSION)).unwrap_or_default();
+                let mut rest = RegularExpression::lexer(ahead);
                 if let Some(Ok(RegularExpression::Rest)) = rest.next() {
                     lexer.bump(rest.span().end);
                 }
