@@ -1,4 +1,4 @@
-//! Indexes the tables of programs, calls and built-in rules by name.
+//! Indexes the tables of programs, calls and built-in rules by name, and turns what is known about secrets into JSON.
 //!
 //! A hook is a process of about two milliseconds, which parsing all of that TOML would add to on every call.
 
@@ -42,6 +42,12 @@ fn index(out: &mut String, name: &str, source: &str, table: &str, key: &str) -> 
     Ok(())
 }
 
+/// Writes `NAME`, a whole file as JSON.
+fn embed(out: &mut String, name: &str, file: &str) -> Result<(), Box<dyn Error>> {
+    let data: Value = toml::from_str(&fs::read_to_string(file)?).map_err(|error| format!("{file}: {error}"))?;
+    Ok(writeln!(out, "const {name}: &str = {:?};", data.to_string())?)
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=data");
     let mut out = String::new();
@@ -49,5 +55,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     index(&mut out, "RULES", "data/rules", "rule", "commands")?;
     index(&mut out, "PYTHON", "data/calls/python.toml", "call", "names")?;
     index(&mut out, "JAVASCRIPT", "data/calls/javascript.toml", "call", "names")?;
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("index.rs"), out)?)
+    let mut masking = String::new();
+    embed(&mut masking, "SHAPES", "data/masking/shapes.toml")?;
+    embed(&mut masking, "VOCABULARY", "data/masking/vocabulary.toml")?;
+    let folder = env::var("OUT_DIR")?;
+    fs::write(Path::new(&folder).join("masking.rs"), masking)?;
+    Ok(fs::write(Path::new(&folder).join("index.rs"), out)?)
 }

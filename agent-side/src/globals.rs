@@ -19,6 +19,9 @@ pub(crate) struct Globals {
     /// Print exactly one JSON object
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Replace secrets in what is read or printed with marks
+    #[arg(long, global = true)]
+    pub(crate) mask: bool,
     /// The SSH configuration to use, as with `ssh -F`
     #[arg(short = 'F', long, global = true, value_name = "FILE", env = "HOOKGATE_SSH_CONFIG")]
     pub(crate) ssh_config: Option<OsString>,
@@ -65,6 +68,11 @@ impl Globals {
             Some(place) => Ok(place.under(&Place::local(here().unwrap_or_else(|_| "/".into())))),
             None => here().map(Place::local),
         }
+    }
+
+    /// The context of an operation that starts at the working directory.
+    pub(crate) fn context(&self) -> Result<Context<Place>, Failure> {
+        Ok(Context { mask: self.mask, ..context_at(self.place()?) })
     }
 
     /// An optional PLACE argument, seen from the working directory.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::reading::VersionOne;
-use crate::{AccessTable, Decision, Pattern, Preset};
+use crate::{AccessTable, Decision, Expression, Pattern, Preset};
 
 /// Whose policy a file is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,21 @@ pub struct PolicyFile {
     pub confine: Option<Confine>,
     pub audit: Audit,
     pub undo: UndoTable,
+    pub secrets: SecretsTable,
+}
+
+/// Keeping secret values out of what a model is shown.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SecretsTable {
+    /// With false, nothing is masked. With true in an enforced host's policy, all that leaves through the gate is.
+    pub mask: Option<bool>,
+    /// More names of variables and keys whose values are secret. Globs are accepted, and case is ignored.
+    pub names: Vec<String>,
+    /// Regular expressions for more secrets, each within one line. Of one with a group, the first group is masked.
+    pub patterns: Vec<Expression>,
+    /// What is never masked: a variable's name or a glob of names, a built-in shape's id, or an exact value.
+    pub exempt: Vec<String>,
 }
 
 /// Keeping what an event removes or replaces.

@@ -123,10 +123,19 @@ export class Gate {
     return { effect: "not-applied", ...judgement.outcome, warnings: judgement.warnings };
   }
 
+  /** The texts with marks for their secrets. `event` is what made them. */
+  async mask(texts: string[], call: Call, event?: Event): Promise<{ texts: string[]; warnings?: string[] }> {
+    if (texts.every((text) => text === "")) return { texts };
+    const commands = event?.op === "exec" ? [{ command: event.command }] : [];
+    const fields = { texts: texts.map((text) => text.toWellFormed()), commands };
+    return this.warn(await this.query("mask", { ...call, tool: undefined }, fields), call);
+  }
+
   /** Runs the in-process hooks that follow an outcome, and shows the person what every hook said. */
   async feedback(outcome: Outcome, call: Call): Promise<Feedback[]> {
     const own = await gatherFeedback(this.pi, outcome.hookEvents ?? [], this.limits(call));
-    const all = [...(outcome.feedback ?? []), ...own];
+    const { texts } = await this.mask(own.map(({ feedback }) => feedback), call);
+    const all = [...(outcome.feedback ?? []), ...own.map((item, index) => ({ ...item, feedback: texts[index] ?? "" }))];
     for (const item of all) {
       call.ctx.ui.notify(
         visible(describeFeedback(item)),
@@ -167,12 +176,13 @@ export class Gate {
       session: ctx.sessionManager.getSessionId(),
       call: id,
       tool,
+      mask: true,
       access: this.access.size > 0 ? access : undefined,
     };
   }
 
-  private query<T>(topic: string, call: Call): Promise<T> {
-    return this.client.call("query", { topic, context: this.context(call) }, this.limits(call));
+  private query<T>(topic: string, call: Call, fields: object = {}): Promise<T> {
+    return this.client.call("query", { topic, ...fields, context: this.context(call) }, this.limits(call));
   }
 
   private async judge(event: Event, call: Call, then: Then, inspect: boolean): Promise<Judgement> {

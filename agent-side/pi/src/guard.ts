@@ -1,4 +1,4 @@
-// Judges every tool call that hookgate does not carry out itself, and adds hooks' feedback to its result.
+// Judges every tool call that hookgate does not carry out itself, adds hooks' feedback to its result, and masks that.
 
 import type {
   ExtensionAPI,
@@ -13,6 +13,7 @@ import { join } from "node:path";
 
 import { eventOf, rehearseEdit, singledOut } from "./built-ins.ts";
 import type { Call, Gate } from "./gate.ts";
+import { maskResult } from "./masking.ts";
 import type { Event, Resource } from "./protocol.ts";
 import { count, describeFeedback, isFeedback, messageOf } from "./text.ts";
 import { describeWarning } from "./undo.ts";
@@ -23,6 +24,8 @@ interface AllowedCall {
   resource: Resource | undefined;
   contentBefore: string | undefined;
   earlierRemarks: string[];
+  /** A person has agreed that it may show a secret. */
+  reveals: boolean;
 }
 
 export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<string>): void {
@@ -40,7 +43,11 @@ export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<strin
 
   pi.on("tool_result", async (result, ctx) => {
     const allowed = running.get(result.toolCallId);
-    const amended = allowed && (await amend(gate, allowed, result, ctx));
+    const unmasked = allowed && (await amend(gate, allowed, result, ctx));
+    const isExact = ownTools.has(result.toolName) || allowed?.reveals === true;
+    const call = { ctx, cwd: ctx.cwd };
+    const masked = isExact ? undefined : await maskResult(gate, unmasked?.content ? { content: unmasked.content, structuredContent: unmasked.structuredContent } : result, allowed?.event, call);
+    const amended = masked ? { ...unmasked, ...masked } : unmasked;
     // A script need not print what its calls returned, so their feedback also goes into the script's own result.
     const added = (amended?.content ?? result.content).slice(1).map(textOf).filter(isFeedback);
     running.get(result.parentToolCallId ?? "")?.earlierRemarks.push(...added);
@@ -74,13 +81,13 @@ async function judgeCall(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionCont
     });
   }
   const named = singledOut(event, input.glob);
-  const earlier = named === undefined ? [] : ((await gate.advise(named, call)).warnings ?? []);
-  const { resources, warnings = [] } = await gate.advise(event, call);
+  const first = named === undefined ? undefined : await gate.advise(named, call);
+  const { resources, warnings = [], reveals = first?.reveals ?? false } = await gate.advise(event, call);
   const [resource] = resources;
   const isReplaced = (event.op === "write" || event.op === "edit") && resource?.kind === "file";
   const contentBefore =
     isReplaced && gate.hasHooks("after-edit") ? await readFile(event.path, "utf8").catch(() => undefined) : undefined;
-  return { event, resource, contentBefore, earlierRemarks: [...earlier, ...warnings].map(describeWarning) };
+  return { event, resource, contentBefore, reveals, earlierRemarks: [...(first?.warnings ?? []), ...warnings].map(describeWarning) };
 }
 
 async function amend(

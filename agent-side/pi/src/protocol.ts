@@ -114,6 +114,8 @@ export interface Judgement {
   question?: string;
   hookEvents?: HookPayload[];
   outcome?: Outcome;
+  /** The question is whether a secret may be shown. */
+  reveals?: boolean;
   warnings?: string[];
 }
 

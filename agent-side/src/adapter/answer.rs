@@ -21,6 +21,8 @@ pub(crate) enum Answer {
     Feedback(Phase, String),
     /// Work was lost, or could not be kept. The call is not held up.
     Warning { phase: Phase, for_model: String, for_person: String },
+    /// The model gets this output in place of the tool's own, in the same shape. The texts may be empty.
+    Replace { output: Value, for_model: String, for_person: String },
 }
 
 /// A decision about a tool call. An extra key would break the hook in some agents.
@@ -42,9 +44,26 @@ pub(crate) fn additional_context(agent: &dyn CommandHook, phase: Phase, text: &s
 
 /// The same, with a message that the agent shows to its user.
 pub(crate) fn warning(agent: &dyn CommandHook, phase: Phase, for_model: &str, for_person: &str) -> Option<Value> {
-    let mut reply = additional_context(agent, phase, for_model)?;
-    reply.as_object_mut()?.insert("systemMessage".into(), shorten(for_person, MOST_FEEDBACK).into());
-    Some(reply)
+    Some(with_message(additional_context(agent, phase, for_model)?, for_person))
+}
+
+/// For an agent that replaces an output by refusing it with a reason. `decision` is its word for that.
+pub(crate) fn refusal_with_output(decision: &str, output: &str, for_model: &str, for_person: &str) -> Value {
+    let reason = if for_model.is_empty() { output.into() } else { format!("{output}\n{for_model}") };
+    with_message(json!({"decision": decision, "reason": reason}), for_person)
+}
+
+/// Adds a message that the agent shows to its user, unless that is empty.
+pub(crate) fn with_message(mut reply: Value, for_person: &str) -> Value {
+    if let Some(fields) = reply.as_object_mut().filter(|_| !for_person.is_empty()) {
+        fields.insert("systemMessage".into(), shorten(for_person, MOST_FEEDBACK).into());
+    }
+    reply
+}
+
+/// A tool's output as one text.
+pub(crate) fn as_text(output: &Value) -> String {
+    output.as_str().map_or_else(|| output.to_string(), String::from)
 }
 
 /// The reason, if `reply` is exactly what hookgate prints to deny a call of this agent.

@@ -55,6 +55,8 @@ pub(crate) struct AgentEvent {
     pub(crate) tool: String,
     /// The tool's arguments.
     pub(crate) input: Value,
+    /// What the model is about to be shown of the tool's result.
+    pub(crate) output: Value,
     /// Why the tool failed, if it did.
     pub(crate) error: Option<String>,
     /// The tool belongs to hookgate's MCP server, which judges its own calls.
@@ -204,6 +206,11 @@ impl<'a> CommonFields<'a> {
             cwd: self.cwd.unwrap_or_default(),
             tool,
             input: self.tool_input,
+            output: self
+                .tool_response
+                .or(self.error)
+                .and_then(|raw| serde_json::from_str(raw.get()).ok())
+                .unwrap_or_default(),
             error: self.error.map(error_text),
             is_own_tool: has_own_name && is_from_own_server,
             dialog: Dialog::Absent,

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hookgate_config::Dirs;
-use hookgate_protocol::Failure;
+use hookgate_protocol::{Exposure, Failure};
 use serde_json::Value;
 
 use crate::settings::Change;
@@ -79,6 +79,9 @@ pub(crate) trait CommandHook: Agent {
 
     /// What a call of one of the agent's tools would do. A refusal that needs no policy has the code `Denied`.
     fn translate(&self, call: ToolCall) -> Result<Action, Failure>;
+
+    /// When the agent does not let a hook replace a tool's output. `None` means that it always does.
+    fn exposure(&self) -> Option<Exposure>;
 
     /// The JSON to print for an answer, or `None` to print nothing.
     fn encode(&self, answer: &Answer) -> Option<Value>;

@@ -33,7 +33,7 @@ fn recorded(agent: &dyn Agent, event: &AgentEvent) -> Option<PathBuf> {
     let directory = Dirs::from_env().state.join("sessions");
     let file = directory.join(sha256(format!("{} {session}", agent.name())));
     if event.phase == Phase::SessionStart && event.is_fresh_start {
-        remove_old_records(&directory);
+        remove_old_records(&directory, LIFETIME);
         let record = serde_json::to_vec(&Record { version: VERSION, directory: encode_path(&event.cwd) }).ok()?;
         update_file(&file, || Ok(record))
             .inspect_err(|error| tracing::debug!("cannot record the session: {error}"))
@@ -43,10 +43,10 @@ fn recorded(agent: &dyn Agent, event: &AgentEvent) -> Option<PathBuf> {
     (record.version == VERSION).then(|| decode_path(&record.directory))
 }
 
-fn remove_old_records(directory: &Path) {
+pub(crate) fn remove_old_records(directory: &Path, lifetime: Duration) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let modified = entry.metadata().and_then(|metadata| metadata.modified());
-        if modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > LIFETIME)) {
+        if modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > lifetime)) {
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hookgate_config::Dirs;
 use hookgate_protocol::text::show_path;
-use hookgate_protocol::{Event, Exec, Failure};
+use hookgate_protocol::{Event, Exec, Exposure, Failure};
 use serde_json::{Value, json};
 
 use crate::adapter::answer::Answer;
@@ -122,10 +122,14 @@ impl CommandHook for BharatCode {
         }
     }
 
+    fn exposure(&self) -> Option<Exposure> {
+        Some(Exposure::Always)
+    }
+
     fn encode(&self, answer: &Answer) -> Option<Value> {
         match answer {
             // It ignores the output of every hook but the one before a tool.
-            Answer::Silence | Answer::Feedback(..) | Answer::Warning { .. } => None,
+            Answer::Silence | Answer::Feedback(..) | Answer::Warning { .. } | Answer::Replace { .. } => None,
             Answer::Ask(reason) | Answer::Deny(reason) => Some(json!({"decision": {"block": true, "reason": reason}})),
         }
     }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hookgate_config::Dirs;
-use hookgate_protocol::Failure;
+use hookgate_protocol::{Exposure, Failure};
 use serde_json::{Value, json};
 
-use crate::adapter::answer::{Answer, additional_context, permission_decision, warning};
+use crate::adapter::answer::{Answer, additional_context, permission_decision, warning, with_message};
 use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, CommonFields, Dialog, Phase};
 use crate::adapter::{
@@ -126,6 +126,10 @@ impl CommandHook for Claude {
         }
     }
 
+    fn exposure(&self) -> Option<Exposure> {
+        Some(Exposure::OnFailure)
+    }
+
     fn encode(&self, answer: &Answer) -> Option<Value> {
         match answer {
             Answer::Silence => None,
@@ -133,6 +137,13 @@ impl CommandHook for Claude {
             Answer::Deny(reason) => Some(permission_decision("deny", reason)),
             Answer::Feedback(phase, text) => additional_context(self, *phase, text),
             Answer::Warning { phase, for_model, for_person } => warning(self, *phase, for_model, for_person),
+            Answer::Replace { output, for_model, for_person } => {
+                let mut reply = additional_context(self, Phase::After, for_model)?;
+                let fields = reply.get_mut("hookSpecificOutput")?.as_object_mut()?;
+                fields.retain(|_, text| text != "");
+                fields.insert("updatedToolOutput".into(), output.clone());
+                Some(with_message(reply, for_person))
+            }
         }
     }
 

@@ -7,11 +7,11 @@ use heck::ToSnakeCase;
 use hookgate_config::Dirs;
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::shell_quote;
-use hookgate_protocol::{Event, Exec, Failure};
+use hookgate_protocol::{Event, Exec, Exposure, Failure};
 use serde_json::{Map, Value, json};
 use toml_edit::{Array, Item, value};
 
-use crate::adapter::answer::{Answer, additional_context, permission_decision, warning};
+use crate::adapter::answer::{Answer, additional_context, as_text, permission_decision, refusal_with_output, warning};
 use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, CommonFields, Phase};
 use crate::adapter::hook_entries::{self, Handler, runs_hookgate};
@@ -143,6 +143,10 @@ impl CommandHook for Codex {
         }
     }
 
+    fn exposure(&self) -> Option<Exposure> {
+        None
+    }
+
     fn encode(&self, answer: &Answer) -> Option<Value> {
         match answer {
             Answer::Silence => None,
@@ -150,6 +154,9 @@ impl CommandHook for Codex {
             Answer::Ask(reason) | Answer::Deny(reason) => Some(permission_decision("deny", reason)),
             Answer::Feedback(phase, text) => additional_context(self, *phase, text),
             Answer::Warning { phase, for_model, for_person } => warning(self, *phase, for_model, for_person),
+            Answer::Replace { output, for_model, for_person } => {
+                Some(refusal_with_output("block", &as_text(output), for_model, for_person))
+            }
         }
     }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use hookgate_config::Dirs;
 use hookgate_protocol::text::show_path;
-use hookgate_protocol::{Failure, decode_path};
+use hookgate_protocol::{Exposure, Failure, decode_path};
 use serde_json::{Value, json};
 
-use crate::adapter::answer::{Answer, additional_context, warning};
+use crate::adapter::answer::{Answer, additional_context, as_text, refusal_with_output, warning};
 use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, CommonFields, Phase};
 use crate::adapter::{Agent, CommandHook, SettingsFiles, USUAL_DEADLINE, hook_entries, obstacles, server_entry};
@@ -95,7 +95,12 @@ impl CommandHook for Gemini {
     }
 
     fn read_event(&self, json: &[u8]) -> Result<AgentEvent, Failure> {
-        Ok(CommonFields::parse(json)?.with_error_from_result().into_event("mcp_hookgate_"))
+        let mut event = CommonFields::parse(json)?.with_error_from_result().into_event("mcp_hookgate_");
+        // The rest of a result is for the person. Of a failure, the model is shown the error alone.
+        let shown =
+            ["/error/message", "/llmContent"].iter().find_map(|part| Some(event.output.pointer_mut(part)?.take()));
+        event.output = shown.unwrap_or(event.output);
+        Ok(event)
     }
 
     /// Its hooks are always told the directory that it was started in.
@@ -118,6 +123,10 @@ impl CommandHook for Gemini {
         }
     }
 
+    fn exposure(&self) -> Option<Exposure> {
+        None
+    }
+
     fn encode(&self, answer: &Answer) -> Option<Value> {
         match answer {
             Answer::Silence => None,
@@ -125,6 +134,12 @@ impl CommandHook for Gemini {
             Answer::Ask(reason) | Answer::Deny(reason) => Some(json!({"decision": "deny", "reason": reason})),
             Answer::Feedback(phase, text) => additional_context(self, *phase, text),
             Answer::Warning { phase, for_model, for_person } => warning(self, *phase, for_model, for_person),
+            Answer::Replace { output, for_model, for_person } => {
+                // It tells the model that the call was blocked.
+                let text =
+                    format!("The call did run; do not repeat it. hookgate masked its result:\n{}", as_text(output));
+                Some(refusal_with_output("deny", &text, for_model, for_person))
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use hookgate_gateway::Gateway;
 use hookgate_protocol::text::lines;
-use hookgate_protocol::{Failure, Io, Sink, Topic};
+use hookgate_protocol::{Failure, Io, Query, Route, Service, Sink, Topic};
 
 use super::selection::ManyChanges;
 use crate::globals::Globals;
@@ -33,8 +33,10 @@ pub(crate) fn run(arguments: Arguments, globals: &Globals) -> Result<u8, Failure
         Box::new(|_, bytes| stdout.write_all(bytes))
     };
     let topic = Topic::Diff(arguments.many.or_one(arguments.id));
-    let answer =
-        super::query(&gateway, globals.place()?, topic, &mut Io { input: None, output, cancel: globals.cancel() });
+    let answer = gateway.query(
+        Query { topic, context: globals.context()?, route: Route::default() },
+        &mut Io { input: None, output, cancel: globals.cancel() },
+    );
     if output::is_lost() {
         return Ok(status::FAILED);
     }

@@ -15,7 +15,7 @@ use hookgate_protocol::{
 use super::operation::Operation;
 use super::progress::{Counted, Progress};
 use super::report::Report;
-use crate::globals::{Globals, context_at};
+use crate::globals::Globals;
 use crate::question::{self, Question, Settled};
 use crate::terminal::interrupt;
 use crate::wording::summarise;
@@ -25,7 +25,7 @@ use crate::{output, status};
 const TIME_TO_REPORT: Duration = Duration::from_millis(250);
 
 pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failure> {
-    let request = Judge::new(operation.into_event(globals.timeout)?, context_at(globals.place()?), Then::Stop);
+    let request = Judge::new(operation.into_event(globals.timeout)?, globals.context()?, Then::Stop);
     let gateway = Gateway::new(globals.options_for_person());
     let judgement = judge(&gateway, request, &Progress::new(), &mut Io::quiet(globals.cancel()))?;
     if globals.json {
@@ -55,7 +55,7 @@ fn attempt(operation: Operation, globals: &Globals, bar: &Progress, report: &mut
     let cancel = if event.only_looks() { Cancel::default() } else { interrupt::watch() };
     let extra_time = if matches!(event, Event::Exec(_)) { TIME_TO_REPORT } else { Duration::ZERO };
     let time_limit = globals.timeout.map(|timeout| timeout + extra_time);
-    let context = context_at(globals.place()?);
+    let context = globals.context()?;
     let stream = !globals.json || !event.only_looks();
     let request = Judge { stream, ..Judge::new(event.clone(), context.clone(), Then::Commit) };
     report.operation = name;

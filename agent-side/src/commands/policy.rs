@@ -106,6 +106,9 @@ fn print_policy(answer: &Value) {
     if let Some(undo) = answer.get("undo") {
         print_undo(undo);
     }
+    if let Some(secrets) = answer.get("secrets") {
+        print_secrets(secrets);
+    }
     for floor in items(answer, "floors") {
         print_line("\nA floor, which can only tighten the above:");
         print_layer(floor);
@@ -128,6 +131,15 @@ fn print_undo(undo: &Value) {
         );
     }
     items(undo, "skip").iter().for_each(|item| print_row("undo.skip", &field(item, "value"), &field(item, "source")));
+}
+
+fn print_secrets(secrets: &Value) {
+    let print =
+        |key: &str, item: &Value| print_row(&format!("secrets.{key}"), &field(item, "value"), &field(item, "source"));
+    secrets.get("mask").into_iter().for_each(|item| print("mask", item));
+    for key in ["names", "patterns", "exempt"] {
+        items(secrets, key).iter().for_each(|item| print(key, item));
+    }
 }
 
 fn print_row(key: &str, value: &str, source: &str) {

@@ -26,12 +26,17 @@ struct Rpc {
     gateway: Gateway,
     start: Place,
     timeout: Option<Duration>,
+    mask: bool,
 }
 
 pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failure> {
     let gateway = Gateway::new(Options { enrolled_only: arguments.enrolled_only, ..globals.options() });
     let stdout = output::stdout()?;
-    serve(&Rpc { gateway, start: globals.place()?, timeout: globals.timeout }, std::io::stdin(), stdout);
+    serve(
+        &Rpc { gateway, start: globals.place()?, timeout: globals.timeout, mask: globals.mask },
+        std::io::stdin(),
+        stdout,
+    );
     Ok(status::OK)
 }
 
@@ -41,6 +46,7 @@ impl Rpc {
         context.project =
             Some(context.project.as_ref().map_or_else(|| cwd.clone(), |project| project.under(&self.start)));
         context.cwd = Some(cwd);
+        context.mask |= self.mask;
         io.cancel = io.cancel.within(self.timeout);
     }
 }
@@ -72,6 +78,7 @@ impl Service for Rpc {
         if matches!(request.topic, Topic::Forget { .. }) {
             return Err(Failure::new(Code::Denied, "only a person can drop a change; run `hookgate changes --forget`"));
         }
+        request.context.mask |= matches!(request.topic, Topic::Mask { .. });
         self.complete(&mut request.context, io);
         self.gateway.query(request, io)
     }

@@ -7,11 +7,12 @@ use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
-    Code, Context, Event, Failure, Io, Judge, Judgement, Keep, Service, Then, Tool, Verdict, change_id,
+    Code, Context, Event, Exposure, Failure, Io, Judge, Judgement, Keep, Service, Then, Tool, Verdict, change_id, lock,
 };
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::{Progress, masking, revealed};
 use crate::adapter::CommandHook;
 use crate::adapter::answer::Answer;
 use crate::adapter::event::{AgentEvent, Dialog, Phase};
@@ -25,6 +26,7 @@ pub(super) fn answer(
     agent: &dyn CommandHook,
     event: AgentEvent,
     given_directory: Option<PathBuf>,
+    progress: &Progress,
     gateway: &Gateway,
     io: &mut Io,
 ) -> Result<Answer, Failure> {
@@ -37,6 +39,8 @@ pub(super) fn answer(
         agent: Some(agent.name().into()),
         session: event.session.clone(),
         call: Some(call_id(&event)),
+        mask: true,
+        exposure: agent.exposure(),
         ..Context::default()
     };
     match event.phase {
@@ -55,12 +59,40 @@ pub(super) fn answer(
             // The call has run, so its hooks are fired even if it cannot be understood.
             let action = agent.translate(event.tool_call()).unwrap_or_else(|_| event.tool_call().other());
             let context = with_tool(session_context(), event.tool, event.input, &action);
+            let warnings = mask_output(event.phase, event.output, &action, &context, progress, gateway, io)?;
             let changed = action.written().into_iter().map(Place::local).collect();
-            fire_hooks(event.phase, Event::After { changed, error: event.error }, context, gateway, io)
+            let answer = fire_hooks(event.phase, Event::After { changed, error: event.error }, context, gateway, io)?;
+            Ok(with_warnings(answer, event.phase, &warnings))
         }
         Phase::SessionStart => fire_hooks(event.phase, Event::SessionStart, session_context(), gateway, io),
         Phase::Other => Ok(Answer::Silence),
     }
+}
+
+/// Leaves what is to replace the output in `progress`, and gives the warnings.
+fn mask_output(
+    phase: Phase,
+    mut output: Value,
+    action: &Action,
+    context: &Context<Place>,
+    progress: &Progress,
+    gateway: &Gateway,
+    io: &mut Io,
+) -> Result<Vec<String>, Failure> {
+    let is_exempt = context.exposure == Some(Exposure::Always) || revealed::take(context);
+    let Some(withheld) = masking::withheld(&output).filter(|_| !is_exempt) else { return Ok(Vec::new()) };
+    let can_replace = phase == Phase::After;
+    *lock(&progress.replacement) = can_replace.then_some(withheld);
+    let (is_changed, mut warnings) = match masking::mask(&mut output, action, context, gateway, io) {
+        Ok(result) => result,
+        // What the call changed must still be settled.
+        Err(failure) => return Ok(vec![format!("the output could not be masked: {failure}")]),
+    };
+    *lock(&progress.replacement) = (is_changed && can_replace).then_some(output);
+    if is_changed && !can_replace {
+        warnings.push("the output of this failed call holds a secret, and this agent lets no hook replace it; do not repeat the value, and consider changing it".into());
+    }
+    Ok(warnings)
 }
 
 /// An agent that has no ids for its calls repeats the tool and its arguments afterwards.
@@ -85,6 +117,11 @@ fn with_warnings(answer: Answer, phase: Phase, warnings: &[String]) -> Answer {
         Answer::Feedback(_, feedback) => {
             Answer::Warning { phase, for_model: format!("{text}\n{feedback}"), for_person: text }
         }
+        Answer::Replace { output, for_model, for_person } => Answer::Replace {
+            output,
+            for_model: format!("{for_model}\n{text}"),
+            for_person: format!("{for_person}\n{text}"),
+        },
         Answer::Ask(reason) => Answer::Ask(format!("{reason}\n{text}")),
         Answer::Deny(reason) => Answer::Deny(format!("{reason}\n{text}")),
     }
@@ -129,6 +166,9 @@ fn decide(
         }
         Ok(())
     })?;
+    if judgement.reveals && !matches!(answer, Answer::Deny(_)) {
+        revealed::remember(context)?;
+    }
     Ok(with_warnings(answer, Phase::Before, &warnings))
 }
 
@@ -181,6 +221,7 @@ fn judge_together(
         if let Some(facts) = part.facts {
             whole.facts.get_or_insert_default().push_str(&facts);
         }
+        whole.reveals |= part.reveals;
         whole.verdict.absorb(part.verdict);
     }
     Ok((whole, plans))

@@ -1,14 +1,17 @@
 //! `hookgate hook AGENT`: one event on stdin, and at most one answer on stdout, before the agent gives up.
 
 mod answering;
+mod masking;
+mod revealed;
 
 use std::io;
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::work::{STACK_SIZE, guarded};
-use hookgate_protocol::{Code, Failure, Io};
+use hookgate_protocol::{Code, Failure, Io, lock};
+use serde_json::Value;
 
 use crate::adapter::CommandHook;
 use crate::adapter::answer::Answer;
@@ -21,22 +24,31 @@ use crate::status;
 /// Work is cancelled this long before the answer is due, so that running hooks are ended first.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(400);
 
+/// How far the work has got, for the answer if it gets no further.
+#[derive(Default)]
+struct Progress {
+    /// Set as soon as the event has been read.
+    phase: OnceLock<Phase>,
+    /// What the model is to get in place of the tool's output.
+    replacement: Mutex<Option<Value>>,
+}
+
 /// Returns the exit status.
 pub(crate) fn run(agent: &'static dyn CommandHook, globals: &Globals) -> u8 {
-    let phase = Arc::new(OnceLock::new());
-    let answer = answer_in_time(agent, globals.clone(), phase.clone())
-        .unwrap_or_else(|failure| answer_to_failure(phase.get().copied(), &failure));
+    let progress = Arc::new(Progress::default());
+    let answer = answer_in_time(agent, globals.clone(), progress.clone())
+        .unwrap_or_else(|failure| answer_to_failure(progress.phase.get().copied(), &failure));
+    let answer = with_replacement(answer, lock(&progress.replacement).take());
     let Some(reply) = agent.encode(&answer) else { return status::OK };
     // Agents take the second status, with a reason on stderr, as a refusal.
     if print_with(|out| writeln!(out, "{reply}")) { status::OK } else { status::USAGE }
 }
 
 /// Works on another thread, so that this one returns in time whatever that is stuck on, stdin included.
-/// `phase` is set as soon as the event has been read.
 fn answer_in_time(
     agent: &'static dyn CommandHook,
     globals: Globals,
-    phase: Arc<OnceLock<Phase>>,
+    progress: Arc<Progress>,
 ) -> Result<Answer, Failure> {
     let cancel = globals.cancel().within(agent.deadline().checked_sub(TIME_TO_CLEAN_UP));
     let timeout = cancel.remaining().unwrap_or_default() + TIME_TO_CLEAN_UP;
@@ -46,8 +58,8 @@ fn answer_in_time(
         let answer = guarded(|| {
             let given_directory = if globals.cwd.is_some() { local_path(&globals.place()?) } else { None };
             let event = AgentEvent::read(agent, io::stdin().lock(), given_directory.as_deref())?;
-            phase.get_or_init(|| event.phase);
-            answering::answer(agent, event, given_directory, &gateway, &mut Io::quiet(cancel))
+            progress.phase.get_or_init(|| event.phase);
+            answering::answer(agent, event, given_directory, &progress, &gateway, &mut Io::quiet(cancel))
         });
         // Nobody receives an answer that is late.
         let _ = sender.send(answer);
@@ -56,6 +68,18 @@ fn answer_in_time(
     thread.spawn(work).map_err(|error| Failure::io("cannot start a thread", error))?;
     let late = |_| Failure::new(Code::Timeout, "the deadline passed before there was a verdict");
     receiver.recv_timeout(timeout).map_err(late)?
+}
+
+fn with_replacement(answer: Answer, output: Option<Value>) -> Answer {
+    let Some(output) = output else { return answer };
+    let (for_model, for_person) = match answer {
+        Answer::Feedback(_, text) | Answer::Ask(text) | Answer::Deny(text) => (text, String::new()),
+        Answer::Warning { for_model, for_person, .. } | Answer::Replace { for_model, for_person, .. } => {
+            (for_model, for_person)
+        }
+        Answer::Silence => Default::default(),
+    };
+    Answer::Replace { output, for_model, for_person }
 }
 
 /// An event whose phase is not known may have been a call, so it is refused as one.

@@ -147,6 +147,7 @@ impl Server {
             project: Some(self.place.clone()),
             agent: Some(client.client_info().map_or_else(|| "mcp".into(), |info| format!("mcp:{}", info.name))),
             session: Some(self.session.clone()),
+            mask: true,
             ..Context::default()
         }
     }
@@ -235,6 +236,6 @@ fn commit_request(plan: Option<String>, approval: Option<Approval>) -> Result<Co
     let plan = plan.ok_or_else(|| Failure::new(Code::Plan, "the host gave a verdict but no plan to carry out"))?;
     Ok(match approval {
         Some(approval) => approval.commit(plan),
-        None => Commit { plan, approved: false },
+        None => Commit { plan, approved: false, reveals: false },
     })
 }

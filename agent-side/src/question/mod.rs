@@ -46,7 +46,7 @@ pub(crate) struct Approval(());
 impl Approval {
     /// The request that carries out a plan of the approved call.
     pub(crate) fn commit(&self, plan: String) -> Commit {
-        Commit { plan, approved: true }
+        Commit { plan, approved: true, reveals: false }
     }
 }
 

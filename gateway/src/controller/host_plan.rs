@@ -12,6 +12,8 @@ pub(super) struct HostPlan {
     pub(super) owner: Owner,
     pub(super) id: String,
     pub(super) asks: bool,
+    /// Some host's question is whether a secret may be shown.
+    pub(super) reveals: bool,
     /// Whether a lost link leaves the effect in doubt.
     pub(super) changes: bool,
 }
@@ -20,13 +22,14 @@ impl HostPlan {
     /// Takes the helper's plan out of its judgement, since a client gets only the controller's plans.
     pub(super) fn take_from(judgement: &mut Judgement, owner: &Owner, changes: bool) -> Option<Self> {
         let asks = judgement.verdict.decision == Decision::Ask;
-        judgement.plan.take().map(|id| Self { owner: owner.clone(), id, asks, changes })
+        judgement.plan.take().map(|id| Self { owner: owner.clone(), id, asks, reveals: false, changes })
     }
 }
 
 /// Adds another host's answer. The strictest stands, and an approval rests on the facts of both.
 pub(super) fn join(judgement: &mut Judgement, mut other: Judgement) {
     judgement.verdict.absorb(other.verdict);
+    judgement.reveals |= other.reveals;
     judgement.hook_events.append(&mut other.hook_events);
     judgement.warnings.append(&mut other.warnings);
     judgement.change = judgement.change.take().or(other.change);
@@ -49,7 +52,7 @@ pub(super) fn join_outcomes(outcome: &mut Outcome, mut other: Outcome) {
 impl Gateway {
     /// Only for a plan whose question, if it had one, was answered with yes.
     pub(super) fn commit_on_host(&self, plan: HostPlan, io: &mut Io) -> Result<Outcome, Failure> {
-        let commit = Commit { plan: plan.id, approved: plan.asks };
+        let commit = Commit { plan: plan.id, approved: plan.asks, reveals: plan.reveals };
         match &plan.owner.remote {
             Some(remote) => remote.call("commit", &commit, plan.changes, io),
             None => self.local().commit(commit, io),

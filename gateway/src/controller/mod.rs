@@ -4,6 +4,7 @@ mod changes;
 mod host_plan;
 mod inquiry;
 mod judge_transfer;
+mod masking;
 mod owners;
 mod parallel;
 mod plan;
@@ -103,7 +104,9 @@ impl Gateway {
         let (op, changes) = (event.name(), !event.only_looks());
         let command = if let Event::Exec(exec) = event { Some(exec.command.clone()) } else { None };
         let ends_call = matches!(event, Event::After { .. });
-        let mut judgement = self.service(owner).judge(request, io)?;
+        let mut masking = self.masking_after(owner, event, context, &io.cancel)?;
+        let judge = |io: &mut Io| self.service(owner).judge(request, io);
+        let mut judgement = self.with_masking(&masking, io, judge, |judgement| judgement.outcome.as_mut())?;
         if ends_call {
             let mut settled = self.settle_call(owner, context, &io.cancel);
             judgement.change = settled.change;
@@ -122,9 +125,11 @@ impl Gateway {
             _ => Vec::new(),
         };
         let action = HostPlan::take_from(&mut judgement, owner, changes).map_or(Action::Nothing, Action::OnOneHost);
+        masking.add(&parts);
         let (mut shares, mut keepers) =
             RemoteParts::new(self, owner, context, then, &io.cancel).judge(parts, &mut judgement)?;
         shares.records.extend(record);
+        shares.masking = Some(masking);
         shares.trail = if keepers.is_empty() {
             own_trail()
         } else {
@@ -199,15 +204,14 @@ impl Service for Gateway {
             Topic::Changes { which, .. } => self.list_changes(owner, &which, &context, io),
             Topic::Diff(which) => self.diff(owner, &which, &context, io),
             Topic::Forget { id } => self.forget(owner, id, &context, io),
+            topic @ Topic::Mask { .. } => Ok(json!(self.mask(&owner, topic, &context, &io.cancel)?)),
             Topic::Settle { .. } | Topic::Link(_) => Err(Failure::invalid("that is not a topic for clients")),
             topic @ (Topic::Policy
             | Topic::Validate
             | Topic::Trustable
             | Topic::Trust { .. }
             | Topic::Log(_)
-            | Topic::Hosts) => self
-                .service(&owner)
-                .query(Query { topic, context: owner.context(&context), route: owner.route.clone() }, io),
+            | Topic::Hosts) => self.service(&owner).query(owner.query(topic, &context), io),
         }
     }
 }

@@ -53,6 +53,11 @@ impl CallContext {
         Ok(Self { given, cwd, keep: Keep::default(), no_dialog: false })
     }
 
+    /// Whether what comes back goes to a model.
+    pub(super) fn masks(&self) -> bool {
+        self.given.mask
+    }
+
     /// The host that the caller works from: that of its project, even if this call goes elsewhere.
     pub(super) fn base(&self) -> Option<HostName> {
         self.given.project.as_ref().map_or_else(|| self.cwd.host.clone(), |project| project.host().cloned())
@@ -82,9 +87,19 @@ impl Owner {
 
     /// The context as this host sees it, without the directories that lie on other hosts.
     pub(super) fn context(&self, context: &CallContext) -> Context<TargetPath> {
-        let Context { project, agent, session, call, tool, access, .. } = context.given.clone();
+        let Context { project, agent, session, call, tool, access, mask, exposure, .. } = context.given.clone();
         let project = project.and_then(|project| self.own_directory(Location::of_directory(&project).ok()?));
-        Context { cwd: self.own_directory(context.cwd.clone()), project, agent, session, call, tool, access }
+        Context {
+            cwd: self.own_directory(context.cwd.clone()),
+            project,
+            agent,
+            session,
+            call,
+            tool,
+            access,
+            mask,
+            exposure,
+        }
     }
 
     fn own_directory(&self, directory: Location) -> Option<TargetPath> {
@@ -101,6 +116,10 @@ impl Owner {
             no_dialog: context.no_dialog,
             ..Judge::new(event, self.context(context), then)
         }
+    }
+
+    pub(super) fn query(&self, topic: Topic, context: &CallContext) -> Query<TargetPath> {
+        Query { topic, context: self.context(context), route: self.route.clone() }
     }
 
     /// For an event whose verdict will be joined with others.
@@ -144,13 +163,13 @@ impl Gateway {
         context: &CallContext,
         io: &mut Io,
     ) -> Result<T, Failure> {
-        let query = Query { topic, context: owner.context(context), route: owner.route.clone() };
-        let answer = self.service(owner).query(query, io).map_err(|failure| match &owner.remote {
-            Some(remote) if matches!(failure.code, Code::Invalid | Code::Protocol) => {
-                remote.lack_of_undo(&io.cancel).unwrap_or(failure)
-            }
-            _ => failure,
-        })?;
+        let answer =
+            self.service(owner).query(owner.query(topic, context), io).map_err(|failure| match &owner.remote {
+                Some(remote) if matches!(failure.code, Code::Invalid | Code::Protocol) => {
+                    remote.lack_of("undo", &io.cancel).ok().flatten().unwrap_or(failure)
+                }
+                _ => failure,
+            })?;
         serde_json::from_value(answer)
             .map_err(|error| Failure::new(Code::Protocol, format!("a helper's answer is garbled: {error}")))
     }

@@ -5,6 +5,7 @@ use hookgate_protocol::{Code, Effect, Failure, Io, Judgement, Outcome, Then};
 
 use super::Gateway;
 use super::host_plan::{HostPlan, join_outcomes};
+use super::masking::FurtherMasking;
 use super::records::Record;
 use super::trail::Trail;
 use super::transfer::{Export, Transfer};
@@ -42,6 +43,7 @@ pub(super) struct Shares {
     pub(super) questions: Vec<HostPlan>,
     pub(super) records: Vec<Record>,
     pub(super) trail: Option<Trail>,
+    pub(super) masking: Option<FurtherMasking>,
 }
 
 /// Everything that one `commit` from a client sets going.
@@ -51,6 +53,7 @@ pub(super) struct Plan {
     remote_questions: Vec<HostPlan>,
     action: Action,
     trail: Option<Trail>,
+    masking: Option<FurtherMasking>,
     /// The agent's own tool will act.
     advises: bool,
 }
@@ -77,7 +80,11 @@ impl Gateway {
         if let Some(trail) = trail.take_if(|trail| advises && goes_ahead(trail)) {
             judgement.warnings.extend(self.announce_trail(&trail, &io.cancel));
         }
-        let plan = Plan { question, remote_questions: shares.questions, action, trail, advises };
+        if let Action::OnOneHost(plan) = &mut action {
+            plan.reveals = judgement.reveals;
+        }
+        let masking = shares.masking.filter(|_| !judgement.reveals);
+        let plan = Plan { question, remote_questions: shares.questions, action, trail, masking, advises };
         match (decision, then) {
             (Decision::Deny, _) | (_, Then::Stop) | (Decision::Allow, Then::Advise) => {}
             (Decision::Allow, Then::Commit) => judgement.outcome = Some(self.carry_out(plan, false, io)?),
@@ -96,7 +103,10 @@ impl Gateway {
         }
         let result = match plan.action {
             Action::Nothing => Ok(Outcome::default()),
-            Action::OnOneHost(plan) => self.commit_on_host(plan, io),
+            Action::OnOneHost(on_host) => match &plan.masking {
+                Some(masking) => self.with_masking(masking, io, |io| self.commit_on_host(on_host, io), |it| Some(it)),
+                None => self.commit_on_host(on_host, io),
+            },
             Action::OnSeveralHosts(plans) => self.commit_in_turn(plans, io),
             Action::Transfer(transfer) => self.transfer(*transfer, &io.cancel),
         };

@@ -41,6 +41,8 @@ pub(crate) struct Remote {
     prompter: Option<Prompter>,
     /// Attached sockets between calls. Attaching costs more than a verdict does.
     spare: Mutex<Vec<KeeperSocket>>,
+    /// What its helper is known to have.
+    features: Mutex<Vec<String>>,
 }
 
 impl Remote {
@@ -51,7 +53,15 @@ impl Remote {
         ssh_config: Option<PathBuf>,
         terminal: Option<Prompter>,
     ) -> Self {
-        Self { name, host, dirs, ssh_config, prompter: askpass::choose_prompter(terminal), spare: Mutex::default() }
+        Self {
+            name,
+            host,
+            dirs,
+            ssh_config,
+            prompter: askpass::choose_prompter(terminal),
+            spare: Mutex::default(),
+            features: Mutex::default(),
+        }
     }
 
     fn attach(&self) -> Attach {
@@ -126,12 +136,21 @@ impl Remote {
         self.call("hello", &Hello::default(), false, &mut Io::quiet(cancel.clone()))
     }
 
-    /// The failure to report if its helper is too old to keep anything.
-    pub(crate) fn lack_of_undo(&self, cancel: &Cancel) -> Option<Failure> {
-        let Welcome { features, program, .. } = self.greet(cancel).ok()?;
-        let message =
-            format!("the helper on {} is hookgate {}, which has no undo; upgrade it", self.name, one_line(&program));
-        (!features.iter().any(|feature| feature == "undo")).then(|| Failure::new(Code::Version, message))
+    /// The failure to report if its helper is too old to have the feature.
+    pub(crate) fn lack_of(&self, feature: &str, cancel: &Cancel) -> Result<Option<Failure>, Failure> {
+        let has_it = |features: &[String]| features.iter().any(|known| known == feature);
+        if has_it(&lock(&self.features)) {
+            return Ok(None);
+        }
+        let Welcome { features, program, .. } = self.greet(cancel)?;
+        let message = format!(
+            "the helper on {} is hookgate {}, which has no {feature}; upgrade it",
+            self.name,
+            one_line(&program)
+        );
+        let lack = (!has_it(&features)).then(|| Failure::new(Code::Version, message));
+        *lock(&self.features) = features;
+        Ok(lack)
     }
 }
 

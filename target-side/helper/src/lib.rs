@@ -3,7 +3,7 @@
 //! `pipeline` is the way of an event, and calls on the others in turn. `scope` says where the event happens, from
 //! `settings` and `facts`. `prepare` resolves it into work and facts for the judge, `hooks` run, `act` does the work,
 //! and `audit` records it. `keep` puts what the work could destroy into the `store`, and `undo` plans the way back.
-//! `gate` is the same pipeline as sshd's forced command.
+//! `mask` keeps secrets out of what goes back. `gate` is the same pipeline as sshd's forced command.
 //!
 //! Its items serve the other hookgate crates and are not a stable interface.
 
@@ -14,6 +14,7 @@ mod facts;
 mod gate;
 mod hooks;
 mod keep;
+mod mask;
 mod pipeline;
 mod prepare;
 mod process;

@@ -52,6 +52,7 @@ pub(crate) fn rule_on(facts: &[Fact], criteria: Criteria, explains_allow: bool) 
                 About::Doubt(doubt) => check.doubt(doubt),
                 About::Shell => check.shell(),
                 About::Tool(name) => check.tool(name),
+                About::Mark(reason) => check.find(Decision::Deny, "secrets.mark", &Source::BuiltIn, || reason.clone()),
             }
         }
     }

@@ -77,6 +77,11 @@ impl<W> Clearance<W> {
         &self.0.work
     }
 
+    /// Which objections a person has accepted.
+    pub fn ruling(&self) -> &Ruling {
+        &self.0.ruling
+    }
+
     /// Uses the clearance up. The ruling says which objections a person has accepted.
     pub fn into_parts(self) -> (W, Ruling) {
         (self.0.work, self.0.ruling)

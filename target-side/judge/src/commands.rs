@@ -56,6 +56,10 @@ impl Check<'_> {
             let sentence = "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`";
             self.say(Deny, "gate.refused", &Source::BuiltIn, sentence);
         }
+        if self.criteria.host.masks_everything && run.serves_git() {
+            let sentence = "this host masks all that leaves it, which Git's packs do not allow; use another remote";
+            self.say(Deny, "gate.refused", &Source::BuiltIn, sentence);
+        }
     }
 
     /// Applies every matching rule, and says whether one of them allows the command.

@@ -101,6 +101,8 @@ pub struct HostRules {
     pub report_only: bool,
     /// On an enforced host, a client's yes answers the host's own questions.
     pub client_approvals: bool,
+    /// An enforced host masks all that leaves it.
+    pub masks_everything: bool,
     /// `[confine]`, resolved.
     pub confinement: Option<Confinement>,
     /// Why the file could not be read.

@@ -29,6 +29,8 @@ pub enum About {
     Shell,
     /// A tool of the agent, by name, that touches no known file.
     Tool(String),
+    /// The text to be written or run holds a mark that stands for a secret. This is the reason to give.
+    Mark(String),
 }
 
 impl From<About> for Fact {

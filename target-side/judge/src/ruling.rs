@@ -183,6 +183,14 @@ impl Ruling {
         self.findings.iter().filter(|finding| finding.decision > Decision::Allow)
     }
 
+    /// Whether a person is asked if a secret may be shown.
+    pub fn asks_to_reveal(&self) -> bool {
+        let is_about_secret = |rule: &str| {
+            rule.ends_with(".protected.read") || matches!(rule, "remote.secret" | "secrets.print" | "secrets.exposed")
+        };
+        self.decision() == Decision::Ask && self.objections().any(|finding| is_about_secret(&finding.rule))
+    }
+
     /// The reasons of the objections that a verdict only counts.
     pub fn counted_reasons(&self) -> impl Iterator<Item = &str> {
         self.counted.values().flatten().map(String::as_str)

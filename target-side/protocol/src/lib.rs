@@ -32,12 +32,12 @@ pub use event::{
 pub use failure::{Code, Effect, Failure};
 pub use io::{CHUNK, Cancel, Channel, Io, Sink, TICK, lock, pump};
 pub use messages::{
-    Amend, Commit, Context, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool, Verdict,
-    Welcome,
+    Amend, Commit, Context, Exposure, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool,
+    Verdict, Welcome,
 };
 pub use outcome::{Entry, Feedback, Match, Outcome};
 pub use plans::Plans;
-pub use query::{LogFilter, Query, Topic};
+pub use query::{LogFilter, Masked, Query, Topic};
 pub use values::{Bytes, TargetPath, decode_path, encode_path};
 
 /// The version of the protocol, which [`Hello`] agrees on.

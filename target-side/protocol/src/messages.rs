@@ -87,11 +87,37 @@ pub struct Context<P> {
     /// A person's changes to the access table for this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<AccessTable>,
+    /// What comes back goes to a model, so secrets in it are masked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mask: bool,
+    /// When the output of the agent's own tool reaches the model although it holds a secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<Exposure>,
+}
+
+/// When an agent does not let a hook replace a tool's output.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exposure {
+    /// When the tool fails.
+    OnFailure,
+    /// Whatever the tool's result.
+    Always,
 }
 
 impl<P> Default for Context<P> {
     fn default() -> Self {
-        Self { cwd: None, project: None, agent: None, session: None, call: None, tool: None, access: None }
+        Self {
+            cwd: None,
+            project: None,
+            agent: None,
+            session: None,
+            call: None,
+            tool: None,
+            access: None,
+            mask: false,
+            exposure: None,
+        }
     }
 }
 
@@ -194,6 +220,9 @@ pub struct Commit {
     /// A person said yes to the plan's question.
     #[serde(default)]
     pub approved: bool,
+    /// That yes was to another host's question about showing a secret. Only a controller sends this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reveals: bool,
 }
 
 /// The parameters of `amend`.
@@ -289,6 +318,9 @@ pub struct Judgement {
     /// For the agent's own tool: the id under which its losses have been kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
+    /// The question is whether a secret may be shown, so after a yes the result is not masked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reveals: bool,
     /// Work that was lost or could not be kept, for both the agent and the person.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -307,6 +339,7 @@ impl From<Verdict> for Judgement {
             follow_up: None,
             record: None,
             change: None,
+            reveals: false,
             warnings: Vec::new(),
         }
     }

@@ -3,7 +3,7 @@
 use hookgate_config::Decision;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Link, Route, Selection, TargetPath, is_default};
+use crate::{Bytes, Context, Exec, Link, RemotePart, Route, Selection, TargetPath, is_default};
 
 /// The parameters of `query`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,8 +58,30 @@ pub enum Topic {
     },
     /// Records where else a change lies. Only a controller sends this.
     Link(Link),
+    /// Masks the secrets in what an agent's own tool gave. The answer is a [`Masked`].
+    Mask {
+        /// Each is masked by itself.
+        texts: Vec<Bytes>,
+        /// What printed them, which says from which other files and hosts they may come.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        commands: Vec<Exec>,
+    },
     /// The enrolled hosts. The controller answers this one.
     Hosts,
+}
+
+/// The answer to [`Topic::Mask`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Masked {
+    /// In the order in which they were given.
+    pub texts: Vec<Bytes>,
+    /// What the commands send to other hosts, which have yet to mask for their own secrets. Only a helper gives these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reaches: Vec<RemotePart>,
+    /// Whose secrets could not be looked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// Which audit records to return. A record must pass every field that is set.

@@ -67,6 +67,13 @@ impl Run {
             _ => false,
         }
     }
+
+    /// Whether it is the server's side of a Git fetch or push.
+    pub fn serves_git(&self) -> bool {
+        ["git-{upload,receive}-pack *", "git-upload-archive *", "git {upload-pack,receive-pack,upload-archive} *"]
+            .iter()
+            .any(|pattern| self.surely_matches(pattern))
+    }
 }
 
 fn pattern_words(pattern: &str) -> Vec<&str> {

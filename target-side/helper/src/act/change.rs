@@ -10,7 +10,8 @@ use super::remove::{move_to_bin, remove};
 use super::tree::{Exactly, StagedTree, TreeReader, put_in_place};
 use crate::facts::{OpenPath, manifest};
 use crate::keep::{Bin, Kept};
-use crate::prepare::{Content, Step};
+use crate::mask::WithoutMarks;
+use crate::prepare::{Content, Step, holds_mark};
 use crate::scope::Scope;
 
 enum Ready<'a> {
@@ -81,7 +82,7 @@ fn stage<'a>(
         Step::Put { target, content, replacements } => {
             let mut reader: Box<dyn Read> = match content {
                 Content::Known(bytes) => Box::new(bytes.as_slice()),
-                _ => streamed()?,
+                _ => Box::new(WithoutMarks::new(streamed()?, |mark: &str| holds_mark(target, mark))),
             };
             let file = StagedFile::new(target, &mut reader, 0o666, scope.dirs, &scope.cancel)?;
             outcome.size = Some(outcome.size.unwrap_or(0) + file.size);

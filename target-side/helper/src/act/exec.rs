@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hookgate_protocol::{Channel, Effect, Exec, Failure, Io, Outcome, TIMED_OUT};
+use hookgate_protocol::{CHUNK, Channel, Effect, Exec, Failure, Io, Outcome, TIMED_OUT};
 use hookgate_shell::Word;
 
+use super::Delivery;
 use crate::process::{self, End};
 use crate::scope::Scope;
 
@@ -34,7 +35,14 @@ impl Captured {
     }
 }
 
-pub(super) fn run(exec: &Exec, cwd: &Path, scope: &Scope, stream: bool, io: &mut Io) -> Result<Outcome, Failure> {
+pub(super) fn run(
+    exec: &Exec,
+    cwd: &Path,
+    scope: &Scope,
+    delivery: &Delivery,
+    io: &mut Io,
+) -> Result<Outcome, Failure> {
+    let stream = delivery.stream;
     let text = if exec.escaped { Word::from_wire(&exec.command) } else { exec.command.as_str().into() };
     if !text.is_exact() {
         return Err(Failure::invalid("a command with unknown parts can be judged, but not run; send it whole"));
@@ -45,13 +53,25 @@ pub(super) fn run(exec: &Exec, cwd: &Path, scope: &Scope, stream: bool, io: &mut
     let running = process::start(command, input, scope.host.confinement())
         .map_err(|error| Failure::io("cannot start the shell", error))?;
     let (mut stdout, mut stderr) = (Captured::default(), Captured::default());
-    let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut |channel, bytes| {
+    let mut deliver = |channel, bytes: &[u8]| {
         match channel {
-            _ if stream => (io.output)(channel, bytes)?,
+            _ if stream => bytes.chunks(CHUNK).try_for_each(|chunk| (io.output)(channel, chunk))?,
             Channel::Stderr => stderr.push(bytes),
             _ => stdout.push(bytes),
         }
         Ok(())
+    };
+    let mut masked = [Channel::Stdout, Channel::Stderr].map(|channel| (channel, delivery.masked_stream()));
+    let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut |channel, bytes| match masked
+        .iter_mut()
+        .find(|(own, _)| *own == channel)
+    {
+        Some((_, Some(masked))) => deliver(channel, &masked.push(bytes)),
+        _ => deliver(channel, bytes),
+    });
+    let end = end.and_then(|end| {
+        let mut rests = masked.into_iter().filter_map(|(channel, masked)| Some((channel, masked?.finish())));
+        rests.try_for_each(|(channel, rest)| deliver(channel, &rest)).map(|()| end)
     });
     let mut outcome =
         match end.map_err(|error| Failure::io("the command was cut short", error).with_effect(Effect::Unknown))? {

@@ -5,8 +5,10 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use hookgate_protocol::{CONTENT_LIMIT, Channel, Code, Entry, Failure, Io, Kind, Outcome, Page, ReadRange, pump};
 use rustix::fs::{AtFlags, OFlags};
 
+use super::Delivery;
 use crate::facts::walk::names_in;
 use crate::facts::{OpenPath, Stamp, kind_of};
+use crate::mask::{MaskedReader, MaskedStream};
 
 const DEFAULT_ENTRIES: usize = 10_000;
 
@@ -36,8 +38,23 @@ impl<R: BufRead> Read for Lines<R> {
     }
 }
 
+fn open_at(target: &OpenPath, byte: Option<u64>, masked: Option<MaskedStream>) -> io::Result<Box<dyn Read>> {
+    let mut file = target.open(OFlags::RDONLY)?;
+    let mut earlier = Vec::new();
+    if let Some(byte) = byte {
+        let looks_back = if masked.is_some() { byte.min(MaskedStream::LOOKS_BACK as u64) } else { 0 };
+        file.seek(SeekFrom::Start(byte - looks_back))?;
+        file.by_ref().take(looks_back).read_to_end(&mut earlier)?;
+    }
+    Ok(match masked {
+        Some(stream) => Box::new(MaskedReader::new(file, stream.after(earlier))),
+        None => Box::new(file),
+    })
+}
+
 /// The byte offset applies first, then the line offset; the output ends at whichever count runs out first.
-pub(super) fn read(target: &OpenPath, range: &ReadRange, stream: bool, io: &mut Io) -> io::Result<Outcome> {
+pub(super) fn read(target: &OpenPath, range: &ReadRange, delivery: &Delivery, io: &mut Io) -> io::Result<Outcome> {
+    let stream = delivery.stream;
     if target.kind() != Kind::File {
         return Err(io::Error::other(format!(
             "it is a {}; read takes a regular file, and list a directory",
@@ -54,11 +71,7 @@ pub(super) fn read(target: &OpenPath, range: &ReadRange, stream: bool, io: &mut 
     {
         return Err(too_large().into());
     }
-    let mut file = target.open(OFlags::RDONLY)?;
-    if let Some(byte) = range.byte {
-        file.seek(SeekFrom::Start(byte))?;
-    }
-    let mut reader = BufReader::new(file);
+    let mut reader = BufReader::new(open_at(target, range.byte, delivery.masked_stream())?);
     pump(&mut Lines { reader: &mut reader, left: range.line.unwrap_or(1).saturating_sub(1) }, &io.cancel, &mut |_| {
         Ok(())
     })?;

@@ -10,6 +10,8 @@ mod search;
 mod staging;
 mod tree;
 
+use std::sync::Arc;
+
 use hookgate_judge::Clearance;
 use hookgate_protocol::{Failure, Io, Outcome};
 
@@ -17,15 +19,28 @@ pub(crate) use staging::sweep;
 
 use crate::facts::OpenPath;
 use crate::keep::Kept;
+use crate::mask::{MaskedStream, Masker};
 use crate::prepare::{Export, Prepared, Step, Work};
 use crate::scope::Scope;
 
-/// `stream` sends bulk bytes through `io` rather than in the outcome.
+/// How what is read or printed gets to the caller.
+pub(crate) struct Delivery {
+    /// Bulk bytes go through `io` rather than in the outcome.
+    pub(crate) stream: bool,
+    pub(crate) masker: Option<Arc<Masker>>,
+}
+
+impl Delivery {
+    fn masked_stream(&self) -> Option<MaskedStream> {
+        self.masker.clone().map(MaskedStream::new)
+    }
+}
+
 pub(crate) fn perform(
     clearance: Clearance<Prepared>,
     kept: &Kept,
     scope: &Scope,
-    stream: bool,
+    delivery: Delivery,
     io: &mut Io,
 ) -> Result<Outcome, Failure> {
     io.cancel.check()?;
@@ -34,21 +49,24 @@ pub(crate) fn perform(
         result.map_err(|error| Failure::io(format_args!("cannot read {}", scope.place(&target.resolved)), error))
     };
     match work {
-        Work::Read(target, range) => reading(&target, look::read(&target, &range, stream, io)),
+        Work::Read(target, range) => reading(&target, look::read(&target, &range, &delivery, io)),
         Work::List(target, page) => reading(&target, look::list(&target, page)),
-        Work::Grep(target, search) => reading(&target, search::grep(&target, &search, scope, &ruling)),
+        Work::Grep(target, search) => {
+            reading(&target, search::grep(&target, &search, scope, &ruling, delivery.masker.as_deref()))
+        }
         Work::Find(target, glob, page) => reading(&target, search::find(&target, &glob, page, scope, &ruling)),
         Work::Export { target, part: Export::RemoveMoved, .. } => {
             change::apply(&[Step::Remove(target)], kept, scope, io)
         }
         Work::Export { target, manifest, part } => {
-            reading(&target, tree::export(&target, &manifest, part == Export::Move, io))
+            let guard = delivery.masked_stream().filter(|_| scope.settings.secrets.is_demanded);
+            reading(&target, tree::export(&target, &manifest, part == Export::Move, guard, io))
         }
         Work::Change(steps) => change::apply(&steps, kept, scope, io),
         Work::Undo(restoration) => restore::run(*restoration, kept, scope),
         Work::Exec(exec, cwd) => {
             io.cancel.check_before_change()?;
-            exec::run(&exec, &cwd, scope, stream, io)
+            exec::run(&exec, &cwd, scope, &delivery, io)
         }
         Work::Nothing | Work::After { .. } | Work::SessionStart => Ok(Outcome::applied()),
     }

@@ -20,6 +20,7 @@ use ignore::{WalkBuilder, WalkState};
 use rustix::fs::OFlags;
 
 use crate::facts::{OpenPath, walk::kind_of_type};
+use crate::mask::Masker;
 use crate::scope::Scope;
 use crate::{hooks, sys};
 
@@ -111,7 +112,13 @@ pub(super) fn find(root: &OpenPath, glob: &str, page: Page, scope: &Scope, rulin
     Ok(Outcome { entries: Some(entries), truncated: Some(truncated), skipped: Some(skipped), ..Outcome::applied() })
 }
 
-pub(super) fn grep(root: &OpenPath, search: &Search, scope: &Scope, ruling: &Ruling) -> io::Result<Outcome> {
+pub(super) fn grep(
+    root: &OpenPath,
+    search: &Search,
+    scope: &Scope,
+    ruling: &Ruling,
+    masker: Option<&Masker>,
+) -> io::Result<Outcome> {
     let matcher = (RegexMatcherBuilder::new().case_insensitive(search.ignore_case).fixed_strings(search.literal))
         .multi_line(true)
         .crlf(true)
@@ -127,7 +134,7 @@ pub(super) fn grep(root: &OpenPath, search: &Search, scope: &Scope, ruling: &Rul
     if root.kind() == Kind::File {
         let file = root.open(OFlags::RDONLY)?;
         (matches, skipped) =
-            (search_file(&mut searcher(), &matcher, file, root.name.as_ref(), wanted, &scope.cancel)?, 0);
+            (search_file(&mut searcher(), &matcher, file, root.name.as_ref(), wanted, masker, &scope.cancel)?, 0);
     } else if root.kind() != Kind::Directory {
         return Err(io::Error::other(format!(
             "it is a {}; grep takes a regular file or a directory",
@@ -143,7 +150,7 @@ pub(super) fn grep(root: &OpenPath, search: &Search, scope: &Scope, ruling: &Rul
         let search_one = |searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path| {
             may(Act::Read, root, path, Kind::File, scope, ruling).then_some(())?;
             let file = sys::open_beneath(directory.as_fd(), path, OFlags::RDONLY | OFlags::NONBLOCK).ok()?;
-            let found = search_file(searcher, matcher, file.into(), path, wanted, &scope.cancel).ok()?;
+            let found = search_file(searcher, matcher, file.into(), path, wanted, masker, &scope.cancel).ok()?;
             // A refused file must look like one with no match, or the count of skipped files would tell what it holds.
             let is_shown =
                 !found.is_empty() && hooks::allow_reading(scope, &root.requested.join(path), &root.resolved.join(path));
@@ -210,11 +217,15 @@ fn search_file(
     file: File,
     path: &Path,
     wanted: usize,
+    masker: Option<&Masker>,
     cancel: &Cancel,
 ) -> io::Result<Vec<Match>> {
     let mut matches = Vec::new();
     let sink = sinks::Lossy(|line, text| {
-        let text = shorten(text.trim_end_matches(['\r', '\n']), LONGEST_LINE).into();
+        let mut text = text.trim_end_matches(['\r', '\n']).to_owned();
+        // Before it is cut, which could leave half a secret.
+        masker.iter().for_each(|masker| masker.mask(&mut text));
+        let text = shorten(&text, LONGEST_LINE).into();
         matches.push(Match { path: path.as_os_str().as_bytes().into(), line, text });
         Ok(matches.len() < wanted)
     });

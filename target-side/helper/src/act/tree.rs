@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use hookgate_config::Dirs;
 use hookgate_protocol::text::show_path;
-use hookgate_protocol::{Cancel, Channel, Code, Failure, Io, Kind, ManifestEntry, Outcome, pump};
+use hookgate_protocol::{CHUNK, Cancel, Channel, Code, Failure, Io, Kind, ManifestEntry, Outcome, Sink, pump};
 use rustix::fs::{Mode, OFlags, Timespec, Timestamps};
 use sha2::{Digest, Sha256};
 
@@ -15,6 +15,7 @@ use super::put::{inherit, mode};
 use super::staging::Stage;
 use crate::facts::manifest::path_of;
 use crate::facts::{OpenPath, Stamp, permissions};
+use crate::mask::MaskedStream;
 use crate::sys;
 
 /// More objects are flushed all at once, which is far quicker than one by one.
@@ -69,13 +70,35 @@ impl Read for TreeReader<'_> {
     }
 }
 
-pub(super) fn export(target: &OpenPath, manifest: &[ManifestEntry], moving: bool, io: &mut Io) -> io::Result<Outcome> {
+pub(super) fn export(
+    target: &OpenPath,
+    manifest: &[ManifestEntry],
+    moving: bool,
+    mut guard: Option<MaskedStream>,
+    io: &mut Io,
+) -> io::Result<Outcome> {
     let mut hasher = moving.then(Sha256::new);
     let size = pump(&mut TreeReader::new(target, manifest)?, &io.cancel, &mut |bytes| {
         hasher.iter_mut().for_each(|hasher| hasher.update(bytes));
-        (io.output)(Channel::Stdout, bytes)
+        match &mut guard {
+            Some(guard) => send_unless_secret(&guard.push(bytes), guard, &mut io.output),
+            None => (io.output)(Channel::Stdout, bytes),
+        }
     })?;
+    if let Some(guard) = &mut guard {
+        send_unless_secret(&guard.finish(), guard, &mut io.output)?;
+    }
     Ok(Outcome { size: Some(size), sha256: hasher.map(|hasher| hex::encode(hasher.finalize())), ..Outcome::applied() })
+}
+
+/// A copy with marks in it would be a broken one, so a host that masks everything sends none of a secret's file.
+fn send_unless_secret(bytes: &[u8], guard: &MaskedStream, output: &mut Sink) -> io::Result<()> {
+    if let Some(label) = guard.first_found() {
+        let message =
+            format!("this host lets no secret leave, and the copy would hold one ({label}); read the file instead");
+        return Err(Failure::new(Code::Denied, message).into());
+    }
+    bytes.chunks(CHUNK).try_for_each(|chunk| output(Channel::Stdout, chunk))
 }
 
 /// Fails unless the stream has exactly the announced length and ends properly.

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use hookgate_protocol::text::shorten;
 use regex_lite::Regex;
 
+use crate::mask::forms_of_secrets;
+
 const LONGEST: usize = 4000;
 const VALUE: &str = r#"(?:"[^"]*"?|'[^']*'?|\\.|[^\s"';&|])+"#;
 const SECRET_NAME: &str = r"[\w.-]*(?:pass|pwd|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|_key|credential|auth(?:[^o\s=]|oriz|\b))[\w.-]*";
@@ -20,7 +22,7 @@ macro_rules! mask {
 
 const NAMES: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie"];
 
-static MASKS: [Mask; 18] = [
+static MASKS: [Mask; 17] = [
     // A here-document in a reason, whose line ends are spelt out.
     mask!(&["<<"], r#"((?:^|[^<])<<-?\s*['"\\]?[A-Za-z_][^\n]*?\\n)[^\n]*"#),
     mask!(&["<<<"], r"((?:cat|tee|sudo|passwd|login|ssh-add)\b[^;|&\n]*<<<\s*){VALUE}"),
@@ -61,10 +63,6 @@ static MASKS: [Mask; 18] = [
         &["passw", "sudo -s"],
         r"((?:echo|printf)\s+)[^|;\n]+?(?<tail>\s*\|\s*(?:sudo\s+-S|(?:sudo\s+)?(?:ch)?passwd|[^|;\n]*--password-stdin))"
     ),
-    mask!(
-        &["gh", "github_pat", "glpat", "sk-", "sk_", "xox", "akia", "eyj", "aiza", "npm_"],
-        r"(\b)(?:gh[pousr]_\w{{8,}}|github_pat_\w+|glpat-[\w-]+|sk[-_][\w-]{{16,}}|xox[a-z]-[\w-]+|AKIA[0-9A-Z]{{12,}}|eyJ[\w-]+\.[\w.-]+|AIza[\w-]{{20,}}|npm_\w{{30,}})"
-    ),
 ];
 
 /// The word that ends the here-document which this line opens, unless that document is itself a script.
@@ -96,9 +94,20 @@ fn without_documents(command: &str) -> String {
     kept
 }
 
+fn without_shapes(text: &str) -> String {
+    let mut places = forms_of_secrets(text.as_bytes());
+    places.sort_by_key(|place| place.start);
+    let (mut kept, mut at) = (String::new(), 0);
+    for place in places {
+        kept.extend(text.get(at..place.start).map(|before| format!("{before}***")));
+        at = at.max(place.end);
+    }
+    kept + text.get(at..).unwrap_or_default()
+}
+
 /// Here-documents go too, since they are usually a file's content.
 pub(crate) fn mask(command: &str) -> String {
-    let mut text = shorten(&without_documents(command), LONGEST).into_owned();
+    let mut text = shorten(&without_shapes(&without_documents(command)), LONGEST).into_owned();
     let lower = text.to_ascii_lowercase();
     for (hints, regex) in &MASKS {
         if hints.iter().any(|hint| lower.contains(hint))

@@ -1,5 +1,6 @@
 //! The stages from a plan or a clearance to the outcome.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use hookgate_config::HookEvent;
@@ -11,6 +12,7 @@ use super::plan::Plan;
 use crate::act;
 use crate::hooks::{self, ToolCall, Written};
 use crate::keep::Kept;
+use crate::mask::Masker;
 use crate::prepare::{Export, Prepared, Work, prepare};
 
 /// What the after-hooks are told, which can be known only before the act.
@@ -96,14 +98,20 @@ impl Pipeline<'_> {
         }
     }
 
-    pub(super) fn act(&self, clearance: Clearance<Prepared>, kept: &Kept, io: &mut Io) -> Result<Outcome, Failure> {
+    pub(super) fn act(
+        &self,
+        clearance: Clearance<Prepared>,
+        kept: &Kept,
+        masker: Option<Arc<Masker>>,
+        io: &mut Io,
+    ) -> Result<Outcome, Failure> {
         if matches!(
             clearance.work().work,
             Work::Change(_) | Work::Undo(_) | Work::Export { part: Export::RemoveMoved, .. }
         ) {
             self.helper.swept.call_once(|| act::sweep(self.scope.dirs));
         }
-        act::perform(clearance, kept, &self.scope, self.request.stream, io)
+        act::perform(clearance, kept, &self.scope, act::Delivery { stream: self.request.stream, masker }, io)
     }
 
     pub(super) fn after_hooks(&self, before: BeforeAct, result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {

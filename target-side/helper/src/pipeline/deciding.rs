@@ -140,6 +140,7 @@ impl Pipeline<'_> {
             judgement.diff = hooks::diff(&hooks::file_changes(&prepared.work));
         }
         if decision != Decision::Deny {
+            judgement.reveals = self.reveals(prepared, judged.ruling());
             judgement.follow_up = follow_up(prepared);
             let is_over = self.request.then == Then::Stop || next.acts() && judgement.follow_up.is_none();
             judgement.facts = (!is_over).then(|| fingerprint.clone());

@@ -18,6 +18,7 @@ use super::turns::Turns;
 use crate::audit::Audit;
 use crate::facts::git::Repositories;
 use crate::facts::{project_containing, resolve_or_normalize};
+use crate::mask::Maskers;
 use crate::scope::Scope;
 use crate::settings::{HostPolicy, Selection, SettingsCache};
 use crate::{queries, sys};
@@ -29,6 +30,7 @@ pub struct Helper {
     host: Mutex<Arc<HostPolicy>>,
     settings: SettingsCache,
     repositories: Repositories,
+    maskers: Maskers,
     plans: Plans<Plan>,
     pub(super) open_records: Plans<OpenRecord>,
     pub(super) turns: Turns,
@@ -49,6 +51,7 @@ impl Helper {
             host: Mutex::new(Arc::new(HostPolicy::load(host_policy, enforced, &dirs.home))),
             settings: SettingsCache::default(),
             repositories: Repositories::default(),
+            maskers: Maskers::default(),
             plans: Plans::default(),
             open_records: Plans::default(),
             turns: Turns::default(),
@@ -94,6 +97,7 @@ impl Helper {
             protected_projects: project.iter().cloned().chain(enrolled).collect(),
             dirs: &self.dirs,
             repositories: &self.repositories,
+            maskers: &self.maskers,
             host_name: route.host.as_deref(),
             cancel: cancel.clone(),
             temporary_roots: Default::default(),
@@ -107,7 +111,7 @@ impl Helper {
 
     fn pipeline<'a>(&'a self, request: &'a Arc<Judge<TargetPath>>, cancel: &Cancel) -> Pipeline<'a> {
         let scope = self.scope(&request.context, &request.route, request.then, cancel);
-        Pipeline { helper: self, request, scope }
+        Pipeline { helper: self, request, scope, is_revealed: false }
     }
 
     /// Gives the plan's id.
@@ -118,7 +122,8 @@ impl Helper {
 
     /// The plan goes through a pipeline of its own, which reads the settings as they are by now.
     pub(super) fn commit_plan(&self, plan: Plan, approved: bool, io: &mut Io) -> Result<Outcome, Failure> {
-        let mut outcome = self.pipeline(&plan.request, &io.cancel).commit(&plan, approved, io)?;
+        let pipeline = Pipeline { is_revealed: plan.is_revealed, ..self.pipeline(&plan.request, &io.cancel) };
+        let mut outcome = pipeline.commit(&plan, approved, io).map_err(|failure| pipeline.mask_failure(failure))?;
         outcome.plan = plan.second_part().map(|plan| self.keep_plan(plan)).transpose()?;
         Ok(outcome)
     }
@@ -128,8 +133,9 @@ impl Service for Helper {
     type Path = TargetPath;
 
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        let features =
-            ["files", "exec", "hooks", "audit", "undo"].into_iter().chain(sys::can_confine().then_some("confine"));
+        let features = ["files", "exec", "hooks", "audit", "undo", "masking"]
+            .into_iter()
+            .chain(sys::can_confine().then_some("confine"));
         Ok(Welcome {
             version: hello.agree()?,
             program: PROGRAM_VERSION.into(),
@@ -147,11 +153,14 @@ impl Service for Helper {
             // These would be judged and then not applied, so the command that ran would be another one.
             (exec.env, exec.stdin) = Default::default();
         }
-        self.pipeline(&Arc::new(request), &io.cancel).run(io)
+        let request = Arc::new(request);
+        let pipeline = self.pipeline(&request, &io.cancel);
+        pipeline.run(io).map_err(|failure| pipeline.mask_failure(failure))
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {
-        self.commit_plan(self.plans.take(&request.plan)?, request.approved, io)
+        let plan = Plan { is_revealed: request.approved && request.reveals, ..self.plans.take(&request.plan)? };
+        self.commit_plan(plan, request.approved, io)
     }
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {

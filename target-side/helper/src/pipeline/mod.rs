@@ -6,7 +6,8 @@
 //! ```
 //!
 //! This file is that order, and nothing else. The stages up to the verdict are in `deciding`, and those from the
-//! clearance on in `acting`. Those that serve undo are in `keeping`.
+//! clearance on in `acting`. Those that serve undo are in `keeping`, and what keeps secrets out of the
+//! answers is in `masking`.
 
 mod acting;
 mod amending;
@@ -14,6 +15,7 @@ mod deciding;
 mod helper;
 mod keeping;
 mod logging;
+mod masking;
 mod notices;
 mod plan;
 mod turns;
@@ -40,13 +42,16 @@ struct Pipeline<'a> {
     helper: &'a Helper,
     request: &'a Arc<Judge<TargetPath>>,
     scope: Scope<'a>,
+    /// See [`Plan::is_revealed`].
+    is_revealed: bool,
 }
 
 impl Pipeline<'_> {
     /// From a request to its verdict, and on to the act or to a plan.
     fn run(&self, io: &mut Io) -> Result<Judgement, Failure> {
         let (prepared, _turn) = self.resolve()?;
-        if let Some(answer) = self.answer_notice(&prepared) {
+        if let Some(mut answer) = self.answer_notice(&prepared) {
+            self.mask_judgement(&mut answer, &prepared)?;
             return Ok(answer);
         }
         let judged = self.judge(prepared)?;
@@ -56,6 +61,7 @@ impl Pipeline<'_> {
         let mut hooked = self.before_hooks(judged)?;
         let safeguard = self.keep_before_verdict(&mut hooked.judged)?;
         let Decided { mut judgement, judged, basis, next } = self.decide(hooked, safeguard)?;
+        self.mask_judgement(&mut judgement, judged.work())?;
         match next {
             Next::Answer => {}
             Next::Plan => {
@@ -98,9 +104,12 @@ impl Pipeline<'_> {
         io: &mut Io,
     ) -> Result<Outcome, Failure> {
         let before = self.remember_for_hooks(clearance.work());
+        let masker = self.masker_for_result(&clearance)?;
         kept.has_begun = true;
-        let result = self.act(clearance, &kept, io);
+        let result = self.act(clearance, &kept, masker.clone(), io);
         self.helper.log_effect(subject, &result, before.only_sends(), &self.scope);
-        self.settle(kept, self.after_hooks(before, result))
+        let mut outcome = self.settle(kept, self.after_hooks(before, result))?;
+        masker.iter().for_each(|masker| self.mask_remarks(&mut outcome, masker));
+        Ok(outcome)
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Plan {
     pub(super) basis: Basis,
     /// The export of a move is done, and what is left is to remove its source.
     pub(super) removes_moved: bool,
+    /// A person has agreed on another host's question that the result may show secrets.
+    pub(super) is_revealed: bool,
 }
 
 /// What ties a commit to its verdict.
@@ -31,7 +33,7 @@ pub(super) struct Basis {
 
 impl Plan {
     pub(super) fn new(request: &Arc<Judge<TargetPath>>, ruling: Ruling, basis: Basis) -> Self {
-        Self { request: request.clone(), ruling, basis, removes_moved: false }
+        Self { request: request.clone(), ruling, basis, removes_moved: false, is_revealed: false }
     }
 
     /// What is still to be done once this plan has been carried out.

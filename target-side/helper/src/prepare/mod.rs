@@ -3,6 +3,7 @@
 mod changes;
 mod command;
 mod edit;
+mod marks;
 mod prepared;
 mod restoration;
 mod stakes;
@@ -14,6 +15,7 @@ use hookgate_protocol::{Event, Failure, Kind, Part, TargetPath};
 use hookgate_shell::{Act, Follow};
 
 pub(crate) use command::programs_in;
+pub(crate) use marks::holds_mark;
 pub(crate) use prepared::{MOST_RESOURCES, Prepared};
 pub(crate) use restoration::Restoration;
 pub(crate) use steps::{Content, Step};
@@ -36,6 +38,7 @@ pub(crate) fn prepare(event: &Event<TargetPath>, scope: &Scope) -> Result<Prepar
         }
     };
     prepared.facts.extend(scope.context.tool.iter().map(|tool| About::Tool(tool.name.clone()).into()));
+    prepared.facts.extend(marks::fact(event, &prepared.work, scope));
     Ok(prepared)
 }
 

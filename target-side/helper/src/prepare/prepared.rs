@@ -1,6 +1,7 @@
 //! An event that is ready to be judged, and what verdicts and plans say about it.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use hookgate_judge::{About, Fact, FileFact, Ruling};
 use hookgate_protocol::digest::sha256;
@@ -35,6 +36,10 @@ impl hookgate_judge::Work for Prepared {
 impl Prepared {
     pub(crate) fn files(&self) -> impl Iterator<Item = &FileFact> {
         self.facts.iter().filter_map(|fact| if let About::File(file) = &fact.about { Some(file) } else { None })
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files().map(|file| file.resolved.as_path())
     }
 
     pub(crate) fn changes_anything(&self) -> bool {

@@ -3,6 +3,7 @@
 mod changes;
 mod checkup;
 mod diff;
+mod mask;
 mod policy;
 mod trust;
 mod validate;
@@ -16,6 +17,16 @@ use crate::scope::Scope;
 
 pub(crate) fn answer(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> Result<Value, Failure> {
     match topic {
+        Topic::Log(_) | Topic::Diff(_) if scope.masks() => {
+            mask::streamed(scope, io, |io| answer_exactly(topic, scope, audit, io))
+        }
+        _ => answer_exactly(topic, scope, audit, io),
+    }
+}
+
+fn answer_exactly(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> Result<Value, Failure> {
+    match topic {
+        Topic::Mask { texts, commands } => Ok(json!(mask::texts(texts, commands, scope)?)),
         Topic::Policy => Ok(policy::show(scope, audit)),
         Topic::Validate => validate::validate(scope),
         Topic::Trustable => trust::trustable(scope),

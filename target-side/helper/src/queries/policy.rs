@@ -52,6 +52,18 @@ fn describe_undo(scope: &Scope) -> Value {
     })
 }
 
+fn describe_secrets(scope: &Scope) -> Value {
+    let secrets = &scope.settings.secrets;
+    let patterns = secrets.patterns.iter().map(|it| Sourced { value: it.value.0.as_str(), source: it.source.clone() });
+    json!({
+        "mask": sourced(&secrets.mask),
+        "demanded": secrets.is_demanded,
+        "names": secrets.names.iter().map(sourced).collect::<Value>(),
+        "patterns": patterns.map(|pattern| sourced(&pattern)).collect::<Value>(),
+        "exempt": secrets.exempt.iter().map(sourced).collect::<Value>(),
+    })
+}
+
 pub(super) fn show(scope: &Scope, audit: &Audit) -> Value {
     let (host, settings) = (&scope.host, &scope.settings);
     let floors =
@@ -64,6 +76,7 @@ pub(super) fn show(scope: &Scope, audit: &Audit) -> Value {
         "policy": settings.policies.first().map(describe),
         "floors": floors.filter(|floor| floor.anchors.project == settings.anchors.project).map(describe).collect::<Value>(),
         "undo": describe_undo(scope),
+        "secrets": describe_secrets(scope),
         "hooks": hooks.collect::<Value>(),
         "host": {
             "program": hookgate_protocol::PROGRAM_VERSION,

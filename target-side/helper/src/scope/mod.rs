@@ -1,6 +1,7 @@
 //! Where an event happens: its working directory, project and settings.
 
 mod file_facts;
+mod secrets;
 mod shell_host;
 
 use std::path::{Path, PathBuf};
@@ -14,12 +15,14 @@ use hookgate_shell::{Act, Follow};
 
 use crate::facts::OpenPath;
 use crate::facts::git::Repositories;
+use crate::mask::Maskers;
 use crate::settings::{HostPolicy, Settings};
 
 /// All that one call goes by. It is made once, so every stage sees the same settings.
 pub(crate) struct Scope<'a> {
     pub(crate) dirs: &'a Dirs,
     pub(crate) repositories: &'a Repositories,
+    pub(crate) maskers: &'a Maskers,
     /// The name by which the caller reached this host; `None` for a local event.
     pub(crate) host_name: Option<&'a str>,
     pub(crate) context: &'a Context<TargetPath>,

@@ -63,7 +63,16 @@ impl HostPolicy {
         let cacheable = error.is_none() && !stamp.is_some_and(|stamp| stamp.is_fresh());
         let project = file.project.as_ref().map(resolve);
         let (report_only, client_approvals) = (file.report_only, file.client_approvals);
-        let rules = HostRules { path: path.into(), enforced, report_only, client_approvals, confinement, error };
+        let masks_everything = enforced && !report_only && file.secrets.mask == Some(true);
+        let rules = HostRules {
+            path: path.into(),
+            enforced,
+            report_only,
+            client_approvals,
+            masks_everything,
+            confinement,
+            error,
+        };
         Self { rules, file, digest, project, stamp, cacheable }
     }
 

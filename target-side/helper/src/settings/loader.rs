@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hookgate_config::{
-    AccessTable, Anchors, Dirs, Layer, Policy, PolicyFile, SettingsError, Source, Statement, TrustRecords, TrustedFile,
-    UndoSettings, read_text,
+    AccessTable, Anchors, Dirs, Layer, Policy, PolicyFile, SecretSettings, SettingsError, Source, Statement,
+    TrustRecords, TrustedFile, UndoSettings, read_text,
 };
 use hookgate_judge::{BrokenSettings, Governs, PolicyInForce, PolicyKind};
 use hookgate_protocol::decode_path;
@@ -235,6 +235,19 @@ impl Loader<'_> {
         Some(paths.into_iter().map(clawdbot_hook).collect())
     }
 
+    fn secret_settings(&self, host: &HostPolicy) -> SecretSettings {
+        let mut secrets = SecretSettings::default();
+        self.merged.iter().for_each(|statement| secrets.apply(statement));
+        for (kind, statement) in &self.floors {
+            match kind {
+                PolicyKind::Host if host.file.report_only => {}
+                PolicyKind::Host => secrets.apply_host(statement, host.rules.masks_everything),
+                _ => secrets.tighten(statement),
+            }
+        }
+        secrets
+    }
+
     fn finish(mut self, host: &HostPolicy) -> Settings {
         let tmpdir = std::env::var_os("TMPDIR").map(PathBuf::from).filter(|path| path.is_absolute());
         let default_timeout = self.merged.iter().rev().find_map(|statement| statement.file.hook_defaults.timeout);
@@ -249,6 +262,7 @@ impl Loader<'_> {
         // A project that is not trusted has no say in what is kept, and the operator has the last word.
         let of_host = self.floors.iter().filter(|(kind, _)| *kind == PolicyKind::Host).map(|(_, statement)| statement);
         let undo = UndoSettings::merge(self.merged.iter().chain(of_host));
+        let secrets = self.secret_settings(host);
         let mut stated = self.merged.clone();
         stated.extend(
             self.floors
@@ -277,6 +291,7 @@ impl Loader<'_> {
             anchors: self.anchors,
             policies,
             undo,
+            secrets,
             broken: self.broken,
             hooks: self.hooks,
             project_files: self.project_files,

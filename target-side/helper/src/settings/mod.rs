@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use hookgate_config::{AccessTable, Anchors, Dirs, Preset, Statement, UndoSettings};
+use hookgate_config::{AccessTable, Anchors, Dirs, Preset, SecretSettings, Statement, UndoSettings};
 use hookgate_judge::{BrokenSettings, PolicyInForce};
 use hookgate_protocol::lock;
 
@@ -38,6 +38,7 @@ pub(crate) struct Settings {
     /// The account wants its records in the system log.
     pub(crate) syslog: bool,
     pub(crate) undo: UndoSettings,
+    pub(crate) secrets: SecretSettings,
     /// The policy files that were read, for `policy validate`.
     pub(crate) statements: Vec<Statement>,
     watched: Watched,

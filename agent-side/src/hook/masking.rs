@@ -1,0 +1,56 @@
+//! Masks the output of an agent's own tool, and keeps that output's shape.
+
+use hookgate_gateway::{Gateway, Place};
+use hookgate_protocol::{Bytes, Code, Context, Event, Failure, Io, Masked, Query, Route, Service, Topic};
+use serde_json::Value;
+
+use crate::tool_call::Action;
+
+const WITHHELD: &str = "[hookgate withheld this, since it could not look for secrets in it]";
+
+/// Visits each text that a model would read, with the name of its field. Pictures and the names of kinds are left out.
+fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut String)) {
+    match value {
+        Value::String(text) if !text.is_empty() && !matches!(name, "type" | "mode" | "base64") => visit(name, text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_text(name, item, visit)),
+        Value::Object(fields) if fields.get("type").is_some_and(|kind| kind == "image" || kind == "audio") => {}
+        Value::Object(fields) if name == "inlineData" && fields.contains_key("mimeType") => {}
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| each_text(name, field, visit)),
+        _ => {}
+    }
+}
+
+/// What stands in for the output until it has been masked. `None` if it has no text.
+pub(super) fn withheld(output: &Value) -> Option<Value> {
+    let (mut withheld, mut has_text) = (output.clone(), false);
+    each_text("", &mut withheld, &mut |_, text| (*text, has_text) = (WITHHELD.into(), true));
+    has_text.then_some(withheld)
+}
+
+/// Masks `output` in place. Says whether that changed it, and gives the warnings.
+pub(super) fn mask(
+    output: &mut Value,
+    action: &Action,
+    context: &Context<Place>,
+    gateway: &Gateway,
+    io: &mut Io,
+) -> Result<(bool, Vec<String>), Failure> {
+    // A field's name can give its value away.
+    let named = |name: &str| format!("{name}: ");
+    let mut texts: Vec<Bytes> = Vec::new();
+    each_text("", output, &mut |name, text| texts.push((named(name) + text).into()));
+    let commands =
+        action.events.iter().filter_map(|event| if let Event::Exec(exec) = event { Some(exec.clone()) } else { None });
+    let topic = Topic::Mask { texts, commands: commands.collect() };
+    let answer = gateway.query(Query { topic, context: context.clone(), route: Route::default() }, io)?;
+    let Masked { texts, warnings, .. } =
+        serde_json::from_value(answer).map_err(|error| Failure::new(Code::Protocol, error.to_string()))?;
+    let (mut texts, mut is_changed) = (texts.iter().map(|text| String::from_utf8_lossy(&text.0)), false);
+    each_text("", output, &mut |name, text| {
+        let masked = texts.next().unwrap_or_default();
+        let masked = masked.strip_prefix(&named(name)).unwrap_or(&masked);
+        is_changed |= masked != text;
+        *text = masked.into();
+    });
+    Ok((is_changed, warnings))
+}

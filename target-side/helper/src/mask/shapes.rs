@@ -1,0 +1,59 @@
+//! Finds secrets that their own form gives away.
+
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use hookgate_config::masking::{Shape, shapes};
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::hit::{part, starts_word};
+use super::values::{is_ordinary, is_random};
+
+/// A searcher for a few dozen short words. Only a broken table could fail to give one, and a test builds each.
+pub(super) fn searcher<W: AsRef<[u8]>>(words: impl IntoIterator<Item = W>) -> Option<AhoCorasick> {
+    let mut builder = AhoCorasick::builder();
+    builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(words).ok()
+}
+
+/// A shape, whose pattern is compiled when some text first calls for it.
+struct Matcher {
+    shape: &'static Shape,
+    regex: OnceLock<Option<Regex>>,
+}
+
+impl Matcher {
+    fn at(&self, text: &[u8], start: usize) -> Option<Range<usize>> {
+        let rest = part(text, start..);
+        let Shape { starts, pattern, .. } = self.shape;
+        starts.iter().find(|it| rest.starts_with(it.as_bytes()))?;
+        let regex =
+            self.regex.get_or_init(|| RegexBuilder::new(&format!(r"\A(?:{pattern})")).unicode(false).build().ok());
+        let regex = regex.as_ref().filter(|regex| regex.is_match(rest))?;
+        let secret = regex.captures(rest).and_then(|groups| groups.get(1).or(groups.get(0)))?;
+        Some(start + secret.start()..start + secret.end())
+    }
+}
+
+/// Gives each place that has the form of a secret, be it one or not.
+pub(super) fn each_shape(text: &[u8], mut found: impl FnMut(&'static Shape, Range<usize>)) {
+    static STARTS: LazyLock<Option<AhoCorasick>> =
+        LazyLock::new(|| searcher(shapes().iter().flat_map(|it| &it.starts)));
+    static MATCHERS: LazyLock<Vec<Matcher>> =
+        LazyLock::new(|| shapes().iter().map(|shape| Matcher { shape, regex: OnceLock::new() }).collect());
+    let mut covered = 0;
+    for start in STARTS.iter().flat_map(|starts| starts.find_iter(text)).map(|start| start.start()) {
+        if start < covered || (text.get(start).is_some_and(u8::is_ascii_alphanumeric) && !starts_word(text, start)) {
+            continue;
+        }
+        for (shape, range) in MATCHERS.iter().filter_map(|matcher| Some((matcher.shape, matcher.at(text, start)?))) {
+            covered = range.end;
+            found(shape, range);
+        }
+    }
+}
+
+/// Whether a match of the shape is a real secret, and no placeholder or name.
+pub(super) fn is_secret(shape: &Shape, value: &[u8]) -> bool {
+    !is_ordinary(value) && (!shape.if_random || is_random(value))
+}

@@ -1,0 +1,173 @@
+//! Gathers the entries that could be this host's secrets: from the project, the account's files and the environment.
+
+use std::collections::{HashSet, VecDeque};
+use std::fs;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use hookgate_config::masking::vocabulary;
+use hookgate_config::{Anchors, Policy, Preset, Rebuildable};
+use rustix::fs::OFlags;
+
+use super::entries::{Entry, entries};
+use super::known::Origin;
+use crate::facts::Watched;
+use crate::settings::Settings;
+use crate::wide;
+
+/// The search of a project goes level by level, and ends at either of these.
+const MOST_DIRECTORIES: usize = 500;
+const MOST_NAMES: usize = 10_000;
+const LARGEST_FILE: u64 = 1 << 20;
+const MOST_FILES: usize = 300;
+
+/// What was gathered, and what tells when that is out of date.
+#[derive(Default)]
+pub(super) struct Sources {
+    pub(super) origins: Vec<Origin>,
+    /// Values that are no secret here.
+    pub(super) public: HashSet<String>,
+    pub(super) files: HashSet<PathBuf>,
+    pub(super) watched: Watched,
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A file's path as a mark gives it.
+fn shown(path: &Path, anchors: &Anchors) -> String {
+    let in_project = anchors.project.as_ref().and_then(|root| path.strip_prefix(root).ok()).map(Path::to_path_buf);
+    let in_home = || path.strip_prefix(&anchors.home).ok().map(|rest| Path::new("~").join(rest));
+    in_project.or_else(in_home).unwrap_or_else(|| path.into()).to_string_lossy().into_owned()
+}
+
+fn is_example(name: &[u8]) -> bool {
+    let has = |word: &str| name.split(|byte| b"._-".contains(byte)).any(|part| part == word.as_bytes());
+    (has("env") || has("vars") || has("tfvars")) && vocabulary().example_words.iter().any(|word| has(word))
+}
+
+/// The start of a file as text. What the account cannot read, its commands cannot print.
+fn text_of(path: &Path) -> io::Result<Option<String>> {
+    if !path.metadata().is_ok_and(|found| found.is_file()) {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    let file = fs::File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(path);
+    match file.and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes)) {
+        Ok(_) => Ok(wide::as_text(&bytes)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(None),
+        Err(error) => Err(io::Error::new(error.kind(), format!("{}: {error}", path.display()))),
+    }
+}
+
+/// Which files hold secrets, by the policies in force.
+pub(super) struct SecretFiles<'a> {
+    settings: &'a Settings,
+    /// Lockdown's own patterns cover much that is not secret, so the default ones stand in for them.
+    default_policy: Option<Policy>,
+}
+
+impl<'a> SecretFiles<'a> {
+    pub(super) fn of(settings: &'a Settings) -> Self {
+        let is_lockdown = settings.policies.first().is_some_and(|it| it.policy.preset.value == Preset::Lockdown);
+        Self { settings, default_policy: is_lockdown.then(|| Policy::merge(&[], &settings.anchors, None)) }
+    }
+
+    pub(super) fn contains(&self, path: &Path) -> bool {
+        let by_default = self.default_policy.iter().any(|it| it.protection(path, &self.settings.anchors).is_some());
+        by_default
+            || self.settings.policies.iter().any(|it| {
+                let pattern = it.policy.protection(path, &it.anchors);
+                pattern.is_some_and(|pattern| pattern.source.is_stated() || it.policy.preset.value != Preset::Lockdown)
+            })
+    }
+}
+
+impl Sources {
+    /// `named` are secret files that an event uses, wherever they lie.
+    pub(super) fn gather(settings: &Settings, cwd: &Path, named: &[PathBuf]) -> io::Result<Self> {
+        let (mut sources, anchors, known) = (Self::default(), &settings.anchors, vocabulary());
+        let found = sources.search(settings, cwd)?;
+        for path in named.iter().chain(&found).take(MOST_FILES) {
+            sources.add_file(path, true, anchors)?;
+        }
+        for (list, is_for_secrets) in [(&known.credential_files, true), (&known.settings_files, false)] {
+            for name in list {
+                let paths = match name.strip_suffix("/*") {
+                    Some(folder) => sources.list(&anchors.home.join(folder)).map(|entry| entry.path()).collect(),
+                    None => vec![anchors.home.join(name)],
+                };
+                paths.iter().try_for_each(|path| sources.add_file(path, is_for_secrets, anchors))?;
+            }
+        }
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some(Entry { name: name.into_string().ok()?, value: value.into_string().ok()? })
+        });
+        sources.origins.push(Origin {
+            name: "the environment".into(),
+            entries: variables.collect(),
+            is_for_secrets: false,
+        });
+        sources.public.extend(anchors.project.as_deref().map(file_name));
+        Ok(sources)
+    }
+
+    fn list(&mut self, directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+        self.watched.watch(directory);
+        fs::read_dir(directory).into_iter().flatten().flatten().take(MOST_NAMES)
+    }
+
+    fn entries_of(&mut self, path: &Path) -> io::Result<Vec<Entry>> {
+        let is_new = self.files.insert(path.into()) && self.watched.watch(path);
+        let text = if is_new { text_of(path)? } else { None };
+        Ok(text.map(|text| entries(&file_name(path), &text)).unwrap_or_default())
+    }
+
+    fn add_file(&mut self, path: &Path, is_for_secrets: bool, anchors: &Anchors) -> io::Result<()> {
+        let entries = self.entries_of(path)?;
+        if !entries.is_empty() {
+            let is_mixed = vocabulary().mixed_file_endings.iter().any(|ending| file_name(path).ends_with(ending));
+            self.origins.push(Origin {
+                name: shown(path, anchors),
+                entries,
+                is_for_secrets: is_for_secrets && !is_mixed,
+            });
+        }
+        Ok(())
+    }
+
+    /// Gives the secret files around the working directory and in the project, and takes in the example files.
+    fn search(&mut self, settings: &Settings, cwd: &Path) -> io::Result<Vec<PathBuf>> {
+        let (secret_files, project) = (SecretFiles::of(settings), settings.anchors.project.as_deref());
+        let is_in_project = |path: &Path| project.is_some_and(|root| path.starts_with(root));
+        let above = cwd.ancestors().skip(1).take_while(|path| is_in_project(path));
+        let mut queue: VecDeque<PathBuf> =
+            [cwd].into_iter().chain(above).chain(project).map(Path::to_path_buf).collect();
+        let (mut found, mut seen, mut names) = (Vec::new(), HashSet::new(), 0);
+        while let Some(directory) = queue.pop_front().filter(|_| seen.len() < MOST_DIRECTORIES && names < MOST_NAMES) {
+            if !seen.insert(directory.clone()) {
+                continue;
+            }
+            let goes_deeper = is_in_project(&directory);
+            for entry in self.list(&directory) {
+                let (name, path) = (entry.file_name(), entry.path());
+                names += 1;
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    let is_skipped = name == ".git" || Rebuildable::of(name.as_bytes()).is_some();
+                    queue.extend((goes_deeper && !is_skipped).then_some(path));
+                } else if secret_files.contains(&path) {
+                    found.push(path);
+                } else if is_example(name.as_bytes()) {
+                    let placeholders = self.entries_of(&path)?;
+                    self.public.extend(placeholders.into_iter().map(|entry| entry.value));
+                }
+            }
+        }
+        // Of two files with one value, the mark names the one nearer the root.
+        found.sort_by_key(|path| (path.components().count(), path.clone()));
+        Ok(found)
+    }
+}
