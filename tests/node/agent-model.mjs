@@ -1,7 +1,8 @@
 // A scripted model on loopback for Codex, Gemini CLI and Claude Code.
 // Usage: agent-model.mjs CALLS RESULTS. CALLS is a JSON list of {name, args, namespace?}, made one per turn.
 // It prints its port, and keeps in the file RESULTS what the agent told it after each call.
-import { writeFileSync } from "node:fs";
+// Every request is added to the file RESULTS.requests.
+import { appendFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
@@ -58,6 +59,7 @@ const apis = {
 
 const server = createServer(async (request, response) => {
   const body = await text(request);
+  appendFileSync(`${process.argv[3]}.requests`, `${body}\n`);
   const api = Object.entries(apis).find(([ending]) => request.url.split("?")[0].endsWith(ending))?.[1];
   if (!api || !body) return response.writeHead(404).end();
   // The first entry is what came before any call.

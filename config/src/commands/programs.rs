@@ -134,6 +134,10 @@ pub struct Program {
     pub gnu: bool,
     /// Options with which it prints nothing of what it reads.
     pub quiet_with: String,
+    /// Wildcards for a first operand, such as jq's filter, with which it prints none of the values that it reads.
+    pub quiet_on: Vec<String>,
+    /// It prints the variables that its operands name, and all of them if they name none.
+    pub prints_variables: bool,
     /// It searches its operands, so a whole tree fed to it is judged on the tree's root.
     pub searches: bool,
     /// Options that make it work on everything below its operands.

@@ -33,6 +33,7 @@ impl<'a> Check<'a> {
         let protection =
             if self.only_uses_names(file, if_protected) { None } else { self.protection(requested, resolved) };
         let protection = protection.filter(|pattern| !self.only_creates(file, pattern, if_protected));
+        let protection = protection.filter(|pattern| !self.shows_no_secret(file, pattern, if_protected));
         let slot = Slot { protected: protection.is_some(), ..if_protected };
         let Sourced { value: decision, mut source } = self.decision_in(slot, file, resolved);
         // Whoever named the pattern is behind the verdict, where nobody stated the slot.
@@ -73,6 +74,21 @@ impl<'a> Check<'a> {
         let is_stated = pattern.source.is_stated() || self.policy().access(if_protected).source.is_stated();
         let is_workplace = if_protected.internal || self.is_temporary(file);
         is_new && is_workplace && !is_stated && self.policy().preset.value.allows_harmless()
+    }
+
+    /// An enforced host's client could change the file after it was judged, and whoever stated a protection meant it.
+    fn shows_no_secret(&self, file: &FileFact, pattern: &Sourced<Pattern>, if_protected: Slot) -> bool {
+        let is_stated = pattern.source.is_stated() || self.policy().access(if_protected).source.is_stated();
+        // Keys and the account's credentials are never an agent's to load.
+        let is_for_loading = || {
+            if_protected.internal
+                || file.resolved.file_name().is_some_and(|name| name.to_string_lossy().contains("env"))
+        };
+        file.unshown
+            && is_for_loading()
+            && !is_stated
+            && !self.criteria.host.enforced
+            && self.policy().preset.value != Preset::Lockdown
     }
 
     /// A stated slot holds to the letter. The presets' own slots bend where nothing can be lost.

@@ -76,6 +76,8 @@ pub struct FileFact {
     pub put_back: bool,
     /// A script or inline code does it, so the command's own text does not show it.
     pub in_script: bool,
+    /// The read shows no secret: the file is only loaded into the environment, or a harmless part is picked.
+    pub unshown: bool,
     /// How to write the step, if it seems that another path was meant.
     pub hint: Option<&'static str>,
 }
@@ -98,6 +100,7 @@ impl FileFact {
             replaced: false,
             put_back: false,
             in_script: false,
+            unshown: false,
             hint: None,
         }
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 use hookgate_config::Decision;
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{ALSO, Code, Failure, Verdict};
+use hookgate_shell::Concern;
 
 use crate::criteria::{Criteria, HostRules};
 
@@ -186,7 +187,8 @@ impl Ruling {
     /// Whether a person is asked if a secret may be shown.
     pub fn asks_to_reveal(&self) -> bool {
         let is_about_secret = |rule: &str| {
-            rule.ends_with(".protected.read") || matches!(rule, "remote.secret" | "secrets.print" | "secrets.exposed")
+            rule.ends_with(".protected.read")
+                || ["remote.secret", Concern::PRINTED_SECRET, Concern::EXPOSED_SECRET].contains(&rule)
         };
         self.decision() == Decision::Ask && self.objections().any(|finding| is_about_secret(&finding.rule))
     }

@@ -31,12 +31,36 @@ pub trait Host {
     fn repository(&self, root: &Path) -> Box<dyn Repository + '_>;
     /// Whether the host's settings put a path in a class.
     fn is(&self, class: PathClass, path: &Path) -> bool;
+    /// What a file that is known to hold secrets holds. `None` for any other, and for one that is no short text.
+    fn secret_text(&self, path: &Path) -> io::Result<Option<SecretText>>;
+    /// The files below a directory for which [`Self::secret_text`] may have an answer.
+    fn secret_files(&self, below: &Path) -> io::Result<Vec<PathBuf>>;
+    /// The inherited variables, or `only` that one, as `env` would print them.
+    fn secret_variables(&self, only: Option<&str>) -> SecretText;
     /// Whether the host's settings permit a command by name, which vouches for any script that it runs.
     fn permits(&self, run: &Run) -> bool;
     /// Whether an error tells what the command would find too, as "no such file" does. Any other is a failed lookup.
     fn is_answer(&self, error: &io::Error) -> bool;
     /// The caller no longer waits for the answer.
     fn is_cancelled(&self) -> bool;
+}
+
+/// Some text, and the secrets in it.
+#[derive(Default)]
+pub struct SecretText {
+    /// All of it.
+    pub text: String,
+    /// Whatever in it must not be shown.
+    pub secrets: Vec<Secret>,
+}
+
+/// One secret value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Secret {
+    /// The variable that holds it, or else what it is called.
+    pub name: String,
+    /// As it is spelt in its text.
+    pub value: String,
 }
 
 /// Entries that are read only as far as they are needed.
@@ -84,6 +108,8 @@ pub struct Surroundings {
     pub in_account_shell: bool,
     /// It comes from a script on another host.
     pub from_script: bool,
+    /// Its output may reach the model without being masked.
+    pub is_exposed: bool,
     /// What the verdict will depend on.
     pub scrutiny: Scrutiny,
 }

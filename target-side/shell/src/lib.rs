@@ -11,6 +11,7 @@
 
 mod analysis;
 mod arguments;
+mod carried;
 mod effect;
 mod expand;
 mod files;
@@ -33,7 +34,8 @@ use files::{Delivery, Files};
 
 pub use effect::{Act, Effect, Extent, FileEffect, Report, StepEffect};
 pub use host::{
-    Change, FileId, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Skip, Surroundings,
+    Change, FileId, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Secret, SecretText,
+    Skip, Surroundings,
 };
 pub use pattern::wildcard_match;
 pub use risks::{Discard, Risks};

@@ -47,12 +47,14 @@ pub struct Concern {
     pub keepable: bool,
     /// All that is at stake is uncommitted work in a linked worktree.
     pub in_linked_worktree: bool,
+    /// It stands only if the secret that has this number is shown.
+    pub(crate) flow: Option<usize>,
 }
 
 impl Concern {
     /// One about something that undo cannot keep.
     pub fn new(rule: &'static str, reason: impl Into<String>) -> Self {
-        Self { rule, reason: reason.into(), keepable: false, in_linked_worktree: false }
+        Self { rule, reason: reason.into(), keepable: false, in_linked_worktree: false, flow: None }
     }
 
     /// It says only that something cannot be seen, and not that harm would be done.
@@ -62,6 +64,10 @@ impl Concern {
 
     /// The rule for a shell that would run whatever arrives on its stdin.
     pub const SHELL_FROM_STDIN: &str = "shell.stdin";
+    /// The rule for a program whose job is to print a secret.
+    pub const PRINTED_SECRET: &str = "secrets.print";
+    /// The rule for a secret that would be masked, if the agent allowed that.
+    pub const EXPOSED_SECRET: &str = "secrets.exposed";
     /// The rule for a path that cannot be examined.
     pub const UNEXAMINED_PATH: &str = "shell.path";
 }

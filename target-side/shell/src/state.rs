@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::carried::{self, Carried};
 use crate::syntax::{Dialect, Script};
 use crate::word::{Position, Reader, Unit, Unknown, Word};
 
@@ -61,11 +62,17 @@ impl Eq for Function {}
 pub(crate) struct Input {
     text: Rc<Word>,
     pub(crate) position: Position,
+    /// The secrets in it.
+    pub(crate) carried: Carried,
 }
 
 impl Input {
     pub(crate) fn new(text: impl Into<Word>) -> Self {
-        Self { text: Rc::new(text.into()), position: Position::default() }
+        Self::carrying(text, Carried::new())
+    }
+
+    pub(crate) fn carrying(text: impl Into<Word>, carried: Carried) -> Self {
+        Self { text: Rc::new(text.into()), position: Position::default(), carried }
     }
 
     pub(crate) fn rest(&self) -> Reader<'_> {
@@ -89,6 +96,8 @@ pub(crate) struct Options {
     pub(crate) exit_on_error: bool,
     pub(crate) exit_on_unset: bool,
     pub(crate) export_all: bool,
+    /// Each command is printed, with its words expanded.
+    pub(crate) trace: bool,
     pub(crate) no_glob: bool,
     pub(crate) dot_glob: bool,
     pub(crate) null_glob: bool,
@@ -150,6 +159,11 @@ impl State {
 
     pub(crate) fn absolute(&self, path: &Word) -> Word {
         self.cwd.join(path)
+    }
+
+    /// The secrets on its stdin.
+    pub(crate) fn carried_by_input(&self) -> Carried {
+        self.input.as_ref().map(|input| input.carried.clone()).unwrap_or_default()
     }
 
     pub(crate) fn in_directory(&self, cwd: Word) -> Self {
@@ -218,7 +232,9 @@ impl State {
             Rc::make_mut(&mut self.functions).extend(BTreeMap::clone(&other.functions));
         }
         if self.input != other.input {
-            self.input = Some(Input::new(Unknown::Any));
+            let mut carried = Carried::new();
+            carried::join(&mut carried, self.input.iter().chain(&other.input).flat_map(|input| input.carried.clone()));
+            self.input = Some(Input::carrying(Unknown::Any, carried));
         }
     }
 }

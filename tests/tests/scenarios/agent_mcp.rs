@@ -5,7 +5,7 @@ use rustix::process::Signal;
 
 use crate::agent_events::{LOCKFILE_RULE, held_id, native_hook};
 
-struct Client(Rpc);
+pub(crate) struct Client(Rpc);
 
 fn text_of(result: &Value) -> String {
     result["content"].as_array().unwrap().iter().map(|block| block["text"].as_str().unwrap()).collect()
@@ -17,7 +17,7 @@ impl Client {
         Self::of(w.bare(["mcp"]))
     }
 
-    fn of(server: Call) -> Self {
+    pub(crate) fn of(server: Call) -> Self {
         let mut rpc = Rpc::start(server);
         let info = json!({"name": "test", "version": "1"});
         rpc.call("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info}))
@@ -39,12 +39,12 @@ impl Client {
     }
 
     #[track_caller]
-    fn ok(&mut self, name: &str, arguments: Value) -> String {
+    pub(crate) fn ok(&mut self, name: &str, arguments: Value) -> String {
         text_of(&self.result(name, arguments, false))
     }
 
     #[track_caller]
-    fn fails(&mut self, name: &str, arguments: Value, cause: &str) -> String {
+    pub(crate) fn fails(&mut self, name: &str, arguments: Value, cause: &str) -> String {
         let text = text_of(&self.result(name, arguments, true));
         assert!(text.contains(cause), "{text}");
         text

@@ -3,6 +3,9 @@
 use hookgate_tests::*;
 
 use crate::agent_events::{LOCKFILE_RULE, held_id, native_hook, patch};
+use crate::secrets::{PASSWORD, TOKEN, plant};
+
+const MARK: &str = "[hookgate masked DATABASE_URL in .env";
 
 /// Both projects hold tracked files and a protected lockfile, and both accounts have a hook that gives feedback.
 /// The client's key is only in an SSH agent, which each agent must let the MCP server reach.
@@ -74,6 +77,22 @@ fn a_loss_is_undone(w: &World, tool: &str, argument: &str, undo: Value, agent: i
     assert_eq!(w.controller.text("notes"), "precious");
 }
 
+/// The agent's shell and hookgate's own tools print secrets, here and on the host, and no request holds one.
+#[track_caller]
+fn no_secret_gets_out(w: &World, shell: impl Fn(&str) -> Value, mut script: Vec<(Value, &str)>, agent: impl FnOnce(&str) -> Call) {
+    plant(w);
+    plant(&w.controller);
+    w.controller.put("token.txt", format!("{TOKEN}\n"));
+    script.extend([
+        (shell("cat config.txt"), MARK),
+        (shell("source .env && node -p process.env.PORT && base64 token.txt"), "masked API_TOKEN in .env"),
+        (shell("gh auth token"), "would print a secret"),
+    ]);
+    converse(w, &script, agent);
+    let requests = std::fs::read_to_string(w.root.join("told.json.requests")).unwrap();
+    assert!(requests.contains(MARK) && !requests.contains(PASSWORD) && !requests.contains(TOKEN));
+}
+
 /// With the installed program gone, a harmless command is refused too.
 #[track_caller]
 fn fails_closed(w: &World, tool: &str, argument: &str, agent: impl FnOnce(&str) -> Call) {
@@ -121,6 +140,11 @@ fn codex_is_guarded_here_and_works_on_a_host() {
     converse(&w, &[(script[2].0.clone(), "Deleted"), (script[3].0.clone(), "")], |url| codex(&w, url));
     assert!(!w.exists("src") && !w.controller.exists("src"));
     a_loss_is_undone(&w, "exec_command", "cmd", mcp("undo", json!({})), |url| codex(&w, url));
+    let printers = vec![
+        (mcp("read", json!({"path": w.uri("config.txt")})), MARK),
+        (shell("grep -r DATABASE .; exit 3"), MARK),
+    ];
+    no_secret_gets_out(&w, shell, printers, |url| codex(&w, url));
     fails_closed(&w, "exec_command", "cmd", |url| codex(&w, url));
 }
 
@@ -158,6 +182,14 @@ fn gemini_is_guarded_here_and_works_on_a_host() {
     converse(&w, &script, gemini);
     only_the_readmes_changed(&w);
     a_loss_is_undone(&w, "run_shell_command", "command", call("mcp_hookgate_undo", json!({})), gemini);
+    let shell = |command: &str| call("run_shell_command", json!({"command": command}));
+    let printers = vec![
+        (call("mcp_hookgate_read", json!({"path": w.uri("config.txt")})), MARK),
+        (call("read_file", json!({"file_path": "config.txt"})), MARK),
+        (call("grep_search", json!({"pattern": "login"})), MARK),
+        (shell("grep -r DATABASE .; exit 3"), MARK),
+    ];
+    no_secret_gets_out(&w, shell, printers, gemini);
     fails_closed(&w, "run_shell_command", "command", gemini);
 }
 
@@ -188,5 +220,14 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
     converse(&w, &script, claude);
     only_the_readmes_changed(&w);
     a_loss_is_undone(&w, "Bash", "command", call("mcp__hookgate__undo", json!({})), claude);
+    let shell = |command: &str| call("Bash", json!({"command": command}));
+    let printers = vec![
+        (call("mcp__hookgate__read", json!({"path": w.uri("config.txt")})), MARK),
+        (read("config.txt"), MARK),
+        (call("Edit", json!({"file_path": w.controller.abs("config.txt"), "old_string": "3000", "new_string": "4000"})), "updated"),
+        (shell("grep -r DATABASE .; exit 3"), "would print the secret DATABASE_URL"),
+    ];
+    no_secret_gets_out(&w, shell, printers, claude);
+    assert!(w.controller.text("config.txt").contains(&format!("port 4000\nlogin {PASSWORD}")));
     fails_closed(&w, "Bash", "command", claude);
 }

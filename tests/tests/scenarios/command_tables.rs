@@ -122,3 +122,25 @@ both!(read_only, |w| {
     let wrong: Vec<String> = columns("looks").iter().filter_map(|row| fault(&row[0], &row[1], w.check(["exec", &row[1]]))).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 });
+
+both!(secrets, |w| {
+    w.fixture();
+    crate::secrets::plant(&w);
+    w.put("~/.bashrc", "alias ll='ls -l'\nexport NPM_TOKEN=EXAMPLE8Hn3Kq6Wd1Zc\n");
+    w.put("server.key", "-----BEGIN PRIVATE KEY-----\nEXAMPLEk3Jd8Qw/7hQ2x9Lw4Zp\n-----END PRIVATE KEY-----\n");
+    w.put(".dev.vars", "CHAT_PAGE_TOKEN=EXAMPLE5Rt8Yu2Io9Pa\nMODE=dev\n");
+    ["terraform.tfstate", "prod.tfvars", "example.tfvars"].iter().for_each(|name| w.put(format!("infra/{name}"), "a = 1\n"));
+    let mut rpc = Rpc::start(w.hookgate(["rpc"]).env("DEPLOY_TOKEN", "EXAMPLE3Fg6Hj9Kl2Mn"));
+    let mut wrong = Vec::new();
+    // The variables of an account behind sshd are not the test's to choose.
+    let exposures = if w.is_remote() { vec![None] } else { vec![None, Some("on-failure")] };
+    for (row, exposure) in columns("secrets").iter().flat_map(|row| exposures.iter().map(move |it| (row, it))) {
+        let (event, context) = (json!({"op": "exec", "command": row[1]}), json!({"mask": true, "exposure": exposure}));
+        let verdict = rpc.call("judge", json!({"event": event, "context": context, "then": "advise"})).unwrap();
+        let asks = row[0] == "ask" || row[0] == "exposed" && exposure.is_some();
+        if verdict["decision"] != if asks { "ask" } else { "allow" } || verdict.to_string().contains("EXAMPLE7") {
+            wrong.push(format!("{} {exposure:?}: {:?}\n      {} {}", row[0], row[1], verdict["decision"], verdict["reason"]));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+});

@@ -272,3 +272,23 @@ fn what_comes_through_the_gate_is_kept_and_no_client_can_drop_it() {
         assert_eq!(w.text("drafts/idea.txt"), "an idea");
     });
 }
+
+#[test]
+fn a_host_can_have_everything_masked_that_leaves_it() {
+    use crate::secrets::{PASSWORD, assert_masked, plant};
+    enforced("project = '{project}'\nclient_approvals = true\n[secrets]\nmask = true", |w| {
+        plant(w);
+        w.account_policy("[secrets]\nmask = false\nexempt = ['*']");
+        w.hand_over();
+        assert_masked(&w.ssh("cat proj/config.txt").ok().text(), "DATABASE_URL in .env");
+        assert_masked(&w.run(["read", "config.txt"]).ok().text(), "DATABASE_URL in .env");
+        assert_masked(&w.hookgate(["read", ".env"]).answer("y").ok().text(), "API_TOKEN in .env");
+        w.bare(["copy", &w.uri("config.txt"), "taken"]).run().says("lets no secret leave").never_says(PASSWORD);
+        w.bare(["copy", &w.uri("README.md"), "readme"]).run().ok();
+        assert!(!w.controller.exists("taken") && w.controller.text("readme") == w.text("README.md"));
+        w.ssh("git-upload-pack proj").exits(NOT_RUN).says("masks all");
+
+        w.policy("project = '{project}'");
+        w.ssh("cat proj/config.txt").ok().says(PASSWORD);
+    });
+}

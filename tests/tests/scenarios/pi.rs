@@ -235,3 +235,22 @@ fn a_loss_is_told_and_taken_back() {
     pi.call("hookgate_undo", json!({"path": "notes"})).gives("Restored");
     assert_eq!([w.controller.text("notes"), w.text("docs/guide.md")], ["precious", "an uncommitted edit\n"]);
 }
+
+#[test]
+fn no_request_to_the_model_holds_a_secret() {
+    use crate::secrets::{PASSWORD, TOKEN, plant};
+    let w = with_box();
+    plant(&w);
+    plant(&w.controller);
+    let mut pi = Pi::start(&w);
+    let mark = "[hookgate masked DATABASE_URL in .env";
+    pi.call("read", json!({"path": "config.txt"})).gives(mark).unasked();
+    pi.call("bash", json!({"command": "source .env; echo $API_TOKEN"})).gives("API_TOKEN in .env").unasked();
+    pi.call("bash", json!({"command": "cat config.txt; exit 3"})).fails(mark);
+    pi.call("hookgate_read", json!({"path": w.uri("config.txt")})).gives(mark);
+    pi.call("hookgate_exec", json!({"command": "cat config.txt", "cwd": w.uri(".")})).gives(mark);
+    // It holds the whole conversation.
+    let request = pi.last_request().to_string();
+    assert!(request.contains(mark) && !request.contains(PASSWORD) && !request.contains(TOKEN), "{request}");
+    pi.saying(true).call("read", json!({"path": ".env"})).gives(TOKEN).asked("protected");
+}

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use hookgate_protocol::{Failure, lock};
 
 use super::Masker;
-use super::sources::{SecretFiles, Sources};
+use super::sources::{Reach, Sources};
 use crate::facts::Watched;
 use crate::settings::Settings;
 
@@ -16,7 +16,7 @@ const MOST_CACHED: usize = 8;
 struct Cached {
     masker: Arc<Masker>,
     settings: Arc<Settings>,
-    files: HashSet<PathBuf>,
+    seen: HashSet<PathBuf>,
     watched: Watched,
 }
 
@@ -25,22 +25,23 @@ struct Cached {
 pub(crate) struct Maskers(Mutex<HashMap<PathBuf, Arc<Cached>>>);
 
 impl Maskers {
-    /// `used` are the files that an event uses. The secret ones among them are read too.
+    /// `used` are the paths that an event reads or works in. Secrets are looked for there and beside them too.
     pub(crate) fn get<'a>(
         &self,
         settings: &Arc<Settings>,
         cwd: &Path,
         used: impl Iterator<Item = &'a Path>,
     ) -> Result<Arc<Masker>, Failure> {
-        let secret_files = SecretFiles::of(settings);
-        let named: Vec<PathBuf> = used.filter(|path| secret_files.contains(path)).map(Path::to_path_buf).collect();
-        let fits =
-            |it: &Arc<Cached>| Arc::ptr_eq(&it.settings, settings) && named.iter().all(|path| it.files.contains(path));
+        let reach = Reach::of(used, settings);
+        let fits = |it: &Arc<Cached>| {
+            Arc::ptr_eq(&it.settings, settings)
+                && reach.files.iter().chain(&reach.directories).all(|path| it.seen.contains(path))
+        };
         let cached = lock(&self.0).get(cwd).cloned();
         if let Some(cached) = cached.filter(|it| fits(it) && it.watched.is_current()) {
             return Ok(cached.masker.clone());
         }
-        let Sources { origins, public, files, watched } = Sources::gather(settings, cwd, &named)
+        let Sources { origins, public, seen, watched } = Sources::gather(settings, cwd, reach)
             .map_err(|error| Failure::io("cannot read a file of secrets, so nothing can be masked", error))?;
         let masker = Arc::new(Masker::new(&origins, public, &settings.secrets));
         if watched.can_be_cached() {
@@ -50,7 +51,7 @@ impl Maskers {
             }
             cache.insert(
                 cwd.into(),
-                Arc::new(Cached { masker: masker.clone(), settings: settings.clone(), files, watched }),
+                Arc::new(Cached { masker: masker.clone(), settings: settings.clone(), seen, watched }),
             );
         }
         Ok(masker)

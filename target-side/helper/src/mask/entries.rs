@@ -99,6 +99,7 @@ pub(super) fn entries(file_name: &str, text: &str) -> Vec<Entry> {
     }
     if let [only] = entries.as_mut_slice()
         && only.name.is_empty()
+        && !file_name.contains("env")
     {
         // The file is the secret, whatever that looks like.
         only.name = "secret".into();

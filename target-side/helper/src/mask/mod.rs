@@ -2,11 +2,12 @@
 //!
 //! `sources` gathers what this host holds, `entries` reads it, and `known` picks the secrets and finds their spellings.
 //! `shapes`, `keyed` and `private_keys` find secrets that nobody here holds. A [`Masker`] joins them all, and a
-//! [`MaskedStream`] applies one to output as it comes.
+//! [`MaskedStream`] applies one to output as it comes. `foresight` tells the analysis of a command what it could print.
 
 mod cache;
 mod encodings;
 mod entries;
+mod foresight;
 mod hit;
 mod index;
 mod keyed;
@@ -22,6 +23,7 @@ mod stream;
 mod values;
 
 pub(crate) use cache::Maskers;
+pub(crate) use foresight::{secret_files, secret_text, secret_variables};
 pub(crate) use mark::{marks_in, refusal_of};
 pub(crate) use masker::Masker;
 pub(crate) use readers::{MaskedReader, WithoutMarks};

@@ -1,6 +1,7 @@
 //! Gathers the entries that could be this host's secrets: from the project, the account's files and the environment.
 
 use std::collections::{HashSet, VecDeque};
+use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -21,6 +22,7 @@ use crate::wide;
 const MOST_DIRECTORIES: usize = 500;
 const MOST_NAMES: usize = 10_000;
 const LARGEST_FILE: u64 = 1 << 20;
+const MOST_REACHED: usize = 8;
 const MOST_FILES: usize = 300;
 
 /// What was gathered, and what tells when that is out of date.
@@ -29,11 +31,12 @@ pub(super) struct Sources {
     pub(super) origins: Vec<Origin>,
     /// Values that are no secret here.
     pub(super) public: HashSet<String>,
-    pub(super) files: HashSet<PathBuf>,
+    /// The files that were read and the directories that were listed.
+    pub(super) seen: HashSet<PathBuf>,
     pub(super) watched: Watched,
 }
 
-fn file_name(path: &Path) -> String {
+pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
@@ -50,7 +53,7 @@ fn is_example(name: &[u8]) -> bool {
 }
 
 /// The start of a file as text. What the account cannot read, its commands cannot print.
-fn text_of(path: &Path) -> io::Result<Option<String>> {
+pub(super) fn text_of(path: &Path) -> io::Result<Option<String>> {
     if !path.metadata().is_ok_and(|found| found.is_file()) {
         return Ok(None);
     }
@@ -61,6 +64,13 @@ fn text_of(path: &Path) -> io::Result<Option<String>> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(None),
         Err(error) => Err(io::Error::new(error.kind(), format!("{}: {error}", path.display()))),
     }
+}
+
+pub(super) fn variables() -> Vec<Entry> {
+    let entry = |(name, value): (OsString, OsString)| {
+        Some(Entry { name: name.into_string().ok()?, value: value.into_string().ok()? })
+    };
+    std::env::vars_os().filter_map(entry).collect()
 }
 
 /// Which files hold secrets, by the policies in force.
@@ -86,12 +96,41 @@ impl<'a> SecretFiles<'a> {
     }
 }
 
+/// Where an event goes that the search of the project might not.
+#[derive(Default)]
+pub(super) struct Reach {
+    /// Secret ones.
+    pub(super) files: Vec<PathBuf>,
+    /// Those outside the project.
+    pub(super) directories: Vec<PathBuf>,
+}
+
+impl Reach {
+    pub(super) fn of<'a>(used: impl Iterator<Item = &'a Path>, settings: &Settings) -> Self {
+        let (mut reach, secret_files) = (Self::default(), SecretFiles::of(settings));
+        for path in used {
+            reach.files.extend(secret_files.contains(path).then(|| path.into()));
+            let is_outside = settings.anchors.project.as_ref().is_none_or(|root| !path.starts_with(root));
+            if is_outside
+                && reach.directories.len() < MOST_REACHED
+                && !reach.directories.iter().any(|it| Some(it.as_path()) == path.parent())
+            {
+                reach.directories.extend(if path.is_dir() { Some(path) } else { path.parent() }.map(Path::to_path_buf));
+            }
+        }
+        reach
+    }
+}
+
 impl Sources {
-    /// `named` are secret files that an event uses, wherever they lie.
-    pub(super) fn gather(settings: &Settings, cwd: &Path, named: &[PathBuf]) -> io::Result<Self> {
+    pub(super) fn gather(settings: &Settings, cwd: &Path, reach: Reach) -> io::Result<Self> {
         let (mut sources, anchors, known) = (Self::default(), &settings.anchors, vocabulary());
-        let found = sources.search(settings, cwd)?;
-        for path in named.iter().chain(&found).take(MOST_FILES) {
+        let project = anchors.project.as_deref();
+        let above = cwd.ancestors().skip(1).take_while(|path| project.is_some_and(|root| path.starts_with(root)));
+        let starts =
+            [cwd].into_iter().chain(above).chain(project).map(Path::to_path_buf).chain(reach.directories).collect();
+        let found = sources.search(settings, starts, project)?;
+        for path in reach.files.iter().chain(&found).take(MOST_FILES) {
             sources.add_file(path, true, anchors)?;
         }
         for (list, is_for_secrets) in [(&known.credential_files, true), (&known.settings_files, false)] {
@@ -103,14 +142,7 @@ impl Sources {
                 paths.iter().try_for_each(|path| sources.add_file(path, is_for_secrets, anchors))?;
             }
         }
-        let variables = std::env::vars_os().filter_map(|(name, value)| {
-            Some(Entry { name: name.into_string().ok()?, value: value.into_string().ok()? })
-        });
-        sources.origins.push(Origin {
-            name: "the environment".into(),
-            entries: variables.collect(),
-            is_for_secrets: false,
-        });
+        sources.origins.push(Origin { name: "the environment".into(), entries: variables(), is_for_secrets: false });
         sources.public.extend(anchors.project.as_deref().map(file_name));
         Ok(sources)
     }
@@ -121,7 +153,7 @@ impl Sources {
     }
 
     fn entries_of(&mut self, path: &Path) -> io::Result<Vec<Entry>> {
-        let is_new = self.files.insert(path.into()) && self.watched.watch(path);
+        let is_new = self.seen.insert(path.into()) && self.watched.watch(path);
         let text = if is_new { text_of(path)? } else { None };
         Ok(text.map(|text| entries(&file_name(path), &text)).unwrap_or_default())
     }
@@ -139,19 +171,22 @@ impl Sources {
         Ok(())
     }
 
-    /// Gives the secret files around the working directory and in the project, and takes in the example files.
-    fn search(&mut self, settings: &Settings, cwd: &Path) -> io::Result<Vec<PathBuf>> {
-        let (secret_files, project) = (SecretFiles::of(settings), settings.anchors.project.as_deref());
-        let is_in_project = |path: &Path| project.is_some_and(|root| path.starts_with(root));
-        let above = cwd.ancestors().skip(1).take_while(|path| is_in_project(path));
-        let mut queue: VecDeque<PathBuf> =
-            [cwd].into_iter().chain(above).chain(project).map(Path::to_path_buf).collect();
-        let (mut found, mut seen, mut names) = (Vec::new(), HashSet::new(), 0);
-        while let Some(directory) = queue.pop_front().filter(|_| seen.len() < MOST_DIRECTORIES && names < MOST_NAMES) {
-            if !seen.insert(directory.clone()) {
+    /// Gives the secret files in the directories of `queue`, and below those that lie in `tree`. Takes in example files.
+    pub(super) fn search(
+        &mut self,
+        settings: &Settings,
+        mut queue: VecDeque<PathBuf>,
+        tree: Option<&Path>,
+    ) -> io::Result<Vec<PathBuf>> {
+        let secret_files = SecretFiles::of(settings);
+        let (mut found, mut names) = (Vec::new(), 0);
+        while let Some(directory) =
+            queue.pop_front().filter(|_| self.seen.len() < MOST_DIRECTORIES && names < MOST_NAMES)
+        {
+            if !self.seen.insert(directory.clone()) {
                 continue;
             }
-            let goes_deeper = is_in_project(&directory);
+            let goes_deeper = tree.is_some_and(|root| directory.starts_with(root));
             for entry in self.list(&directory) {
                 let (name, path) = (entry.file_name(), entry.path());
                 names += 1;

@@ -28,7 +28,7 @@ impl Pipeline<'_> {
             }
         };
         let is_masked = may_hold_secret && self.scope.masks() && !self.reveals(prepared, clearance.ruling());
-        is_masked.then(|| self.scope.masker(prepared.paths())).transpose()
+        is_masked.then(|| self.scope.masker(prepared.sources())).transpose()
     }
 
     pub(super) fn mask_remarks(&self, outcome: &mut Outcome, masker: &Masker) {
@@ -45,7 +45,7 @@ impl Pipeline<'_> {
         let is_demanded = self.scope.settings.secrets.is_demanded;
         let has_remarks = !verdict.notes.is_empty() || outcome.as_ref().is_some_and(|it| !it.feedback.is_empty());
         if self.scope.masks() && (verdict.decision > Decision::Allow || has_remarks || is_demanded) {
-            let masker = self.scope.masker(prepared.paths())?;
+            let masker = self.scope.masker(prepared.sources())?;
             let texts = [&mut verdict.reason].into_iter().chain(&mut verdict.notes).chain(diff).chain(warnings);
             texts.for_each(|text| masker.mask(text));
             outcome.iter_mut().for_each(|outcome| self.mask_remarks(outcome, &masker));

@@ -1,7 +1,8 @@
 //! Turning the effects that the analysis finds in a command into facts.
 
 use hookgate_judge::{About, Fact, FileFact};
-use hookgate_protocol::{COMMAND_LIMIT, Code, Delivery, Exec, Failure, Kind};
+use hookgate_protocol::text::{shell_quote, show_path};
+use hookgate_protocol::{COMMAND_LIMIT, Code, Delivery, Exec, Exposure, Failure, Kind, Search};
 use hookgate_shell::{Concern, Effect, Extent, FileEffect, Report, Risks, Run, StepEffect, Surroundings, Word};
 
 use super::{Prepared, Work};
@@ -20,6 +21,7 @@ pub(super) fn exec(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
         variables: exec.env.clone(),
         in_account_shell: !uses_bash,
         from_script: exec.from_script && !scope.acts,
+        is_exposed: scope.exposure().is_some(),
         ..scope.surroundings()
     };
     let mut reports = readings(exec)
@@ -44,6 +46,26 @@ fn readings(exec: &Exec) -> Vec<(Word, Option<Word>)> {
     let read = |word: fn(&str) -> Word| (word(&exec.command), exec.stdin.as_deref().map(word));
     let (literal, decoded) = (read(|text| text.into()), read(Word::from_wire));
     if exec.escaped || literal == decoded { vec![decoded] } else { vec![literal, decoded] }
+}
+
+/// For an agent whose results are never masked: what its own tool for reading or searching would show of a secret.
+pub(super) fn exposure(work: &Work, scope: &Scope) -> Vec<Fact> {
+    let words = match work {
+        _ if scope.exposure() != Some(Exposure::Always) => return Vec::new(),
+        Work::Read(file, _) => vec!["cat".into(), "--".into(), show_path(&file.resolved)],
+        Work::Grep(root, Search { pattern, glob, ignore_case, literal, .. }) => {
+            let options = format!("-r{}{}", if *literal { 'F' } else { 'E' }, if *ignore_case { "i" } else { "" });
+            let only = format!("--include={}", glob.as_deref().unwrap_or("*"));
+            vec!["grep".into(), options, only, "-e".into(), pattern.clone(), "--".into(), show_path(&root.resolved)]
+        }
+        _ => return Vec::new(),
+    };
+    let command = words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ");
+    let surroundings = Surroundings { is_exposed: true, ..scope.surroundings() };
+    let effects = hookgate_shell::analyse(&command.into(), None, scope, &surroundings).effects.into_iter();
+    let concerns =
+        effects.flat_map(|found| if let Effect::Run(run) = found.effect { run.concerns } else { Vec::new() });
+    concerns.map(|concern| About::Doubt(concern).into()).collect()
 }
 
 /// What `scp` or `rsync`, run elsewhere, would do to this host.
@@ -102,7 +124,7 @@ fn from_report(report: Report, scope: &Scope) -> Prepared {
 }
 
 fn file_fact(
-    FileEffect { act, file, extent, in_script, hint }: FileEffect,
+    FileEffect { act, file, extent, in_script, unshown, hint }: FileEffect,
     scope: &Scope,
 ) -> Result<FileFact, Failure> {
     let fact = match extent {
@@ -114,5 +136,5 @@ fn file_fact(
         Extent::Removal { one_of_many } => scope.removal(&file, one_of_many)?,
         Extent::Arrival { kind, inside } => scope.arrival(&file, kind, inside),
     };
-    Ok(FileFact { in_script, hint, ..fact })
+    Ok(FileFact { in_script, unshown, hint, ..fact })
 }

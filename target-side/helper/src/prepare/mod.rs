@@ -38,6 +38,7 @@ pub(crate) fn prepare(event: &Event<TargetPath>, scope: &Scope) -> Result<Prepar
         }
     };
     prepared.facts.extend(scope.context.tool.iter().map(|tool| About::Tool(tool.name.clone()).into()));
+    prepared.facts.extend(command::exposure(&prepared.work, scope));
     prepared.facts.extend(marks::fact(event, &prepared.work, scope));
     Ok(prepared)
 }

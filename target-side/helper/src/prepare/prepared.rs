@@ -1,12 +1,12 @@
 //! An event that is ready to be judged, and what verdicts and plans say about it.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hookgate_judge::{About, Fact, FileFact, Ruling};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::{RemotePart, Resource};
-use hookgate_shell::Risks;
+use hookgate_shell::{Act, Risks};
 
 use super::Work;
 use crate::facts::manifest;
@@ -38,8 +38,11 @@ impl Prepared {
         self.facts.iter().filter_map(|fact| if let About::File(file) = &fact.about { Some(file) } else { None })
     }
 
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files().map(|file| file.resolved.as_path())
+    /// The paths that it reads or works in, which is where its output could come from.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Path> {
+        let is_read =
+            |file: &&FileFact| matches!(file.act, Act::Read | Act::Edit) || matches!(self.work, Work::Grep(..));
+        self.files().filter(is_read).map(|file| &file.resolved).chain(&self.risks.directories).map(PathBuf::as_path)
     }
 
     pub(crate) fn changes_anything(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::scope::Scope;
 pub(super) fn texts(texts: &[Bytes], commands: &[Exec], scope: &Scope) -> Result<Masked, Failure> {
     let analyse = |exec: &Exec| prepare(&Event::Exec(exec.clone()), scope);
     let prepared = commands.iter().map(analyse).collect::<Result<Vec<_>, _>>()?;
-    let masker = scope.masks().then(|| scope.masker(prepared.iter().flat_map(Prepared::paths))).transpose()?;
+    let masker = scope.masks().then(|| scope.masker(prepared.iter().flat_map(Prepared::sources))).transpose()?;
     let mask = |text: &Bytes| masker.as_ref().map_or_else(|| text.clone(), |masker| masker.masked(&text.0).into());
     let reaches = prepared.into_iter().flat_map(|prepared| prepared.remote_parts).collect();
     Ok(Masked { texts: texts.iter().map(mask).collect(), reaches, warnings: Vec::new() })

@@ -9,7 +9,8 @@ use hookgate_config::{Decision, Preset};
 use hookgate_judge::rule_matches;
 use hookgate_protocol::Kind;
 use hookgate_shell::{
-    Act, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Run, Scrutiny, Skip, Surroundings,
+    Act, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Run, Scrutiny, SecretText, Skip,
+    Surroundings,
 };
 use rustix::fs::OFlags;
 use rustix::io::Errno;
@@ -18,6 +19,7 @@ use super::Scope;
 use crate::facts::OpenPath;
 use crate::facts::git::GitState;
 use crate::facts::walk::kind_of_type;
+use crate::mask;
 
 impl Scope<'_> {
     pub(crate) fn surroundings(&self) -> Surroundings {
@@ -91,6 +93,18 @@ impl Host for Scope<'_> {
         let mut bytes = Vec::new();
         target.open(OFlags::RDONLY)?.take(most).read_to_end(&mut bytes)?;
         Ok(Some(bytes))
+    }
+
+    fn secret_text(&self, path: &Path) -> io::Result<Option<SecretText>> {
+        mask::secret_text(path, &self.settings)
+    }
+
+    fn secret_files(&self, below: &Path) -> io::Result<Vec<PathBuf>> {
+        mask::secret_files(below, &self.settings)
+    }
+
+    fn secret_variables(&self, only: Option<&str>) -> SecretText {
+        mask::secret_variables(only, &self.settings.secrets)
     }
 
     fn permits(&self, run: &Run) -> bool {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use hookgate_protocol::Kind;
 use hookgate_protocol::text::show_path;
 
-use crate::host::{Change, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Skip};
+use crate::host::{Change, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, SecretText, Skip};
 use crate::run::{Concern, Run};
 
 /// A host, and the first lookup on it that failed.
@@ -71,6 +71,18 @@ impl Host for CheckedHost<'_> {
 
     fn read_start(&self, path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
         self.noted(path, self.host.read_start(path, most))
+    }
+
+    fn secret_text(&self, path: &Path) -> io::Result<Option<SecretText>> {
+        self.noted(path, self.host.secret_text(path))
+    }
+
+    fn secret_files(&self, below: &Path) -> io::Result<Vec<PathBuf>> {
+        self.noted(below, self.host.secret_files(below))
+    }
+
+    fn secret_variables(&self, only: Option<&str>) -> SecretText {
+        self.host.secret_variables(only)
     }
 
     fn permits(&self, run: &Run) -> bool {

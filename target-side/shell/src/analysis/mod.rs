@@ -6,6 +6,7 @@ mod output;
 mod planned;
 mod recorder;
 mod scripts;
+mod secrets;
 
 use std::collections::HashSet;
 use std::mem::replace;
@@ -18,7 +19,9 @@ pub(crate) use planned::{Made, Planned, PlannedRepository};
 use recorder::Recorder;
 pub(crate) use recorder::Use;
 use scripts::Scripts;
+use secrets::Secrets;
 
+use crate::carried::{self, Carried};
 use crate::effect::Report;
 use crate::host::{Host, Scrutiny, Surroundings};
 use crate::syntax::{self, Dialect, MOST_NESTING, Script};
@@ -34,6 +37,7 @@ pub(crate) struct Analysis<'h> {
     pub(crate) output: Output,
     pub(crate) planned: Planned,
     pub(crate) recorder: Recorder,
+    pub(crate) secrets: Secrets,
     budget: Budget,
     scripts: Scripts,
 }
@@ -80,6 +84,19 @@ pub(crate) struct WordNotes {
     pub(crate) unset: Option<String>,
     /// `set -u` or `${name:?}` would stop the shell before this command.
     pub(crate) aborts: bool,
+    /// The secrets in each word, until some program takes them.
+    pub(crate) carried_by_word: Vec<(Word, Carried)>,
+    /// The same for the text that is being expanded, or for whatever the step runs next.
+    pub(crate) carried: Carried,
+    /// The secrets in the files that the current program reads.
+    pub(crate) read: Carried,
+}
+
+impl WordNotes {
+    /// The secrets that nothing has taken.
+    pub(crate) fn into_carried(self) -> Carried {
+        self.carried_by_word.into_iter().flat_map(|(_, carried)| carried).chain(self.carried).chain(self.read).collect()
+    }
 }
 
 impl<'h> Analysis<'h> {
@@ -99,6 +116,7 @@ impl<'h> Analysis<'h> {
             output: Output::default(),
             planned: Planned::default(),
             recorder: Recorder::new(surroundings.from_script.then(|| "a script".into())),
+            secrets: Secrets::default(),
             scripts: Scripts::default(),
             budget: Budget::for_text(length),
         }
@@ -108,7 +126,10 @@ impl<'h> Analysis<'h> {
         if let Some(failure) = self.host.failure() {
             self.recorder.doubt(failure.rule, failure.reason.clone());
         }
-        self.recorder.into_report()
+        let mut report = self.recorder.into_report();
+        self.secrets.show(self.output.carried);
+        self.secrets.settle(&mut report);
+        report
     }
 
     pub(crate) fn scrutiny(&self) -> Scrutiny {
@@ -191,10 +212,16 @@ impl<'h> Analysis<'h> {
     }
 
     /// Runs `inner`, and returns what it would print. `is_used` says that something will act on that.
-    pub(crate) fn capture(&mut self, is_used: bool, inner: impl FnOnce(&mut Self)) -> Word {
+    pub(crate) fn capture(&mut self, is_used: bool, inner: impl FnOnce(&mut Self)) -> (Word, Carried) {
         let outer = self.output.begin_capture(is_used);
         inner(self);
         self.output.end_capture(outer)
+    }
+
+    /// Runs `inner`, and forgets the text that it would print. Any secret in that still counts as printed.
+    pub(crate) fn without_text(&mut self, inner: impl FnOnce(&mut Self)) {
+        let (_, carried) = self.capture(false, inner);
+        carried::join(&mut self.output.carried, carried);
     }
 
     pub(crate) fn print(&mut self, text: &Word) {

@@ -2,12 +2,15 @@
 
 use std::mem::replace;
 
+use crate::carried::Carried;
 use crate::word::{Unknown, Word};
 
 /// The standard output of the innermost pipe, substitution or redirection.
 #[derive(Default)]
 pub(crate) struct Output {
     pub(super) text: Word,
+    /// The secrets in it.
+    pub(crate) carried: Carried,
     /// Something will act on it, so listing directories for it is worth the time.
     pub(crate) is_used: bool,
     /// It ends in a file or in the shell's own words, where no model sees it.
@@ -25,8 +28,9 @@ impl Output {
         replace(self, Self { is_used, is_diverted, lists_whole_tree: self.lists_whole_tree, ..Self::default() })
     }
 
-    pub(super) fn end_capture(&mut self, outer: Self) -> Word {
-        let Self { text, forked, .. } = replace(self, Self { lists_whole_tree: self.lists_whole_tree, ..outer });
-        if forked && !text.is_empty() { text + Unknown::Any } else { text }
+    pub(super) fn end_capture(&mut self, outer: Self) -> (Word, Carried) {
+        let Self { text, forked, carried, .. } =
+            replace(self, Self { lists_whole_tree: self.lists_whole_tree, ..outer });
+        (if forked && !text.is_empty() { text + Unknown::Any } else { text }, carried)
     }
 }

@@ -35,6 +35,7 @@ pub(crate) struct Use {
     pub(crate) fed: bool,
     pub(crate) elevated: bool,
     pub(crate) in_script: bool,
+    pub(crate) is_followed: bool,
     /// How often earlier steps have changed where a name leads.
     pub(crate) link_changes: usize,
 }

@@ -53,7 +53,7 @@ impl Analysis<'_> {
     /// Runs `inner`, and forgets what it would print. That goes where the current step's output goes.
     pub(crate) fn without_output(&mut self, inner: impl FnOnce(&mut Self)) {
         let is_diverted = self.output.is_diverted;
-        self.capture(false, |analysis| {
+        self.without_text(|analysis| {
             analysis.output.is_diverted = is_diverted;
             inner(analysis);
         });

@@ -8,6 +8,8 @@ mod parameter;
 mod tilde;
 mod zsh_globs;
 
+use std::mem::{replace, take};
+
 use crate::analysis::Analysis;
 use crate::files::Files;
 use crate::pattern::Pattern;
@@ -55,7 +57,14 @@ impl<'a, 'h> Expander<'a, 'h> {
         if let Some(text) = plain.filter(|text| self.analysis.spend(text.cost())) {
             return vec![text.clone()];
         }
-        braces::expand(word, self.analysis).iter().flat_map(|atoms| self.split_and_glob(atoms)).collect()
+        let earlier = take(&mut self.analysis.notes.carried);
+        let fields: Vec<Word> =
+            braces::expand(word, self.analysis).iter().flat_map(|atoms| self.split_and_glob(atoms)).collect();
+        let carried = replace(&mut self.analysis.notes.carried, earlier);
+        if !carried.is_empty() {
+            self.analysis.notes.carried_by_word.extend(fields.iter().map(|field| (field.clone(), carried.clone())));
+        }
+        fields
     }
 
     fn split_and_glob(&mut self, atoms: &[Atom]) -> Vec<Word> {
@@ -154,8 +163,9 @@ impl<'a, 'h> Expander<'a, 'h> {
     fn output_of(&mut self, script: &[List]) -> Word {
         let mut inner = self.state.clone();
         inner.options.exit_on_error = false;
-        let output =
+        let (output, carried) =
             self.analysis.capture(true, |analysis| self.state.status = (self.subshell)(analysis, script, inner));
+        self.analysis.notes.carried.extend(carried);
         // `$(<file)` prints the file.
         let only_redirects = steps(script).count() == 1 && steps(script).all(|step| step.starts_with("<"));
         if only_redirects { Unknown::Any.into() } else { output }

@@ -12,6 +12,14 @@ fn list_selector(parameter: &Parameter) -> Option<&str> {
     selector.filter(|selector| matches!(*selector, "@" | "*"))
 }
 
+/// A length, a test and the first or last few characters give no secret away.
+fn shows_value(parameter: &Parameter) -> bool {
+    const FEW: usize = 8;
+    let range = known_literal(&parameter.argument).filter(|_| parameter.operator == ":");
+    let count = range.and_then(|range| range.rsplit_once([':', '-'])?.1.trim().parse::<usize>().ok());
+    parameter.prefix != Some('#') && !parameter.operator.ends_with('+') && count.is_none_or(|count| count > FEW)
+}
+
 impl Expander<'_, '_> {
     pub(super) fn add_parameter(&mut self, parameter: &Parameter, quoted: bool, fields: &mut Fields) {
         if parameter.prefix == Some('(') {
@@ -21,6 +29,10 @@ impl Expander<'_, '_> {
         }
         let is_zsh = self.state.options.is_zsh();
         let list = list_selector(parameter);
+        if shows_value(parameter) {
+            let carried = self.analysis.carried_by_variable(&parameter.name, self.state);
+            self.analysis.notes.carried.extend(carried);
+        }
         let elements = self.elements(parameter);
         let mut values = self.with_prefix(parameter, elements);
         if !self.analysis.spend(values.iter().map(|value| 8 + value.cost()).sum()) {

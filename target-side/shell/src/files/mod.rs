@@ -8,6 +8,7 @@ mod excludes;
 mod listing;
 mod removal;
 mod risks;
+mod secrets;
 mod text;
 mod uses;
 
@@ -43,6 +44,8 @@ pub(crate) struct Files<'a, 'h> {
     options: Options,
     /// What the step reads may reach the model. Inside a script no other read is reported.
     shows_reads: bool,
+    /// What the step reads of a secret file is followed to where it ends up.
+    follows_secrets: bool,
 }
 
 fn is_stream(path: &Word) -> bool {
@@ -58,7 +61,7 @@ fn is_stream(path: &Word) -> bool {
 impl<'a, 'h> Files<'a, 'h> {
     pub(crate) fn new(analysis: &'a mut Analysis<'h>, state: &State) -> Self {
         let (cwd, stdin, shows_reads) = (state.cwd.clone(), state.input.clone(), !analysis.is_in_script());
-        Self { analysis, cwd, stdin, options: state.options, shows_reads }
+        Self { analysis, cwd, stdin, options: state.options, shows_reads, follows_secrets: false }
     }
 
     /// For a program that prints what it reads.

@@ -199,6 +199,7 @@ impl Files<'_, '_> {
                     fed,
                     elevated,
                     in_script: self.analysis.is_in_script(),
+                    is_followed: self.follows_secrets,
                     link_changes,
                 });
             }
@@ -252,7 +253,14 @@ impl Files<'_, '_> {
         if act != Act::Read || self.shows_reads {
             let in_script = self.analysis.is_in_script();
             let hint = (act == Act::Remove).then(|| self.hint_for_removal(&file)).flatten();
-            self.analysis.recorder.record(Effect::File(FileEffect { act, file, extent, in_script, hint }));
+            self.analysis.recorder.record(Effect::File(FileEffect {
+                act,
+                file,
+                extent,
+                in_script,
+                unshown: self.follows_secrets,
+                hint,
+            }));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{declarations, directories, expand, getopts, read};
+use super::{declarations, directories, expand, getopts, read, secrets};
 use crate::analysis::Analysis;
 use crate::effect::Effect;
 use crate::run::Run;
@@ -29,6 +29,7 @@ pub(super) fn follow(analysis: &mut Analysis, argv: &[Word], state: &mut State) 
         }
         "break" => state.flow = Flow::Breaking,
         "continue" => state.flow = Flow::Continuing,
+        "set" if words.is_empty() => secrets::list_variables(analysis, argv, &[], state),
         "set" => set(analysis, words, state),
         "shopt" => {
             let on = !words.iter().any(|word| word == "-u");
@@ -55,7 +56,8 @@ pub(super) fn follow(analysis: &mut Analysis, argv: &[Word], state: &mut State) 
         "alias" | "hash" | "enable" if words.iter().any(|word| word != "-r") => {
             analysis.may_hide_command(&format!("`{name}`"));
         }
-        ":" | "trap" | "wait" | "umask" | "ulimit" | "unalias" | "alias" | "hash" | "dirs" | "disown" => {}
+        ":" => drop(analysis.take_carried_by(words)),
+        "trap" | "wait" | "umask" | "ulimit" | "unalias" | "alias" | "hash" | "dirs" | "disown" => {}
         _ => {
             state.status = earlier_status;
             return declarations::declare(analysis, argv, &[], state).then(Vec::new);
@@ -77,6 +79,7 @@ fn set_option(options: &mut Options, name: &str, on: bool) {
         "f" if options.is_zsh() => {}
         "e" | "errexit" => options.exit_on_error = on,
         "u" | "nounset" => options.exit_on_unset = on,
+        "x" | "xtrace" | "v" | "verbose" => options.trace = on,
         "a" | "allexport" => options.export_all = on,
         "f" | "noglob" => options.no_glob = on,
         "dotglob" | "globdots" => options.dot_glob = on,

@@ -21,7 +21,11 @@ pub(super) fn follow(analysis: &mut Analysis, command: &Command, mut state: Stat
         Command::For { header, body } => return loops::iterate(analysis, header, body, state),
         Command::Case { subject, arms } => return select(analysis, subject, arms, state),
         Command::Subshell(lists) => state.status = subshell(analysis, lists, state.clone()),
-        Command::Test(words) => state.status = Status::of(conditions::extended_test(analysis, words, &mut state)),
+        Command::Test(words) => {
+            state.status = Status::of(conditions::extended_test(analysis, words, &mut state));
+            // A test shows nothing of its words.
+            analysis.notes.carried.clear();
+        }
         Command::Arithmetic(expression) => {
             let mut expander = expand(analysis, &mut state);
             let expression = expander.text(expression);

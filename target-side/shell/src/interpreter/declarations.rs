@@ -1,6 +1,6 @@
 //! Assignments, and `export` and its kin.
 
-use super::{builtins, expand};
+use super::{builtins, expand, secrets};
 use crate::analysis::Analysis;
 use crate::arguments::Arguments;
 use crate::state::{State, Status};
@@ -24,6 +24,7 @@ pub(super) fn assign(analysis: &mut Analysis, assignment: &Assignment, state: &m
     let Assignment { name, index, appends, value } = assignment;
     let keeps_earlier = *appends || index.is_some();
     let mut values = if keeps_earlier { variables::values(analysis, state, name) } else { Vec::new() };
+    let earlier_words = analysis.notes.carried_by_word.len();
     let mut expander = expand(analysis, state);
     match (value, index) {
         (Value::Array(words), _) => values.extend(expander.all(words)),
@@ -37,6 +38,9 @@ pub(super) fn assign(analysis: &mut Analysis, assignment: &Assignment, state: &m
             }
         }
     }
+    let mut carried = analysis.take_carried_by(&[]);
+    carried.extend(analysis.notes.carried_by_word.drain(earlier_words..).flat_map(|(_, carried)| carried));
+    secrets::assign(analysis, state.options, name, carried);
     if shell_would_stop(analysis) {
         values.clear();
     }
@@ -62,6 +66,10 @@ pub(super) fn declare(analysis: &mut Analysis, argv: &[Word], declared: &[Assign
     if arguments.has("-n -i") || operands.iter().any(|word| word.contains("=(")) {
         analysis.may_hide_command("a variable with special attributes");
     }
+    if declared.is_empty() && (arguments.has("-p") || operands.is_empty() && !arguments.has("-f -F")) {
+        secrets::list_variables(analysis, argv, operands, state);
+    }
+    secrets::take_settings(analysis, operands);
     state.options.sourced |= operands.iter().any(Word::starts_unknown);
 
     let declared_names = declared.iter().map(|assignment| assignment.name.as_str());

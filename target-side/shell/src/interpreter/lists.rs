@@ -154,7 +154,7 @@ pub(super) fn branch(
     // A client of an enforced host could change the outcome of a test between judging and running.
     let context = Context { unreached: !analysis.scrutiny().enforced, ..analysis.context };
     let was_disturbed = analysis.planned.disturbed;
-    analysis.capture(false, |analysis| drop(analysis.within(context, |analysis| follow(analysis, vec![stand_in]))));
+    analysis.without_text(|analysis| drop(analysis.within(context, |analysis| follow(analysis, vec![stand_in]))));
     analysis.planned.disturbed = was_disturbed;
     Vec::new()
 }
@@ -171,7 +171,8 @@ fn pipeline(analysis: &mut Analysis, steps: &[Step], mut states: Vec<State>) -> 
         for (position, step) in earlier.iter().enumerate() {
             let (is_used, inner) =
                 (analysis.output.is_used || position < last_consumer, State { input, ..state.clone() });
-            input = Some(Input::new(analysis.capture(is_used, |analysis| piped(analysis, step, inner))));
+            let (text, carried) = analysis.capture(is_used, |analysis| piped(analysis, step, inner));
+            input = Some(Input::carrying(text, carried));
         }
         piped(analysis, last, State { input, ..state.clone() });
         state.status = Status::Unknown;

@@ -103,7 +103,11 @@ pub(super) fn iterate(analysis: &mut Analysis, header: &Loop, body: &[List], mut
             ("_", vec![Word::default(); BLIND_ROUNDS])
         }
     };
-    let matches = take(&mut analysis.notes).matches;
+    let carried = analysis.take_carried_by(&values);
+    analysis.secrets.hold(name.into(), carried);
+    let mut notes = take(&mut analysis.notes);
+    let matches = take(&mut notes.matches);
+    analysis.secrets.lose_sight_of(notes.into_carried());
     if values.len() > MOST_COUNTED && values.iter().all(|value| value.parse::<u64>().is_some()) {
         values = vec![Unknown::Number.into()];
     }

@@ -14,6 +14,7 @@ mod loops;
 mod read;
 mod run;
 mod scripts;
+mod secrets;
 mod shells;
 mod step;
 mod wrappers;

@@ -11,6 +11,8 @@ use crate::word::{Reader, Unit, Unknown, Word};
 pub(super) fn line(analysis: &mut Analysis, words: &[Word], state: &mut State) {
     let arguments = Arguments::with_valued("-a -d -i -n -N -p -t -u", words, None);
     check_names(analysis, &arguments.operands);
+    let holders = arguments.operands.iter().chain(arguments.value("-a")).cloned().chain(["REPLY".into()]);
+    holders.for_each(|name| analysis.secrets.hold(name, state.carried_by_input()));
     let delimiter = arguments.value_or("-d", "\n").units().next().unwrap_or(Unit::Char('\0'));
     let input = state.input.as_mut().filter(|_| !arguments.has("-u -n -N"));
     let outcome =
@@ -52,6 +54,7 @@ pub(super) fn all_lines(analysis: &mut Analysis, words: &[Word], state: &mut Sta
     if arguments.has("-C") {
         analysis.may_hide_command("a callback");
     }
+    analysis.secrets.hold(arguments.operand_or(0, "MAPFILE"), state.carried_by_input());
     let lines = Files::new(analysis, state).content(&"-".into()).split_terminator(['\n', '\0']);
     variables::assign(analysis, state, &arguments.operand_or(0, "MAPFILE").lossy(), lines);
 }

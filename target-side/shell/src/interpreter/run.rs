@@ -77,6 +77,7 @@ fn program(analysis: &mut Analysis, call: &Call, state: &mut State) -> Vec<State
         }
         None => act(analysis, call, &roles, &mut findings, state),
     };
+    programs::follow_secrets(call, analysis, state, &mut findings);
     if !findings.printed && !uses_the_shell(analysis, call, state) {
         programs::print_output(call, &mut effects(analysis, state, &mut findings));
     }

@@ -2,8 +2,9 @@
 
 use super::builtins::set_options;
 use super::scripts::{self, ScriptFile};
-use super::{lists, run};
+use super::{lists, run, secrets};
 use crate::analysis::{Analysis, Context};
+use crate::carried::Flow;
 use crate::effect::Act;
 use crate::files::Files;
 use crate::programs::{Call, Findings};
@@ -52,6 +53,9 @@ impl Shell<'_, '_> {
     /// Gives the states that it could leave besides the one left in `state`.
     pub(super) fn run(&mut self, state: &mut State) -> Vec<State> {
         let arguments = &self.call.arguments;
+        if self.call.name == "eval" && self.loads_secret_file(state) {
+            return Vec::new();
+        }
         match self.call.name {
             "eval" => return self.eval(&Word::joined(self.call.words, " "), state),
             "source" | "." => return self.source(state),
@@ -62,6 +66,21 @@ impl Shell<'_, '_> {
             _ => self.new_shell(state),
         }
         Vec::new()
+    }
+
+    /// For `eval "$(cat .env)"`, which is `source` by another name.
+    fn loads_secret_file(&mut self, state: &mut State) -> bool {
+        let is_from_file =
+            self.analysis.notes.carried_by_word.iter().flat_map(|(_, flows)| flows).any(Flow::is_of_file);
+        let loads = is_from_file
+            && self.call.words.iter().all(|word| has_no_known_text(word) && !word.has_part(Unknown::Download));
+        if loads {
+            let carried = self.analysis.take_carried_by(self.call.words);
+            secrets::load(self.analysis, state.options, carried);
+            self.analysis.may_hide_command("text that is only known when it runs");
+            (state.options.sourced, self.findings.run.look_only) = (true, false);
+        }
+        loads
     }
 
     fn new_shell(&mut self, state: &State) {
@@ -102,7 +121,10 @@ impl Shell<'_, '_> {
 
     fn follow_stdin(&mut self, mut child: State) {
         match child.input.replace(Input::default()) {
-            Some(input) => self.follow_file(&input.rest().to_word(), child),
+            Some(input) => {
+                self.analysis.secrets.lose_sight_of(input.carried.clone());
+                self.follow_file(&input.rest().to_word(), child);
+            }
             None => {
                 let name = self.call.name;
                 let reason = format!("{name} would run whatever arrives on its stdin, unseen; pass the command itself");
@@ -181,7 +203,10 @@ impl Shell<'_, '_> {
             self.follow_stdin(state.clone());
             return Vec::new();
         }
-        let text = as_saved(&self.read(path, state));
+        let mut carried = self.analysis.take_carried_by(std::slice::from_ref(path));
+        carried.extend(Files::new(self.analysis, state).read_following(path));
+        secrets::load(self.analysis, state.options, carried);
+        let text = as_saved(&Files::new(self.analysis, state).content(path));
         let part = text.unknown_parts().next().filter(|_| text.is_only(Unknown::SOME_FILE) && self.reads_scripts());
         if let Some(script) = part.and_then(|part| ScriptFile::behind(part, &Files::new(self.analysis, state))) {
             self.findings.run.look_only = false;

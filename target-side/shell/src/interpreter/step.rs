@@ -3,8 +3,9 @@
 use std::mem::{replace, take};
 use std::rc::Rc;
 
-use super::{compound, declarations, expand, lists, run, scripts};
+use super::{compound, declarations, expand, lists, run, scripts, secrets};
 use crate::analysis::{Analysis, Context, STEP_WORK};
+use crate::carried::{Carried, Flow as SecretFlow};
 use crate::effect::Act;
 use crate::files::Files;
 use crate::host::Host;
@@ -36,7 +37,9 @@ pub(super) fn follow(analysis: &mut Analysis, step: &Step, state: State) -> Vec<
     let (outer_step, outer_notes) = (analysis.recorder.step.clone(), take(&mut analysis.notes));
     step.text.iter().for_each(|text| analysis.recorder.begin_step(text));
     let states = redirected(analysis, step, state);
-    (analysis.recorder.step, analysis.notes) = (outer_step, outer_notes);
+    analysis.recorder.step = outer_step;
+    let left = replace(&mut analysis.notes, outer_notes).into_carried();
+    analysis.secrets.lose_sight_of(left);
     states
 }
 
@@ -49,10 +52,16 @@ fn redirected(analysis: &mut Analysis, step: &Step, mut state: State) -> Vec<Sta
     let mut states = Vec::new();
     match streams.output {
         Some(OutputFile { path, act }) => {
-            let text = analysis.capture(false, |analysis| {
-                analysis.output.is_diverted |= path != "/dev/fd/2" && path != "/dev/stderr";
+            let is_seen = path.is_one_of("/dev/fd/2 /dev/stderr");
+            let (text, carried) = analysis.capture(false, |analysis| {
+                analysis.output.is_diverted |= !is_seen;
                 states = compound::follow(analysis, &step.command, state);
             });
+            if is_seen {
+                analysis.secrets.show(carried);
+            } else if path != "/dev/null" {
+                Files::new(analysis, &State::default()).write_secrets(&path, carried);
+            }
             let mut files = Files::new(analysis, &State::default());
             if act == Act::Edit { files.append(&path, text) } else { files.store(&path, text) }
         }
@@ -67,21 +76,26 @@ fn redirected(analysis: &mut Analysis, step: &Step, mut state: State) -> Vec<Sta
 
 impl Streams {
     fn redirect(&mut self, analysis: &mut Analysis, redirect: &Redirect, state: &mut State) {
+        let mut carried = Carried::new();
         let input = match &redirect.target {
             Target::Text(word) => expand(analysis, state).text(word) + "\n",
             Target::Document(body) => body.get().map(|body| expand(analysis, state).text(body)).unwrap_or_default(),
             Target::Read(word) => {
                 let paths = expand(analysis, state).fields(word);
+                carried = analysis.take_carried_by(&paths);
                 let mut files = Files::new(analysis, state);
-                paths.iter().for_each(|path| files.touch(Act::Read, path));
+                paths.iter().for_each(|path| carried.extend(files.read_following(path)));
                 paths.first().map(|path| files.content(path)).unwrap_or_default()
             }
             Target::Write(word) | Target::Append(word) | Target::Duplicate(word) => {
                 return self.write(analysis, redirect, word, state);
             }
         };
+        carried.extend(take(&mut analysis.notes.carried).into_iter().map(SecretFlow::blurred));
         if redirect.descriptor == Some(0) && analysis.spend(input.cost()) {
-            self.input = Some(Input::new(input));
+            self.input = Some(Input::carrying(input, carried));
+        } else {
+            analysis.secrets.lose_sight_of(carried);
         }
     }
 
@@ -112,6 +126,11 @@ impl Streams {
 pub(super) fn simple(analysis: &mut Analysis, simple: &Simple, mut state: State) -> Vec<State> {
     state.status = Status::Expected;
     let argv = expand(analysis, &mut state).all(&simple.words);
+    secrets::trace(
+        analysis,
+        state.options,
+        analysis.notes.carried_by_word.iter().flat_map(|(_, it)| it.clone()).collect(),
+    );
     // Later steps are still followed, since the agent's own shell may have the variable after all.
     if declarations::shell_would_stop(analysis) {
         let unreached = Context { unreached: true, ..analysis.context };
@@ -119,6 +138,10 @@ pub(super) fn simple(analysis: &mut Analysis, simple: &Simple, mut state: State)
         return vec![state];
     }
     let Some(name) = argv.first() else {
+        if simple.assignments.is_empty() {
+            // `$(<file)` prints the file.
+            analysis.output.carried.extend(state.carried_by_input());
+        }
         simple.assignments.iter().for_each(|assignment| declarations::assign(analysis, assignment, &mut state));
         analysis.planned.assigned.extend(simple.assignments.iter().map(|assignment| assignment.name.clone()));
         return vec![state];
@@ -149,6 +172,8 @@ pub(super) fn simple(analysis: &mut Analysis, simple: &Simple, mut state: State)
 
 /// Follows a function. Gives the states besides the one left in `state`.
 fn call(analysis: &mut Analysis, body: &[List], argv: &[Word], state: &mut State) -> Vec<State> {
+    let carried = analysis.take_carried_by(argv);
+    analysis.secrets.hold("@".into(), carried);
     let (positional, shadowed) = (replace(&mut state.positional, Rc::new(argv.to_vec())), take(&mut state.shadowed));
     let in_bulk = analysis.context.in_bulk || !analysis.notes.matches.is_empty();
     let context = Context { in_function: true, in_loop: false, in_bulk, ..analysis.context };

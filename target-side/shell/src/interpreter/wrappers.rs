@@ -2,10 +2,11 @@
 
 use hookgate_config::commands::Program;
 
-use super::run;
 use super::shells::Shell;
+use super::{run, secrets};
 use crate::analysis::{Analysis, Context};
 use crate::arguments::is_option;
+use crate::carried::Flow;
 use crate::effect::Act;
 use crate::files::Files;
 use crate::host::Host;
@@ -94,11 +95,27 @@ fn with_settings<'w>(analysis: &mut Analysis, mut command: &'w [Word], call: &Ca
             .values("-u --unset")
             .for_each(|name| variables::assign(analysis, inner, &name.lossy(), Vec::new()));
     }
+    // As in `env $(cat .env) make`.
+    let holds_settings = |word: &&Word| {
+        word.starts_unknown()
+            && analysis
+                .notes
+                .carried_by_word
+                .iter()
+                .any(|(it, flows)| it == *word && flows.iter().all(Flow::is_of_file))
+    };
+    let loaded = if call.name == "env" { command.iter().take_while(holds_settings).count() } else { 0 };
+    if let Some((settings, rest)) = command.split_at_checked(loaded).filter(|_| loaded > 0) {
+        analysis.may_hide_command("settings that are read from a file");
+        secrets::take_settings(analysis, settings);
+        (inner.options.sourced, command) = (true, rest);
+    }
     // Words that are joined go to a shell, which reads the settings among them itself.
     while !is_joined(call)
         && let Some((first, rest)) = command.split_first()
         && let Some((name, value)) = first.split_once('=').filter(|(name, _)| !name.contains(['/', ' ']))
     {
+        secrets::take_settings(analysis, std::slice::from_ref(first));
         variables::assign(analysis, inner, &name.lossy(), vec![value]);
         inner.variable_mut(&name.lossy()).exported = true;
         command = rest;

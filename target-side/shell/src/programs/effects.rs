@@ -206,6 +206,11 @@ impl Effects<'_, '_> {
         self.analysis.context.fed && self.analysis.output.lists_whole_tree
     }
 
+    /// It makes its stdin the arguments of the commands that it starts.
+    pub(super) fn turns_input_into_words(&mut self) {
+        self.analysis.notes.carried.extend(self.state.carried_by_input());
+    }
+
     pub(super) fn exits_with(&mut self, status: Status) {
         self.state.status = status;
     }
@@ -289,7 +294,7 @@ impl Effects<'_, '_> {
         // Whatever the other host would say, a read-only caller sends it nothing that does more than look.
         if !is_left_to_owner || self.analysis.scrutiny().read_only {
             self.analysis.elsewhere(Location::OtherHost(host), |analysis| {
-                analysis.capture(false, |analysis| self.interpreter.login(analysis, &command));
+                analysis.without_text(|analysis| self.interpreter.login(analysis, &command));
             });
         }
     }

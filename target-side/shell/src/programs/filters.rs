@@ -1,12 +1,16 @@
 //! The plainest uses of `grep`, `cut`, `awk` and `sed` on known lines.
 
+use hookgate_config::commands::Role;
 use regex_lite::{Regex, RegexBuilder};
 
 use super::Call;
 use super::printing::lines;
 use crate::arguments::Arguments;
-use crate::word::Word;
+use crate::word::{Word, listed};
 
+const UNDERSTOOD_BY_GREP: &str = "-e -E -F -P -i -v -w -x -o -n -H -h -s -a -I -m -r -R -u -g --regexp --extended-regexp \
+    --fixed-strings --ignore-case --invert-match --word-regexp --line-regexp --only-matching --line-number --recursive \
+    --no-filename --color --include --exclude --exclude-dir --glob --hidden --no-ignore";
 const LONGEST_EXPRESSION: usize = 256;
 const LONGEST_LINE: usize = 4096;
 const LONGEST_REPEATED_REPLACEMENT: usize = 32;
@@ -20,6 +24,24 @@ pub(super) fn apply(call: &Call, input: &Word) -> Option<Word> {
         "awk" => awk(&call.arguments, input),
         _ => sed(&call.arguments, input),
     }
+}
+
+/// All that it could print of known lines, and whether it would print them just so, with no name or number in front.
+pub(super) fn foresee(call: &Call, input: &Word) -> Option<(Word, bool)> {
+    let arguments = &call.arguments;
+    if !listed("grep egrep fgrep rg", call.name) {
+        return listed("cut awk sed", call.name).then(|| apply(call, input)).flatten().map(|text| (text, true));
+    }
+    let regex = grep_regex(call).filter(|_| arguments.has_only(UNDERSTOOD_BY_GREP))?;
+    let is_inverted = arguments.has("-v --invert-match");
+    let mut kept = input.lines();
+    kept.retain(|line| regex.is_match(&line.lossy()) != is_inverted);
+    if arguments.has("-o --only-matching") {
+        let matches = |line: &Word| regex.find_iter(&line.lossy()).map(|it| it.as_str().into()).collect::<Vec<Word>>();
+        kept = kept.iter().flat_map(matches).collect();
+    }
+    let has_prefix = arguments.has("-n -H -r -R --line-number --recursive") || call.with_role(Role::Read).len() > 1;
+    Some((lines(kept), !has_prefix))
 }
 
 /// In a basic expression these characters are special only after a backslash.
@@ -54,7 +76,7 @@ fn grep_regex(call: &Call) -> Option<Regex> {
     }
     let translate = if arguments.has("-F --fixed-strings") || call.name == "fgrep" {
         regex_lite::escape
-    } else if arguments.has("-E -P --extended-regexp") || call.name == "egrep" {
+    } else if arguments.has("-E -P --extended-regexp") || listed("egrep rg", call.name) {
         str::to_owned
     } else {
         extended
@@ -72,9 +94,11 @@ fn grep_regex(call: &Call) -> Option<Regex> {
 
 fn cut(arguments: &Arguments, input: &Word) -> Option<Word> {
     let delimiter = arguments.value("-d")?.known().filter(|text| !text.is_empty())?;
-    let field = arguments.value("-f")?.parse::<usize>()?.checked_sub(1)?;
+    let fields = arguments.value("-f")?;
+    let first = fields.trim_end('-').parse::<usize>()?.checked_sub(1)?;
+    let count = if fields.ends_with('-') { usize::MAX } else { 1 };
     let pick = |line: Word| match line.contains(delimiter) {
-        true => line.split(delimiter).nth(field).unwrap_or_default(),
+        true => Word::joined(&line.split(delimiter).skip(first).take(count).collect::<Vec<_>>(), delimiter),
         false => line,
     };
     (arguments.options.len() == 2).then(|| lines(input.lines().into_iter().map(pick)))
@@ -82,32 +106,67 @@ fn cut(arguments: &Arguments, input: &Word) -> Option<Word> {
 
 /// A program without an action only selects lines, and `{print $2}` takes one field of each.
 fn awk(arguments: &Arguments, input: &Word) -> Option<Word> {
-    let program = arguments.operand(0).filter(|_| arguments.options.is_empty())?.without(char::is_whitespace);
+    let program = arguments.operand(0).filter(|_| arguments.has_only("-F"))?.trim(char::is_whitespace);
+    let (input, program) = match address(&program, true) {
+        Some((regex, rest)) if rest.is_empty() || rest.trim_start(' ').starts_with('{') => {
+            (&selected(input, &regex, true), rest)
+        }
+        _ => (input, program),
+    };
+    let program = program.without(char::is_whitespace);
     if !program.contains('{') {
         let without_comparisons = ["==", "!=", ">=", "<="].into_iter().fold(program, |text, it| text.without(it));
         let may_change_line = without_comparisons.contains(['=', '(']);
         return (!may_change_line).then(|| input.clone());
     }
     let field = program.strip_prefix("{print$")?.strip_suffix('}')?.parse::<usize>()?.checked_sub(1)?;
-    Some(lines(input.lines().iter().map(|line| line.fields(char::is_whitespace).nth(field).unwrap_or_default())))
+    let separator = arguments.value("-F").map(|it| it.parse::<char>().filter(char::is_ascii_punctuation));
+    let pick = |line: &Word| match separator {
+        Some(separator) => Some(line.split(separator?).nth(field).unwrap_or_default()),
+        None => Some(line.fields(char::is_whitespace).nth(field).unwrap_or_default()),
+    };
+    input.lines().iter().map(pick).collect::<Option<Vec<_>>>().map(lines)
 }
 
-/// One substitution with a plain replacement.
+/// The `/expression/` that a script starts with, and what follows it.
+fn address(script: &Word, is_extended: bool) -> Option<(Regex, Word)> {
+    let (source, rest) = script.strip_prefix('/')?.split_once('/')?;
+    let source = source.known().filter(|source| !source.ends_with('\\'))?;
+    Some((compile(&if is_extended { source.into() } else { extended(source) }, false)?, rest))
+}
+
+fn selected(input: &Word, regex: &Regex, if_matching: bool) -> Word {
+    lines(input.lines().into_iter().filter(|line| regex.is_match(&line.lossy()) == if_matching))
+}
+
+/// A choice of lines, or one substitution with a plain replacement.
 fn sed(arguments: &Arguments, input: &Word) -> Option<Word> {
+    let (is_extended, is_quiet) = (arguments.has("-E -r"), arguments.has("-n"));
+    arguments.has_only("-E -r -n").then_some(())?;
+    if let Some((regex, command)) = address(arguments.operand(0)?, is_extended) {
+        return (command == if is_quiet { "p" } else { "d" }).then(|| selected(input, &regex, is_quiet));
+    }
     let script = arguments.operand(0)?.known().filter(|script| script.len() < LONGEST_EXPRESSION)?.strip_prefix('s')?;
     let parts: Vec<&str> = script.split(script.chars().next()?).collect();
-    let &["", pattern, replacement, flags @ ("" | "g")] = parts.as_slice() else { return None };
-    let input = input.lines();
-    let is_plain = arguments.has_only("-E -r") && !replacement.contains(['\\', '&']);
+    let &["", pattern, replacement, flags @ ("" | "g" | "p")] = parts.as_slice() else { return None };
+    let mut input = input.lines();
+    let (keeps_group, replacement) = replacement.strip_prefix("\\1").map_or((false, replacement), |rest| (true, rest));
+    let is_plain = is_quiet == (flags == "p") && !replacement.contains(['\\', '&']);
     if !is_plain || input.iter().any(|line| line.len() >= LONGEST_LINE) {
         return None;
     }
-    let regex = compile(&if arguments.has("-E -r") { pattern.into() } else { extended(pattern) }, false)?;
+    let regex = compile(&if is_extended { pattern.into() } else { extended(pattern) }, false)?;
     // An empty match at every position would multiply the text.
     if flags == "g" && (regex.is_match("") || replacement.len() >= LONGEST_REPEATED_REPLACEMENT) {
         return None;
     }
     let most = if flags == "g" { usize::MAX } else { 1 };
+    input.retain(|line| !is_quiet || regex.is_match(&line.lossy()));
+    if keeps_group {
+        let replacement = format!("${{1}}{}", replacement.replace('$', "$$"));
+        let change = |line: &Word| Some(regex.replacen(line.known()?, most, &replacement).as_ref().into());
+        return input.iter().map(change).collect::<Option<Vec<Word>>>().map(lines);
+    }
     Some(lines(input.iter().map(|line| substitute(&regex, most, replacement, line))))
 }
 

@@ -24,6 +24,8 @@ mod package;
 mod printing;
 mod route;
 mod rsync_filters;
+mod secret_output;
+mod secret_search;
 mod secrets;
 mod sftp;
 mod ssh;
@@ -39,6 +41,7 @@ pub(crate) use call::Call;
 pub(crate) use effects::{Effects, Findings, Interpret};
 pub(crate) use output::print_output;
 pub(crate) use printing::printf;
+pub(crate) use secret_output::follow as follow_secrets;
 pub(crate) use table::{apply_roles, first_findings, is_foreseen};
 
 /// Follows what a program runs out of sight: inline code, a package's scripts, typed keys, a hosted command, or SQL.

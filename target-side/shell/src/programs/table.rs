@@ -153,11 +153,25 @@ fn act_of(role: Role, word: &Word, call: &Call, effects: &Effects) -> Option<Act
     })
 }
 
+/// Whether what it reads can go nowhere but to its output.
+pub(super) fn only_filters(call: &Call) -> bool {
+    let (program, arguments) = (call.program, &call.arguments);
+    let only_reads = || call.roles().iter().all(|(role, _)| matches!(role, Role::Data | Role::Read | Role::Look));
+    let is_plain = program.look_only && program.handler.is_none() && program.wraps.is_none() && call.is_installed();
+    is_plain
+        && !arguments.has(&program.recursive)
+        && !arguments.may_have(&program.acts_with)
+        && only_reads()
+        && !script_acts(call)
+}
+
 /// Reports the use, and notes what it would leave for later steps.
 fn use_file(act: Act, word: &Word, call: &Call, effects: &mut Effects) {
     let is_shown = effects.run().look_only && !call.arguments.has(&call.program.quiet_with);
     let mut files = if is_shown { effects.files().printing() } else { effects.files() };
-    if call.name == "tee" && act == Act::Edit {
+    if act == Act::Read && only_filters(call) {
+        files.read_for_output(word);
+    } else if call.name == "tee" && act == Act::Edit {
         files.add_to(word);
     } else if call.arguments.has(&call.program.recursive) {
         files.touch_tree(act, word);

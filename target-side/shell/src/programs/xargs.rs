@@ -40,6 +40,7 @@ pub(super) fn xargs(call: &Call, effects: &mut Effects) {
         None if is_parallel || arguments.value_or("-n -L --max-args", "") == "1" => Feed::AppendedEach,
         None => Feed::Appended,
     };
+    effects.turns_input_into_words();
     feed.run(&command, &names, Launch { in_bulk: names.len() > 1, ..Launch::default() }, effects);
     effects.hands_on(call);
     effects.run().transparent &= !is_parallel;

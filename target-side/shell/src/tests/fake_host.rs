@@ -156,6 +156,18 @@ impl Host for FakeHost {
         self.look_up(text.map(|(_, text)| text.as_bytes().into()))
     }
 
+    fn secret_text(&self, _: &Path) -> io::Result<Option<crate::SecretText>> {
+        Ok(None)
+    }
+
+    fn secret_files(&self, _: &Path) -> io::Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    fn secret_variables(&self, _: Option<&str>) -> crate::SecretText {
+        crate::SecretText::default()
+    }
+
     fn permits(&self, _: &Run) -> bool {
         false
     }

@@ -3,6 +3,7 @@
 mod agents;
 mod bulk;
 mod limits;
+mod masking;
 mod measure;
 mod scale;
 mod undo;
@@ -12,7 +13,7 @@ use hookgate_tests::World;
 
 type Group = (&'static str, fn(&mut World));
 
-const GROUPS: [Group; 15] = [
+const GROUPS: [Group; 17] = [
     ("verdicts", verdicts::warm),
     ("commands", verdicts::commands),
     ("distance", verdicts::at_a_distance),
@@ -28,6 +29,8 @@ const GROUPS: [Group; 15] = [
     ("limits", limits::large_inputs),
     ("undo-hooks", undo::hooks),
     ("undo", undo::keeping),
+    ("masking", masking::output),
+    ("masking-hook", masking::hook),
 ];
 
 fn main() {

@@ -1,0 +1,54 @@
+//! Reading a file whose secrets are then followed.
+
+use super::Files;
+use crate::carried::{Carried, Flow, Origin};
+use crate::effect::Act;
+use crate::host::{Host, SecretText};
+use crate::word::{Word, normalize};
+
+impl Files<'_, '_> {
+    /// Reports the read, and gives the secrets in what was read. The caller must see to it that they end up somewhere.
+    pub(crate) fn read_following(&mut self, word: &Word) -> Carried {
+        let path = self.absolute(word);
+        let mut carried = self.analysis.secrets.held_by(&Word::from_os(normalize(&path.to_path())));
+        let is_reached = self.analysis.is_here() && !self.analysis.context.unreached && path.is_exact();
+        if is_reached && self.is_secret(word) {
+            let (lines, secrets) = self.secret_text(word).map(|it| (Word::from(it.text), it.secrets)).unzip();
+            carried.push(Flow::new(Origin::File(path), lines, secrets.unwrap_or_default()));
+            self.follows_secrets = true;
+        } else if is_reached && path.starts_with("/proc/") && path.ends_with("/environ") {
+            carried.extend(self.analysis.carried_by_environment().into_iter().map(Flow::blurred));
+        } else if is_reached {
+            carried.extend(self.exposed_in(word));
+        }
+        self.touch(Act::Read, word);
+        self.follows_secrets = false;
+        carried
+    }
+
+    /// The same for the program that the step runs, which will take them.
+    pub(crate) fn read_for_output(&mut self, word: &Word) {
+        let carried = self.read_following(word);
+        self.analysis.notes.read.extend(carried);
+    }
+
+    /// `None` too where an earlier step would write it.
+    fn secret_text(&mut self, word: &Word) -> Option<SecretText> {
+        let found = self.stored(word).is_none().then(|| self.analysis.host.secret_text(&self.on_disk(word)));
+        found?.ok()?.filter(|found| self.analysis.spend(found.text.len()))
+    }
+
+    /// The secrets of a file that the host would mask, if the agent would see them all the same.
+    pub(crate) fn exposed_in(&mut self, word: &Word) -> Option<Flow> {
+        self.analysis.is_exposed().then_some(())?;
+        let SecretText { text, secrets } = self.secret_text(word).filter(|found| !found.secrets.is_empty())?;
+        Some(Flow::new(Origin::Exposed(None), Some(text.into()), secrets))
+    }
+
+    /// The step writes these secrets to a file, from which a later one may print them.
+    pub(crate) fn write_secrets(&mut self, word: &Word, carried: Carried) {
+        let path = Word::from_os(normalize(&self.absolute(word).to_path()));
+        self.analysis.secrets.lose_sight_of(carried.clone());
+        self.analysis.secrets.hold(path, carried);
+    }
+}
