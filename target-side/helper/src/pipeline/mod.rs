@@ -1,7 +1,7 @@
 //! The way of an event through the host that owns it.
 //!
 //! ```text
-//! resolve -> judge -> before-hooks -> keep -> decide -> [a person] -> recheck -> keep -> act -> after-hooks -> settle
+//! resolve -> judge -> before-hooks -> keep -> decide -> [a person] -> recheck -> keep -> act -> after-hooks -> settle -> mask
 //! Prepared   Judged                           Decided     Plan        Clearance  Kept    Outcome
 //! ```
 //!
