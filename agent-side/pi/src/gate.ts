@@ -127,7 +127,8 @@ export class Gate {
   async mask(texts: string[], call: Call, event?: Event): Promise<{ texts: string[]; warnings?: string[] }> {
     if (texts.every((text) => text === "")) return { texts };
     const commands = event?.op === "exec" ? [{ command: event.command }] : [];
-    const fields = { texts: texts.map((text) => text.toWellFormed()), commands };
+    const paths = event && "path" in event ? [encodePath(event.path)] : [];
+    const fields = { texts: texts.map((text) => text.toWellFormed()), commands, paths };
     return this.warn(await this.query("mask", { ...call, tool: undefined }, fields), call);
   }
 

@@ -45,8 +45,9 @@ export function guardToolCalls(pi: ExtensionAPI, gate: Gate, ownTools: Set<strin
     const allowed = running.get(result.toolCallId);
     const unmasked = allowed && (await amend(gate, allowed, result, ctx));
     const isExact = ownTools.has(result.toolName) || allowed?.reveals === true;
-    const call = { ctx, cwd: ctx.cwd };
-    const masked = isExact ? undefined : await maskResult(gate, unmasked?.content ? { content: unmasked.content, structuredContent: unmasked.structuredContent } : result, allowed?.event, call);
+    const { content = result.content, structuredContent } = unmasked ?? result;
+    const shown = { content, structuredContent };
+    const masked = isExact ? undefined : await maskResult(gate, shown, allowed?.event, { ctx, cwd: ctx.cwd });
     const amended = masked ? { ...unmasked, ...masked } : unmasked;
     // A script need not print what its calls returned, so their feedback also goes into the script's own result.
     const added = (amended?.content ?? result.content).slice(1).map(textOf).filter(isFeedback);

@@ -206,16 +206,17 @@ impl<'a> CommonFields<'a> {
             cwd: self.cwd.unwrap_or_default(),
             tool,
             input: self.tool_input,
-            output: self
-                .tool_response
-                .or(self.error)
-                .and_then(|raw| serde_json::from_str(raw.get()).ok())
-                .unwrap_or_default(),
+            output: self.tool_response.or(self.error).map(output_of).unwrap_or_default(),
             error: self.error.map(error_text),
             is_own_tool: has_own_name && is_from_own_server,
             dialog: Dialog::Absent,
         }
     }
+}
+
+/// One that nests too deeply to be parsed is still masked, as text.
+fn output_of(result: &RawValue) -> Value {
+    serde_json::from_str(result.get()).unwrap_or_else(|_| result.get().into())
 }
 
 fn error_in(response: &RawValue) -> Option<&RawValue> {

@@ -88,10 +88,8 @@ fn mask_output(
         // What the call changed must still be settled.
         Err(failure) => return Ok(vec![format!("the output could not be masked: {failure}")]),
     };
+    warnings.extend((is_changed && !can_replace).then(|| masking::leak_warning(&output)));
     *lock(&progress.replacement) = (is_changed && can_replace).then_some(output);
-    if is_changed && !can_replace {
-        warnings.push("the output of this failed call holds a secret, and this agent lets no hook replace it; do not repeat the value, and consider changing it".into());
-    }
     Ok(warnings)
 }
 

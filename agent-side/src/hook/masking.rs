@@ -1,7 +1,8 @@
 //! Masks the output of an agent's own tool, and keeps that output's shape.
 
 use hookgate_gateway::{Gateway, Place};
-use hookgate_protocol::{Bytes, Code, Context, Event, Failure, Io, Masked, Query, Route, Service, Topic};
+use hookgate_protocol::{Bytes, Code, Context, Event, Failure, Io, Masked, Query, Route, Service, TargetPath, Topic};
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::tool_call::Action;
@@ -27,6 +28,17 @@ pub(super) fn withheld(output: &Value) -> Option<Value> {
     has_text.then_some(withheld)
 }
 
+/// What to say of output that could not be replaced, given its masked form.
+pub(super) fn leak_warning(masked: &Value) -> String {
+    let text = masked.to_string();
+    let labels = text.split("[hookgate masked ").skip(1).filter_map(|rest| Some(rest.split_once(" #")?.0));
+    format!(
+        "the output of this failed call holds a secret ({}), and this agent lets no hook replace it; \
+         the model has seen the value, so it should be changed",
+        labels.unique().take(5).join(", ")
+    )
+}
+
 /// Masks `output` in place. Says whether that changed it, and gives the warnings.
 pub(super) fn mask(
     output: &mut Value,
@@ -36,19 +48,23 @@ pub(super) fn mask(
     io: &mut Io,
 ) -> Result<(bool, Vec<String>), Failure> {
     // A field's name can give its value away.
-    let named = |name: &str| format!("{name}: ");
+    let named = |name: &str| format!("{}: ", name.replace(':', "_"));
     let mut texts: Vec<Bytes> = Vec::new();
     each_text("", output, &mut |name, text| texts.push((named(name) + text).into()));
     let commands =
         action.events.iter().filter_map(|event| if let Event::Exec(exec) = event { Some(exec.clone()) } else { None });
-    let topic = Topic::Mask { texts, commands: commands.collect() };
+    let paths = action.events.iter().filter_map(|event| match event {
+        Event::Read { path, .. } | Event::Grep { path, .. } | Event::Edit { path, .. } => Some(TargetPath::plain(path)),
+        _ => None,
+    });
+    let topic = Topic::Mask { texts, commands: commands.collect(), paths: paths.collect() };
     let answer = gateway.query(Query { topic, context: context.clone(), route: Route::default() }, io)?;
     let Masked { texts, warnings, .. } =
         serde_json::from_value(answer).map_err(|error| Failure::new(Code::Protocol, error.to_string()))?;
     let (mut texts, mut is_changed) = (texts.iter().map(|text| String::from_utf8_lossy(&text.0)), false);
-    each_text("", output, &mut |name, text| {
+    each_text("", output, &mut |_, text| {
         let masked = texts.next().unwrap_or_default();
-        let masked = masked.strip_prefix(&named(name)).unwrap_or(&masked);
+        let masked = masked.split_once(": ").map_or(&*masked, |(_, rest)| rest);
         is_changed |= masked != text;
         *text = masked.into();
     });

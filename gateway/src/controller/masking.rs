@@ -135,8 +135,10 @@ impl Gateway {
             return Ok(masked);
         }
         let ask = |owner: &Owner, texts: &[Bytes], commands: &[Exec]| {
-            let mut query =
-                owner.query(Topic::Mask { texts: texts.into(), commands: commands.into() }, &further.context);
+            let mut query = owner.query(
+                Topic::Mask { texts: texts.into(), commands: commands.into(), paths: Vec::new() },
+                &further.context,
+            );
             if owner.remote.is_some() {
                 // sshd starts a command in the home.
                 query.context.cwd = Some(TargetPath::in_home(""));

@@ -184,11 +184,12 @@ impl Ruling {
         self.findings.iter().filter(|finding| finding.decision > Decision::Allow)
     }
 
-    /// Whether a person is asked if a secret may be shown.
-    pub fn asks_to_reveal(&self) -> bool {
+    /// Whether a person is asked if a secret may be shown. `shows_file` says that the work prints a secret file that
+    /// it reads, and does not only copy or send it.
+    pub fn asks_to_reveal(&self, shows_file: bool) -> bool {
         let is_about_secret = |rule: &str| {
-            rule.ends_with(".protected.read")
-                || ["remote.secret", Concern::PRINTED_SECRET, Concern::EXPOSED_SECRET].contains(&rule)
+            let is_read = rule.ends_with(".protected.read") || rule == "remote.secret";
+            shows_file && is_read || [Concern::PRINTED_SECRET, Concern::EXPOSED_SECRET].contains(&rule)
         };
         self.decision() == Decision::Ask && self.objections().any(|finding| is_about_secret(&finding.rule))
     }

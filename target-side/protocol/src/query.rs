@@ -65,6 +65,9 @@ pub enum Topic {
         /// What printed them, which says from which other files and hosts they may come.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         commands: Vec<Exec>,
+        /// The files or directories that they were read from.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        paths: Vec<TargetPath>,
     },
     /// The enrolled hosts. The controller answers this one.
     Hosts,

@@ -2,13 +2,17 @@
 //!
 //! The text of a secret stays in here. It never becomes a word of the command, so no reason or other host sees it.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::host::Secret;
-use crate::word::Word;
+use crate::word::{Word, normalize};
 
 /// Text that shares this many bytes in a row with a secret shows a part of it.
 const FRAGMENT: usize = 6;
+/// Takes the place of a value that is not known.
+const STAND_IN: &str = "\u{1}\u{2}";
 
 /// Where a secret comes from, which decides what it takes to show it.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,16 +35,24 @@ pub(crate) struct Flow {
     pub(crate) secrets: Rc<[Secret]>,
     /// It is a single value, such as a program takes for a password, and no longer a file.
     pub(crate) is_one_value: bool,
+    /// It comes from a file by way of the environment. Printing that is left to masking, but it must not be sent away.
+    pub(crate) is_loaded: bool,
 }
 
 /// All the flows that travel with one piece of text.
 pub(crate) type Carried = Vec<Flow>;
 
-fn shows_part(text: &str, secret: &str) -> bool {
-    let length = FRAGMENT.min(secret.len()).max(1);
-    (0..=secret.len().saturating_sub(length))
-        .filter_map(|at| secret.get(at..at + length))
-        .any(|part| text.contains(part))
+/// The secrets of `before` of which `after` shows a part. What the harmless lines hold too gives nothing away.
+fn still_shown(secrets: &[Secret], before: &str, after: &str) -> Vec<Secret> {
+    let harmless: Vec<&str> =
+        before.lines().filter(|line| !secrets.iter().any(|it| line.contains(&it.value))).collect();
+    let harmless: HashSet<&[u8]> = harmless.iter().flat_map(|line| line.as_bytes().windows(FRAGMENT)).collect();
+    // `grep -o` can print a secret a few letters to the line.
+    let after = after.replace('\n', "");
+    let shown: HashSet<&[u8]> = after.as_bytes().windows(FRAGMENT).filter(|part| !harmless.contains(part)).collect();
+    let is_shown =
+        |value: &str| after.contains(value) || value.as_bytes().windows(FRAGMENT).any(|part| shown.contains(part));
+    secrets.iter().filter(|secret| is_shown(&secret.value)).cloned().collect()
 }
 
 /// Whether the text is one value, without the name that it stood under.
@@ -51,8 +63,33 @@ fn is_one_value(text: &Word) -> bool {
 
 impl Flow {
     pub(crate) fn new(origin: Origin, lines: Option<Word>, secrets: Vec<Secret>) -> Self {
-        let is_one_value = lines.as_ref().is_some_and(is_one_value);
-        Self { origin, lines, secrets: secrets.into(), is_one_value }
+        Self { origin, lines, secrets: secrets.into(), is_one_value: false, is_loaded: false }
+    }
+
+    /// The secrets that the host would mask, for an agent that does not let it. `None` if there are none.
+    pub(crate) fn exposed(lines: Option<Word>, secrets: impl IntoIterator<Item = Secret>) -> Option<Self> {
+        let certain: Vec<Secret> = secrets.into_iter().filter(|secret| secret.is_certain).collect();
+        (!certain.is_empty()).then(|| Self::new(Origin::Exposed(None), lines, certain))
+    }
+
+    /// The same for the secrets of this flow.
+    pub(crate) fn as_exposed(&self) -> Option<Self> {
+        Self::exposed(self.lines.clone(), self.secrets.iter().cloned())
+    }
+
+    /// As a listing of variables would show it, once it is the value of `name`.
+    pub(crate) fn as_variable(self, name: &Word) -> Self {
+        let secret = Secret { name: name.lossy().into(), value: STAND_IN.into(), is_certain: true };
+        Self {
+            lines: Some(name.clone() + "=" + STAND_IN + "\n"),
+            secrets: [secret].into(),
+            is_one_value: false,
+            ..self
+        }
+    }
+
+    pub(crate) fn path(&self) -> Option<PathBuf> {
+        if let Origin::File(path) = &self.origin { Some(normalize(&path.to_path())) } else { None }
     }
 
     pub(crate) fn is_of_file(&self) -> bool {
@@ -66,10 +103,16 @@ impl Flow {
 
     /// What is left after a filter has made `lines` of it. `None` if that shows no secret, nor the whole file.
     pub(crate) fn narrowed_to(self, lines: Word) -> Option<Self> {
-        let text = lines.lossy();
-        let secrets: Vec<Secret> = self.secrets.iter().filter(|it| shows_part(&text, &it.value)).cloned().collect();
-        let is_whole = self.is_of_file() && self.lines.as_ref().is_some_and(|before| before.lines() == lines.lines());
-        (is_whole || !secrets.is_empty()).then(|| Self::new(self.origin, Some(lines), secrets))
+        let before = self.lines.clone().unwrap_or_default();
+        let secrets = still_shown(&self.secrets, &before.lossy(), &lines.lossy());
+        let is_whole = self.is_of_file() && before.lines() == lines.lines();
+        let is_one_value = !is_whole && is_one_value(&lines);
+        (is_whole || !secrets.is_empty()).then(|| Self {
+            lines: Some(lines),
+            secrets: secrets.into(),
+            is_one_value,
+            ..self
+        })
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Report {
     pub remote_parts: Vec<RemotePart>,
     /// What undo must know besides the effects.
     pub risks: Risks,
+    /// It prints some of a secret file, and does not only copy or send that.
+    pub shows_secret_file: bool,
 }
 
 /// An effect, and the step that has it.

@@ -61,6 +61,8 @@ pub struct Secret {
     pub name: String,
     /// As it is spelt in its text.
     pub value: String,
+    /// The host would mask it. Otherwise it is merely not known to be harmless.
+    pub is_certain: bool,
 }
 
 /// Entries that are read only as far as they are needed.

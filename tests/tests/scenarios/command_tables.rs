@@ -128,6 +128,8 @@ both!(secrets, |w| {
     crate::secrets::plant(&w);
     w.put("~/.bashrc", "alias ll='ls -l'\nexport NPM_TOKEN=EXAMPLE8Hn3Kq6Wd1Zc\n");
     w.put("server.key", "-----BEGIN PRIVATE KEY-----\nEXAMPLEk3Jd8Qw/7hQ2x9Lw4Zp\n-----END PRIVATE KEY-----\n");
+    let plain = "NAME=My Shop\nREGION=eu-west-1\nAPI_URL=https://api.example.com/v1\nSENDER=shop@example.com\n";
+    w.put(".env.mixed", format!("{plain}ADMIN_LOGIN=Rooftop!Bar\nSQL=Server=db;Password=x;\nWORDS='ripple obey canal marble fetch'\n"));
     w.put(".dev.vars", "CHAT_PAGE_TOKEN=EXAMPLE5Rt8Yu2Io9Pa\nMODE=dev\n");
     ["terraform.tfstate", "prod.tfvars", "example.tfvars"].iter().for_each(|name| w.put(format!("infra/{name}"), "a = 1\n"));
     let mut rpc = Rpc::start(w.hookgate(["rpc"]).env("DEPLOY_TOKEN", "EXAMPLE3Fg6Hj9Kl2Mn"));

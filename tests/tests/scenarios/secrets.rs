@@ -76,6 +76,13 @@ both!(secrets_are_looked_for_where_a_command_goes, |w| {
     assert_masked(&client.ok("exec", json!({"command": "cd ../other && ./show"})), "DB_PASS in ~/other/.env");
 });
 
+both!(a_search_shows_no_line_of_a_private_key, |w| {
+    let mut client = project(&w);
+    w.sh("ssh-keygen -q -t ed25519 -N '' -f deploy").ok();
+    let found = client.ok("grep", json!({"path": "deploy", "pattern": "^[^-]{70}$"}));
+    assert!(found.lines().count() >= 4 && found.lines().all(|line| line.contains("masked private-key")), "{found}");
+});
+
 both!(the_command_line_is_exact_unless_asked, |w| {
     project(&w);
     w.run(["read", "config.txt"]).ok().prints(w.text("config.txt"));
@@ -95,7 +102,8 @@ both!(an_approved_read_shows_the_real_values, |w| {
     project(&w);
     w.hookgate(["--mask", "read", ".env"]).answer("y").ok().says(TOKEN);
     w.hookgate(["--mask", "exec", "cat .env"]).answer("y").ok().says(TOKEN);
-    // This question is about something else.
+    // These questions are about something else.
+    w.hookgate(["--mask", "exec", "cp .env copy; cat config.txt"]).answer("y").ok().never_says(PASSWORD);
     w.hookgate(["--mask", "exec", "cat config.txt; echo A=1 >> .env"]).answer("y").ok().never_says(PASSWORD);
 });
 

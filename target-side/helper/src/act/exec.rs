@@ -62,13 +62,11 @@ pub(super) fn run(
         Ok(())
     };
     let mut masked = [Channel::Stdout, Channel::Stderr].map(|channel| (channel, delivery.masked_stream()));
-    let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut |channel, bytes| match masked
-        .iter_mut()
-        .find(|(own, _)| *own == channel)
-    {
+    let mut take = |channel, bytes: &[u8]| match masked.iter_mut().find(|(own, _)| *own == channel) {
         Some((_, Some(masked))) => deliver(channel, &masked.push(bytes)),
         _ => deliver(channel, bytes),
-    });
+    };
+    let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut take);
     let end = end.and_then(|end| {
         let mut rests = masked.into_iter().filter_map(|(channel, masked)| Some((channel, masked?.finish())));
         rests.try_for_each(|(channel, rest)| deliver(channel, &rest)).map(|()| end)

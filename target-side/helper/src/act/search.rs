@@ -1,7 +1,7 @@
 //! `grep` and `find`, with ripgrep's crates. Results are sorted, so that pages follow on.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -20,13 +20,14 @@ use ignore::{WalkBuilder, WalkState};
 use rustix::fs::OFlags;
 
 use crate::facts::{OpenPath, walk::kind_of_type};
-use crate::mask::Masker;
+use crate::mask::{Masker, mask_key_lines, may_be_key_line};
 use crate::scope::Scope;
 use crate::{hooks, sys};
 
 const DEFAULT_RESULTS: usize = 1000;
 const MOST_RESULTS: usize = 100_000;
 const LONGEST_LINE: usize = 500;
+const LARGEST_KEY_FILE: u64 = 1 << 20;
 
 fn threads() -> usize {
     std::thread::available_parallelism().map_or(1, |count| count.get().min(8))
@@ -214,7 +215,7 @@ fn search_files(
 fn search_file(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
-    file: File,
+    mut file: File,
     path: &Path,
     wanted: usize,
     masker: Option<&Masker>,
@@ -229,13 +230,19 @@ fn search_file(
         matches.push(Match { path: path.as_os_str().as_bytes().into(), line, text });
         Ok(matches.len() < wanted)
     });
-    searcher.search_reader(matcher, Cancellable(file, cancel), sink)?;
+    searcher.search_reader(matcher, Cancellable(&file, cancel), sink)?;
+    if masker.is_some() && matches.iter().any(|found| may_be_key_line(&found.text)) {
+        let mut start = Vec::new();
+        file.rewind()?;
+        file.take(LARGEST_KEY_FILE).read_to_end(&mut start)?;
+        mask_key_lines(matches.iter_mut().map(|found| &mut found.text), &start);
+    }
     Ok(matches)
 }
 
-struct Cancellable<'a>(File, &'a Cancel);
+struct Cancellable<'a>(&'a File, &'a Cancel);
 
-impl io::Read for Cancellable<'_> {
+impl Read for Cancellable<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.1.check()?;
         self.0.read(buffer)

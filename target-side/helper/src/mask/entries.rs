@@ -72,7 +72,7 @@ fn of_lines(text: &str) -> Vec<Entry> {
             is_public = line.contains("-----BEGIN") && !line.contains("PRIVATE");
         } else if let Some(assignment) = assignment(line).filter(|_| !is_public) {
             entries.push(assignment);
-        } else if !is_public && !line.is_empty() && !line.contains(' ') && !line.starts_with(['#', '[']) {
+        } else if !is_public && !line.is_empty() && !line.starts_with(['#', '[']) && !line.ends_with(':') {
             entries.push(entry("", line.trim_matches(['"', '\'', ','])));
         }
     }

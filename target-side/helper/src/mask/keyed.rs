@@ -10,11 +10,11 @@ use hookgate_config::masking::vocabulary;
 use super::hit::{Hit, part};
 use super::names::{Secrecy, secrecy};
 use super::shapes::searcher;
-use super::values::{is_identifier, is_ordinary, is_random};
+use super::values::{is_commit_or_uuid, is_identifier, is_ordinary, is_random};
 
 const LONGEST_NAME: usize = 80;
 const LONGEST_VALUE: usize = 8192;
-const SHORTEST_VALUE: usize = 12;
+const SHORTEST_VALUE: usize = 8;
 /// Under a name that is only likely, such as `key`, short codes are common.
 const SHORTEST_LIKELY: usize = 20;
 
@@ -49,56 +49,121 @@ impl Cursor<'_> {
 
 const QUOTES: &[u8] = b"\\\"'`";
 
-/// A value that follows a name.
-struct Value {
-    range: Range<usize>,
-    /// Only spaces or a comma stand between them, as in prose and lists too.
-    is_loose: bool,
+/// What may stand between a name and its value in a declaration.
+const TYPES: [&str; 6] = ["string =", ": string =", ": String =", ": str =", ": &str =", ": &'static str ="];
+
+/// What stands between a name and its value.
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    /// `=` alone, as in an environment or a connection string.
+    Tight,
+    Sign,
+    /// Only spaces or a comma, as in prose and lists too.
+    Loose,
 }
 
-/// Moves past the `value:` of an entry whose `name:` has just ended.
-fn to_value_field(cursor: &mut Cursor) -> bool {
-    let mut ahead = *cursor;
-    ahead.skip_any(b"\\\"', \t\r\n");
-    let is_field = ahead.take(&["value", "Value"]) && (ahead.skip_any(QUOTES), ahead.take(&[":", "="])).1;
-    *cursor = if is_field { ahead } else { *cursor };
-    is_field
-}
-
-fn value_after(text: &[u8], name_end: usize) -> Option<Value> {
-    let mut cursor = Cursor { text, at: name_end };
-    let mut is_loose = false;
-    if !to_value_field(&mut cursor) {
-        let was_quoted = cursor.skip_any(b"\\\"']");
-        let is_spaced = cursor.skip_any(b" \t");
-        if !cursor.take(&["=>", ":=", "=", ":", ">"]) {
-            is_loose = true;
-            (is_spaced || (was_quoted && cursor.take(&[","]))).then_some(())?;
+/// The place after the `value:` of an entry whose name has just ended, as Kubernetes and Terraform print them.
+fn after_value_field(mut cursor: Cursor) -> Option<Cursor> {
+    const FILLER: &[u8] = b"\\\"', \t\r\n";
+    cursor.skip_any(FILLER);
+    let mut inside = cursor;
+    if inside.take(&[": {", ":{"]) {
+        inside.skip_any(FILLER);
+        while inside.take(&["sensitive", "type", "true", "string", ":"]) {
+            inside.skip_any(FILLER);
         }
+        cursor = inside;
     }
+    cursor.take(&["value", "Value"]).then_some(())?;
+    cursor.skip_any(QUOTES);
+    cursor.take(&[":", "="]).then_some(cursor)
+}
+
+fn link(cursor: &mut Cursor) -> Option<Link> {
+    if let Some(after) = after_value_field(*cursor) {
+        *cursor = after;
+        return Some(Link::Sign);
+    }
+    let was_quoted = cursor.skip_any(b"\\\"']");
+    let is_spaced = cursor.skip_any(b" \t");
+    if cursor.take(&TYPES) || cursor.take(&["=>", ":=", ":", ">"]) {
+        Some(Link::Sign)
+    } else if cursor.take(&["="]) {
+        Some(if is_spaced || was_quoted { Link::Sign } else { Link::Tight })
+    } else {
+        (is_spaced || (was_quoted && cursor.take(&[","]))).then_some(Link::Loose)
+    }
+}
+
+/// Moves past the value, and gives it unless it is code.
+fn value(cursor: &mut Cursor) -> Option<Range<usize>> {
     cursor.skip_any(b" \t");
     let is_quoted = cursor.skip_any(QUOTES);
     let start = cursor.at;
     let ends: &[u8] = if is_quoted { QUOTES } else { b"\\\"'`,;&<>()[]{}" };
     cursor.skip(LONGEST_VALUE, |byte| byte.is_ascii_graphic() && !ends.contains(byte));
-    let value = part(text, start..cursor.at);
-    let is_code = !is_quoted
-        && (cursor.take(&["(", "[", "{"]) || value.starts_with(b":") || value.windows(2).any(|it| it == b"::"));
-    (value.len() >= SHORTEST_VALUE && !is_code).then_some(Value { range: start..start + value.len(), is_loose })
+    let (range, value) = (start..cursor.at, part(cursor.text, start..cursor.at));
+    let is_path = || value.starts_with(b":") || value.windows(2).any(|it| it == b"::");
+    (is_quoted || !(cursor.take(&["(", "[", "{"]) || is_path())).then_some(range)
 }
 
-fn is_secret(name: &str, value: &[u8], is_loose: bool, settings: &SecretSettings) -> bool {
-    if !is_random(value) || value.windows(3).any(|it| it == b"://") {
+/// As `Password=Harbor22` is. In code the name would be in lower case, or the value would have a dot.
+fn is_typed_password(name: &str, value: &[u8]) -> bool {
+    let has = |test: fn(&u8) -> bool| value.iter().any(test);
+    name.rsplit(['_', '.', '-']).next().is_some_and(|last| matches!(last, "PASSWORD" | "Password" | "PASS" | "Pwd"))
+        && (has(u8::is_ascii_digit) && has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase))
+        && !value.contains(&b'.')
+}
+
+fn is_file_name(value: &[u8]) -> bool {
+    let ending = value.rsplit(|byte| *byte == b'.').next().filter(|ending| ending.len() < value.len());
+    ending.is_some_and(|ending| (2..=4).contains(&ending.len()) && ending.iter().all(u8::is_ascii_lowercase))
+}
+
+fn is_secret(name: &str, value: &[u8], link: Link, settings: &SecretSettings) -> bool {
+    let is_evident =
+        (link != Link::Loose && settings.lists(name)) || (link == Link::Tight && is_typed_password(name, value));
+    if !(is_evident || is_random(value)) || is_file_name(value) || value.windows(3).any(|it| it == b"://") {
         return false;
     }
-    let is_prose = is_loose && name.bytes().any(|byte| byte.is_ascii_lowercase()) && !name.contains(['_', '-']);
+    let is_prose =
+        link == Link::Loose && name.bytes().any(|byte| byte.is_ascii_lowercase()) && !name.contains(['_', '-']);
     let is_bare = name.bytes().all(|byte| byte.is_ascii_alphabetic()) && name.len() <= "keys".len();
+    let names_something =
+        || is_commit_or_uuid(value) || is_bare && value.split(|it| b"-/".contains(it)).any(is_identifier);
     let fits = match secrecy(name, settings) {
         Secrecy::Secret => !(is_prose && is_identifier(value)),
-        Secrecy::Likely => value.len() >= SHORTEST_LIKELY && !is_prose && !(is_bare && is_identifier(value)),
+        Secrecy::Likely => value.len() >= SHORTEST_LIKELY && !is_prose && !names_something(),
         Secrecy::Plain | Secrecy::Harmless => false,
     };
     fits && !is_ordinary(value)
+}
+
+/// Looks at the name that holds `stem`, and gives the place up to which no other need be looked at.
+fn examine(text: &[u8], stem: Range<usize>, settings: &SecretSettings, hits: &mut Vec<Hit>) -> usize {
+    let mut cursor = Cursor { text, at: stem.end };
+    cursor.skip(LONGEST_NAME, is_in_name);
+    let name_end = cursor.at;
+    let Some(link) = link(&mut cursor) else { return name_end };
+    let Some(range) = value(&mut cursor).filter(|range| range.len() >= SHORTEST_VALUE) else { return name_end };
+    let start =
+        stem.start - part(text, ..stem.start).iter().rev().take(LONGEST_NAME).take_while(|it| is_in_name(it)).count();
+    let name = String::from_utf8_lossy(part(text, start..name_end));
+    let is_in_path = matches!(part(text, ..start), [.., b'a'..=b'z', b'/']) && link != Link::Tight;
+    if is_in_path || !is_secret(&name, part(text, range.clone()), link, settings) {
+        // Every name inside a very long value would have the rest of it read again.
+        return if range.len() > 4 * LONGEST_NAME { range.end } else { name_end };
+    }
+    // A plan of changes shows the old value and the new one.
+    cursor.skip_any(QUOTES);
+    let next = cursor
+        .take(&[" ->", " =>"])
+        .then(|| value(&mut cursor))
+        .flatten()
+        .filter(|it| is_random(part(text, it.clone())));
+    let label = name.trim_start_matches('-');
+    hits.extend([range].into_iter().chain(next).map(|range| Hit { range, label: label.to_owned().into() }));
+    cursor.at
 }
 
 fn spellings(stem: &str) -> [String; 3] {
@@ -120,19 +185,8 @@ pub(super) fn find(text: &[u8], listed: Option<&AhoCorasick>, settings: &SecretS
     for stems in STEMS.iter().chain(listed) {
         let mut covered = 0;
         for stem in stems.find_iter(text) {
-            if stem.start() < covered {
-                continue;
-            }
-            let mut end = Cursor { text, at: stem.end() };
-            end.skip(LONGEST_NAME, is_in_name);
-            covered = end.at;
-            let Some(Value { range, is_loose }) = value_after(text, end.at) else { continue };
-            let before =
-                part(text, ..stem.start()).iter().rev().take(LONGEST_NAME).take_while(|it| is_in_name(it)).count();
-            let name = String::from_utf8_lossy(part(text, stem.start() - before..end.at));
-            if is_secret(&name, part(text, range.clone()), is_loose, settings) {
-                covered = range.end;
-                hits.push(Hit { range, label: name.trim_start_matches('-').to_owned().into() });
+            if stem.start() >= covered {
+                covered = examine(text, stem.range(), settings, hits);
             }
         }
     }

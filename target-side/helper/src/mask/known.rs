@@ -1,23 +1,22 @@
-//! Picks the secrets among a host's entries, and finds them in text.
+//! Finds the secrets that a host holds, in each of their spellings.
 
 use std::collections::HashSet;
 
 use hookgate_config::SecretSettings;
-use percent_encoding::percent_decode_str;
 
 use super::encodings::{in_base64, spellings};
 use super::entries::Entry;
-use super::hit::{Hit, part, starts_word};
+use super::hit::{Hit, starts_word};
 use super::index::{Index, Needle, SHORTEST};
-use super::names::{Secrecy, secrecy};
-use super::shapes::{each_shape, is_secret};
-use super::values::{is_commit_or_uuid, is_ordinary, is_random};
+use super::names::names_the_secret_itself;
+use super::picking::secrets_in;
+use super::values::{is_ordinary, is_random, is_wordlike};
 
 /// A shorter value could be part of any word, so it counts only as a whole one.
 const SHORTEST_ANYWHERE: usize = 12;
 /// A shorter value could be any word, so it counts only behind its name.
 const SHORTEST_ALONE: usize = 6;
-const SIGNS: [&str; 8] = ["=", "=\"", "='", ": ", ": '", " = ", "\": \"", "\":\""];
+const SIGNS: [&str; 9] = [": \"", "=", "=\"", "='", ": ", ": '", " = ", "\": \"", "\":\""];
 
 /// A file, or the environment, with its entries.
 pub(super) struct Origin {
@@ -26,50 +25,6 @@ pub(super) struct Origin {
     pub(super) entries: Vec<Entry>,
     /// It exists to hold secrets, so a random value is one under any name.
     pub(super) is_for_secrets: bool,
-}
-
-/// The pieces of a URL that grant access. Its host and its plain words are for everybody.
-fn secrets_in_url(url: &str, takes_random: bool) -> Vec<String> {
-    let mut secrets = Vec::new();
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let (login, place) = rest.rsplit_once('@').filter(|(login, _)| !login.contains('?')).unwrap_or(("", rest));
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    secrets.extend([password.to_owned(), percent_decode_str(password).decode_utf8_lossy().into_owned()]);
-    let pieces =
-        place.split(['/', '?', '&', '=', ';']).skip(1).filter(|it| takes_random && !is_commit_or_uuid(it.as_bytes()));
-    secrets.extend(pieces.chain([user]).filter(|piece| is_random(piece.as_bytes())).map(String::from));
-    secrets
-}
-
-/// The secrets in one entry.
-pub(super) fn secrets_in(
-    Entry { name, value }: &Entry,
-    is_for_secrets: bool,
-    settings: &SecretSettings,
-) -> Vec<String> {
-    if settings.exempts_name(name) || value.contains("-----BEGIN") && !value.contains("PRIVATE") {
-        return Vec::new();
-    }
-    let (secrecy, bytes) = (secrecy(name, settings), value.as_bytes());
-    let takes_random =
-        secrecy >= Secrecy::Likely || (is_for_secrets && secrecy == Secrecy::Plain && !is_commit_or_uuid(bytes));
-    let mut secrets = match () {
-        () if value.contains('\n') => {
-            let lines = value.lines().map(str::trim).filter(|line| takes_random && is_random(line.as_bytes()));
-            lines.map(String::from).collect()
-        }
-        () if value.contains("://") && !settings.lists(name) => secrets_in_url(value, is_for_secrets || takes_random),
-        () if secrecy == Secrecy::Secret || (takes_random && is_random(bytes)) => vec![value.clone()],
-        () => Vec::new(),
-    };
-    each_shape(bytes, |shape, range| {
-        let found = part(bytes, range);
-        if is_secret(shape, found) && !settings.exempts_name(&shape.id) {
-            secrets.push(String::from_utf8_lossy(found).into_owned());
-        }
-    });
-    secrets.retain(|secret| !is_ordinary(secret.as_bytes()) && !settings.exempts_value(secret.as_bytes()));
-    secrets
 }
 
 /// What a needle stands for.
@@ -98,7 +53,7 @@ impl Known {
         let plain: HashSet<&String> =
             sorted.iter().filter(|(.., secrets)| secrets.is_empty()).map(|(_, it, _)| &it.value).collect();
         let (mut needles, mut meanings, mut labels, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
-        for (origin, Entry { name, .. }, secrets) in sorted.iter().filter(|(.., secrets)| !secrets.is_empty()) {
+        for (origin, Entry { name, value }, secrets) in sorted.iter().filter(|(.., secrets)| !secrets.is_empty()) {
             let label = labels.len();
             labels.push(format!("{} in {}", if name.is_empty() { "secret" } else { name }, origin.name));
             let mut add = |before: &str, text: String, may_wrap: bool| {
@@ -109,8 +64,12 @@ impl Known {
                     meanings.push(Meaning { label, name_length: before.len(), is_whole_word });
                 }
             };
-            for secret in secrets.iter().filter(|secret| !public.contains(*secret)) {
-                if secret.len() < SHORTEST_ALONE || (plain.contains(secret) && !is_random(secret.as_bytes())) {
+            // An example file is often a copy of the real one, with some secrets left in it.
+            let is_public = |secret: &String| public.contains(secret) && !is_random(secret.as_bytes());
+            for secret in secrets.iter().filter(|secret| !is_public(secret)) {
+                let may_be_setting = is_wordlike(secret) && secret == value && !names_the_secret_itself(name, settings);
+                let is_common = may_be_setting || plain.contains(secret) || is_ordinary(secret.as_bytes());
+                if secret.len() < SHORTEST_ALONE || (is_common && !is_random(secret.as_bytes())) {
                     SIGNS.iter().for_each(|sign| add(&format!("{name}{sign}"), secret.clone(), false));
                 } else {
                     spellings(secret).into_iter().for_each(|text| add("", text, false));

@@ -12,10 +12,15 @@ fn tag(label: &str) -> String {
     sha256(format!("{OPENING}{label}")).chars().take(TAG_LENGTH).collect()
 }
 
+/// A mark that has been wrapped onto another line is still the same one.
+fn with_single_spaces(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// The mark for a label. It has nothing that would end a string or a line in the text around it.
 pub(super) fn mark(label: &str) -> String {
     let plain = |it: char| if it.is_ascii_alphanumeric() || "_./~@- ".contains(it) { it } else { '_' };
-    let label: String = label.chars().take(LONGEST_LABEL).map(plain).collect();
+    let label = with_single_spaces(&label.chars().take(LONGEST_LABEL).map(plain).collect::<String>());
     format!("[{OPENING}{label} #{}]", tag(&label))
 }
 
@@ -30,7 +35,7 @@ pub(super) const LONGEST_MARK: usize = 2 * (OPENING.len() + LONGEST_LABEL + TAG_
 pub(crate) fn marks_in(text: &[u8]) -> impl Iterator<Item = String> {
     memmem::find_iter(text, "hookgate").filter_map(|start| {
         let bytes: Vec<u8> = text.get(start..)?.iter().take(LONGEST_MARK).filter(|it| **it != b'\\').copied().collect();
-        let candidate = String::from_utf8_lossy(&bytes);
+        let candidate = with_single_spaces(&String::from_utf8_lossy(&bytes));
         let (label, rest) = candidate.strip_prefix(OPENING)?.split_once(" #")?;
         rest.starts_with(&tag(label)).then(|| mark(label))
     })
@@ -40,7 +45,8 @@ pub(crate) fn marks_in(text: &[u8]) -> impl Iterator<Item = String> {
 pub(crate) fn refusal_of(mark: &str) -> String {
     format!(
         "{mark} stands for a secret that you were not shown, and using it would put it in the real value's place; \
-         edit only the text around it, or refer to the secret by its variable's name"
+         edit only the text around it, refer to the secret by its variable's name, or replace its line with a command \
+         such as `sed -i 's/^NAME=.*/NAME=new/' FILE`"
     )
 }
 

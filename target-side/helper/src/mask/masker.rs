@@ -41,14 +41,16 @@ impl Masker {
                 hits.push(Hit { range, label: shape.id.as_str().into() });
             }
         });
-        let key_lines = private_keys::find(text).filter(|_| !self.settings.exempts_name(private_keys::ID));
-        hits.extend(key_lines.flat_map(|key| key.lines).map(|range| Hit { range, label: private_keys::ID.into() }));
+        if !self.settings.exempts_name(private_keys::ID) {
+            let lines = private_keys::find(text).flat_map(|key| key.lines).chain(private_keys::ends(text));
+            hits.extend(lines.map(|range| Hit { range, label: private_keys::ID.into() }));
+        }
         for groups in self.settings.patterns.iter().flat_map(|pattern| pattern.value.0.captures_iter(text)) {
             let secret = groups
                 .get(1)
                 .or(groups.get(0))
                 .filter(|it| !it.is_empty() && !starts_with_mark(part(text, it.start()..)));
-            hits.extend(secret.map(|secret| Hit { range: secret.range(), label: "secret".into() }));
+            hits.extend(secret.map(|secret| Hit { range: secret.range(), label: "match of secrets.patterns".into() }));
         }
         hits.retain(|hit| {
             let value = part(text, hit.range.clone());

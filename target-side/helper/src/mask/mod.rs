@@ -1,6 +1,6 @@
 //! Keeping secret values out of what a model is shown.
 //!
-//! `sources` gathers what this host holds, `entries` reads it, and `known` picks the secrets and finds their spellings.
+//! `sources` gathers what this host holds, `entries` reads it, `picking` chooses the secrets, and `known` finds them.
 //! `shapes`, `keyed` and `private_keys` find secrets that nobody here holds. A [`Masker`] joins them all, and a
 //! [`MaskedStream`] applies one to output as it comes. `foresight` tells the analysis of a command what it could print.
 
@@ -15,6 +15,7 @@ mod known;
 mod mark;
 mod masker;
 mod names;
+mod picking;
 mod private_keys;
 mod readers;
 mod shapes;
@@ -26,6 +27,7 @@ pub(crate) use cache::Maskers;
 pub(crate) use foresight::{secret_files, secret_text, secret_variables};
 pub(crate) use mark::{marks_in, refusal_of};
 pub(crate) use masker::Masker;
+pub(crate) use private_keys::{mask_key_lines, may_be_key_line};
 pub(crate) use readers::{MaskedReader, WithoutMarks};
 pub(crate) use stream::MaskedStream;
 

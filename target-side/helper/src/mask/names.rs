@@ -28,6 +28,26 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
+/// Whether the words up to here end in one of `endings`, which may span several.
+fn ends_in(words: &[String], endings: &[String]) -> bool {
+    let joined = words.concat();
+    endings.iter().any(|ending| joined.ends_with(ending))
+}
+
+fn secrecy_of_last(words: &[String]) -> Secrecy {
+    let known = vocabulary();
+    let is_among = |list: &[String]| words.last().is_some_and(|last| list.contains(last));
+    if ends_in(words, &known.plain_pairs) {
+        Secrecy::Plain
+    } else if ends_in(words, &known.secret_endings) || is_among(&known.secret_words) || is_among(&known.rare_words) {
+        Secrecy::Secret
+    } else if is_among(&known.likely_words) {
+        Secrecy::Likely
+    } else {
+        Secrecy::Plain
+    }
+}
+
 /// What the name says, by the settings and the built-in vocabulary.
 pub(super) fn secrecy(name: &str, settings: &SecretSettings) -> Secrecy {
     if settings.exempts_name(name) {
@@ -37,23 +57,20 @@ pub(super) fn secrecy(name: &str, settings: &SecretSettings) -> Secrecy {
         return Secrecy::Secret;
     }
     let (known, words) = (vocabulary(), words(name));
-    let has = |list: &[String]| words.iter().any(|word| list.contains(word));
-    if name == "PWD"
-        || has(&known.public_words)
-        || words.last().is_some_and(|it| known.harmless_last_words.contains(it))
-    {
+    let last = words.last().map(String::as_str).unwrap_or_default();
+    let is_public =
+        words.iter().any(|word| known.public_words.contains(word)) && !matches!(last, "password" | "secret");
+    let is_about_one =
+        known.harmless_last_words.iter().any(|it| it == last) && secrecy_of_last(&words) != Secrecy::Secret;
+    if name == "PWD" || is_public || is_about_one {
         return Secrecy::Harmless;
     }
-    let mut so_far = String::new();
-    let has_ending = words.iter().any(|word| {
-        so_far += word;
-        known.secret_endings.iter().any(|ending| so_far.ends_with(ending))
-    });
-    match () {
-        () if has_ending || has(&known.secret_words) => Secrecy::Secret,
-        () if has(&known.likely_words) => Secrecy::Likely,
-        () => Secrecy::Plain,
-    }
+    (1..=words.len()).filter_map(|count| words.get(..count)).map(secrecy_of_last).max().unwrap_or(Secrecy::Plain)
+}
+
+/// Whether its last word is the telling one. In `PASSWORD_HASHER` it is not.
+pub(super) fn names_the_secret_itself(name: &str, settings: &SecretSettings) -> bool {
+    settings.lists(name) || secrecy_of_last(&words(name)) >= Secrecy::Likely
 }
 
 #[cfg(test)]

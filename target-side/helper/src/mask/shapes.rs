@@ -10,6 +10,11 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::hit::{part, starts_word};
 use super::values::{is_ordinary, is_random};
 
+/// No secret of a known shape is longer.
+const LONGEST: usize = 16 << 10;
+/// A word of this length that has no shape from its start is not searched again from its middle.
+const LONG_WORD: usize = 256;
+
 /// A searcher for a few dozen short words. Only a broken table could fail to give one, and a test builds each.
 pub(super) fn searcher<W: AsRef<[u8]>>(words: impl IntoIterator<Item = W>) -> Option<AhoCorasick> {
     let mut builder = AhoCorasick::builder();
@@ -24,7 +29,7 @@ struct Matcher {
 
 impl Matcher {
     fn at(&self, text: &[u8], start: usize) -> Option<Range<usize>> {
-        let rest = part(text, start..);
+        let rest = part(text, start..text.len().min(start + LONGEST));
         let Shape { starts, pattern, .. } = self.shape;
         starts.iter().find(|it| rest.starts_with(it.as_bytes()))?;
         let regex =
@@ -46,8 +51,11 @@ pub(super) fn each_shape(text: &[u8], mut found: impl FnMut(&'static Shape, Rang
         if start < covered || (text.get(start).is_some_and(u8::is_ascii_alphanumeric) && !starts_word(text, start)) {
             continue;
         }
+        let word =
+            part(text, start..).iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count();
+        covered = if word >= LONG_WORD { start + word } else { covered };
         for (shape, range) in MATCHERS.iter().filter_map(|matcher| Some((matcher.shape, matcher.at(text, start)?))) {
-            covered = range.end;
+            covered = covered.max(range.end);
             found(shape, range);
         }
     }

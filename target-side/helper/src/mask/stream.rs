@@ -12,6 +12,8 @@ const CONTEXT: usize = 256;
 const MOST_HELD: usize = 32 * 1024;
 /// What stays behind when a longer line has to go out.
 const OVERLAP: usize = 8 * 1024;
+/// Lines of base64 wait this long for the line that would end them as a private key.
+const LONGEST_KEY: usize = 4096;
 /// Programs wrap base64 at 60, 64 or 76 columns.
 const SHORTEST_WRAPPED: usize = 60;
 
@@ -42,9 +44,12 @@ impl MaskedStream {
     fn undecided_from(&self) -> usize {
         let text = &self.buffer;
         let mut from = memchr::memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1);
-        let last_line = part(text, ..from).trim_ascii_end();
-        if last_line.last_chunk::<SHORTEST_WRAPPED>().is_some_and(|end| end.iter().all(is_base64)) {
-            from = from.saturating_sub(2 * self.masker.longest_known());
+        let mut last_lines = part(text, ..from).trim_ascii_end().rsplit(|byte| *byte == b'\n').take(2);
+        let is_wrapped = |line: &[u8]| {
+            line.trim_ascii_end().last_chunk::<SHORTEST_WRAPPED>().is_some_and(|end| end.iter().all(is_base64))
+        };
+        if last_lines.any(is_wrapped) {
+            from = from.saturating_sub(LONGEST_KEY.max(2 * self.masker.longest_known()));
             from = memchr::memrchr(b'\n', part(text, ..from)).map_or(0, |end| end + 1);
         }
         if text.len() - from.max(self.waits_from) > MOST_HELD {

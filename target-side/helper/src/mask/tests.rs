@@ -103,6 +103,30 @@ fn a_private_key_loses_its_body_and_keeps_its_lines() {
     }
 }
 
+#[test]
+fn the_end_of_a_private_key_gives_its_body_away() {
+    let result = masked(&knowing(""), KEY.split_once('\n').unwrap().1);
+    assert!(!result.contains("XAMPLE"), "{result}");
+}
+
+#[test]
+fn a_secret_is_picked_from_a_value_that_holds_more() {
+    for (entry, secret) in [
+        ("DB=Server=db;User Id=sa;Password=Harbor!22;", "Harbor!22"),
+        ("DB=jdbc:postgresql://db/shop?user=app&password=Spring24", "Spring24"),
+        ("DSN=shop:Velvet-Rope3@tcp(db:3306)/shop?parseTime=true", "Velvet-Rope3"),
+        ("APP_KEY=mysupersecretkey", "mysupersecretkey"),
+        ("MNEMONIC=\"ripple obey canal\"", "ripple obey canal"),
+        ("COSMOS_PRIMARY_KEY=EXAMPLE7hQ2x9Lw4Zp", "EXAMPLE7hQ2x9Lw4Zp"),
+        ("ADMIN_PASSWORD=[Zq8Lm3Xv7Rt2Kp9W]", "[Zq8Lm3Xv7Rt2Kp9W]"),
+        ("DB_PASSWORD=739204", "DB_PASSWORD: 739204"),
+    ] {
+        assert_ne!(masked(&knowing(entry), secret), secret);
+    }
+    let text = "import bcrypt # at 739204";
+    assert_eq!(masked(&knowing("PASSWORD_HASHER=bcrypt\nDB_PASSWORD=739204"), text), text);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(15), failure_persistence: None, ..Default::default() })]
 

@@ -60,6 +60,19 @@ pub(super) fn is_identifier(value: &[u8]) -> bool {
     is_commit_or_uuid(value) || (value.len() == 64 && value.iter().all(u8::is_ascii_hexdigit))
 }
 
+/// Whether it is only lower-case words, as a setting's value often is.
+pub(super) fn is_wordlike(value: &str) -> bool {
+    value.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
+}
+
+/// Whether it is evidently a setting: a name, a host, an address or a few words.
+pub(super) fn is_plain(value: &str) -> bool {
+    let is_lower = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-/:@,* ".contains(&byte);
+    let is_text = |byte: u8| byte.is_ascii_alphabetic() || b"._-/ ".contains(&byte);
+    let has_plain_letters = value.bytes().all(is_lower) || value.bytes().all(is_text);
+    has_plain_letters && value.split(' ').count() <= 4 && !is_random(value.as_bytes())
+}
+
 /// Whether it stands for a value that is somewhere else, as `${NAME}`, `<token>` and `%s` do.
 fn is_reference(value: &str) -> bool {
     let is_variable = |name: &str| {
@@ -91,7 +104,8 @@ pub(super) fn is_ordinary(value: &[u8]) -> bool {
         || known.ordinary_values.contains(&lower)
         || known.digest_prefixes.iter().any(|prefix| lower.starts_with(prefix))
         || known.placeholder_parts.iter().any(is_placeholder)
-        || is_reference(&text)
+        || (is_reference(&text) && !is_random(value))
+        || value.strip_prefix(b"0x").is_some_and(is_commit_or_uuid)
         || is_path(&text)
         || text.starts_with("op://")
 }

@@ -141,6 +141,8 @@ impl Pipeline<'_> {
         }
         if decision != Decision::Deny {
             judgement.reveals = self.reveals(prepared, judged.ruling());
+            let is_notable = judgement.reveals && self.scope.masks();
+            judgement.verdict.notes.extend(is_notable.then(|| "after a yes, no secret in the result is masked".into()));
             judgement.follow_up = follow_up(prepared);
             let is_over = self.request.then == Then::Stop || next.acts() && judgement.follow_up.is_none();
             judgement.facts = (!is_over).then(|| fingerprint.clone());

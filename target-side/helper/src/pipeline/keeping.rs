@@ -162,6 +162,12 @@ impl Pipeline<'_> {
             judged.ruling().objections().all(|it| it.keeping != Keeping::NoHelp || is_about_file(&it.rule));
         let note = match &judged.work().work {
             _ if self.request.event.only_looks() && !only_sends(judged.work()) => return None,
+            _ if !has_losses
+                && judged.ruling().asks_to_reveal(judged.work().shows_secret_file)
+                && judged.ruling().objections().count() == 1 =>
+            {
+                return None;
+            }
             Work::Nothing if !judged.work().changes_anything() => return None,
             _ if !has_losses => "this cannot be undone",
             Work::Exec(..) if !is_about_files => "only what this does to files can be undone",

@@ -14,7 +14,10 @@ impl Pipeline<'_> {
     /// Whether a yes to the ruling's question lets the caller see the real values.
     pub(super) fn reveals(&self, prepared: &Prepared, ruling: &Ruling) -> bool {
         let is_asked_read = matches!(prepared.work, Work::Read(..)) && ruling.decision() == Decision::Ask;
-        (is_asked_read || self.is_revealed || ruling.asks_to_reveal()) && !self.scope.settings.secrets.is_demanded
+        let shows_file = prepared.shows_secret_file
+            || !matches!(prepared.work, Work::Exec(..) | Work::Change(_) | Work::Export { .. });
+        (is_asked_read || self.is_revealed || ruling.asks_to_reveal(shows_file))
+            && !self.scope.settings.secrets.is_demanded
     }
 
     /// `None` where the result is to be exact, or can hold nothing but names.
@@ -54,7 +57,7 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    /// A failure may quote the line that an edit nearly matched, or what a hook said.
+    /// A failure may quote what a hook said.
     pub(super) fn mask_failure(&self, mut failure: Failure) -> Failure {
         match self.scope.masks().then(|| self.scope.masker([])) {
             Some(Ok(masker)) => masker.mask(&mut failure.message),

@@ -120,7 +120,13 @@ fn from_report(report: Report, scope: &Scope) -> Prepared {
         }
         facts.push(Fact { about, step });
     }
-    Prepared { facts, remote_parts: report.remote_parts, risks: report.risks, ..Prepared::default() }
+    Prepared {
+        facts,
+        remote_parts: report.remote_parts,
+        risks: report.risks,
+        shows_secret_file: report.shows_secret_file,
+        ..Prepared::default()
+    }
 }
 
 fn file_fact(

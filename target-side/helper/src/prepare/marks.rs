@@ -19,6 +19,12 @@ fn in_arguments(scope: &Scope) -> Vec<String> {
     marks_in(arguments.as_bytes()).collect()
 }
 
+/// Whether a tool's arguments go only to a plan, a person or another model.
+fn only_talks(tool: &str) -> bool {
+    let name = tool.to_ascii_lowercase();
+    !name.contains("mcp") && ["todo", "task", "plan", "agent", "question", "ask"].iter().any(|word| name.contains(word))
+}
+
 fn marks_of(event: &Event<TargetPath>, scope: &Scope) -> Vec<String> {
     match event {
         Event::Write { content: Some(content), .. } => marks_in(&content.0).collect(),
@@ -27,6 +33,7 @@ fn marks_of(event: &Event<TargetPath>, scope: &Scope) -> Vec<String> {
         Event::Edit { edits, .. } => {
             edits.iter().flat_map(|it| marks_in(&it.new.0).chain(marks_in(&it.old.0))).collect()
         }
+        Event::Tool if scope.context.tool.as_ref().is_some_and(|tool| !only_talks(&tool.name)) => in_arguments(scope),
         Event::Batch { events } => events.iter().flat_map(|event| marks_of(event, scope)).collect(),
         Event::Exec(exec) => {
             let texts = [&exec.command].into_iter().chain(&exec.stdin).chain(exec.env.values());

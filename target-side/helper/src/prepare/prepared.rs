@@ -25,6 +25,8 @@ pub(crate) struct Prepared {
     /// What a command puts at risk besides the files of its facts.
     pub(super) risks: Risks,
     pub(crate) notes: Vec<String>,
+    /// A command prints some of a secret file.
+    pub(crate) shows_secret_file: bool,
 }
 
 impl hookgate_judge::Work for Prepared {

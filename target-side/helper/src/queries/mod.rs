@@ -26,7 +26,7 @@ pub(crate) fn answer(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -
 
 fn answer_exactly(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> Result<Value, Failure> {
     match topic {
-        Topic::Mask { texts, commands } => Ok(json!(mask::texts(texts, commands, scope)?)),
+        Topic::Mask { texts, commands, paths } => Ok(json!(mask::texts(texts, commands, paths, scope)?)),
         Topic::Policy => Ok(policy::show(scope, audit)),
         Topic::Validate => validate::validate(scope),
         Topic::Trustable => trust::trustable(scope),

@@ -3,7 +3,7 @@
 //! A read of a protected file, and a concern about printing a secret, are recorded as they arise. They are struck out
 //! at the end if their flow never came to be shown.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::Analysis;
 use crate::carried::{self, Carried, Flow, Origin};
@@ -13,14 +13,20 @@ use crate::run::{Concern, Run};
 use crate::state::{State, Variable};
 use crate::word::{Word, normalize};
 
+const LOOK_INSTEAD: &str = "a look that shows no secret passes, such as `cut -d= -f1` or `grep -c NAME`";
+
 /// What the analysis knows about the secrets that it has met.
 #[derive(Default)]
 pub(crate) struct Secrets {
     /// What has been put into each variable, and into each file by its path, on any way through the command.
-    held: HashMap<Word, Carried>,
+    held: BTreeMap<Word, Carried>,
     /// The files that have been loaded into the environment.
     pub(crate) loaded: Carried,
     shown: Carried,
+    /// The files that went where they cannot be followed.
+    lost: Carried,
+    /// A secret file is printed by a program whose output is not followed.
+    pub(crate) prints_unfollowed: bool,
     concerns: usize,
 }
 
@@ -42,13 +48,12 @@ impl Secrets {
 
     /// They reach the agent.
     pub(crate) fn show(&mut self, carried: Carried) {
-        carried::join(&mut self.shown, carried);
+        carried::join(&mut self.shown, carried.into_iter().filter(|flow| !flow.is_loaded));
     }
 
     /// They go where they cannot be followed. For a file, that is as much a read as showing it.
-    pub(crate) fn lose_sight_of(&mut self, mut carried: Carried) {
-        carried.retain(Flow::is_of_file);
-        self.show(carried);
+    pub(crate) fn lose_sight_of(&mut self, carried: Carried) {
+        carried::join(&mut self.lost, carried.into_iter().filter(Flow::is_of_file));
     }
 
     /// Ties a concern to a flow, so that it stands only if that is shown.
@@ -76,7 +81,7 @@ impl Secrets {
         if let (Origin::Exposed(_), Some(Secret { name, .. })) = (&flow.origin, flow.secrets.first()) {
             concern.reason = format!(
                 "{} would print the secret {}, and this agent does not always let hookgate mask that; \
-                 leave it out, or check for it without printing it",
+                 narrow what it prints, or check for the secret without printing it",
                 concern.reason,
                 Word::from(name.as_str()).shown()
             );
@@ -85,16 +90,17 @@ impl Secrets {
     }
 
     pub(super) fn settle(&self, report: &mut Report) {
-        let shown_files: Vec<_> = (self.shown.iter())
-            .filter_map(
-                |flow| if let Origin::File(path) = &flow.origin { Some(normalize(&path.to_path())) } else { None },
-            )
-            .collect();
+        let paths = |flows: &Carried| flows.iter().filter_map(Flow::path).collect::<Vec<_>>();
+        let (shown, lost) = (paths(&self.shown), paths(&self.lost));
+        report.shows_secret_file = self.prints_unfollowed || !shown.is_empty();
         for recorded in &mut report.effects {
             match &mut recorded.effect {
                 Effect::Run(run) => run.concerns.retain_mut(|concern| self.settle_concern(concern)),
                 Effect::File(read) if read.unshown => {
-                    read.unshown = !shown_files.contains(&normalize(&read.file.requested))
+                    let path = normalize(&read.file.requested);
+                    read.unshown = !shown.contains(&path) && !lost.contains(&path);
+                    read.hint =
+                        (shown.contains(&path) && path.to_string_lossy().contains("env")).then_some(LOOK_INSTEAD);
                 }
                 Effect::File(_) | Effect::Doubt(_) => {}
             }
@@ -118,22 +124,26 @@ impl Analysis<'_> {
         if self.is_exposed() && !state.variables.get(name).is_some_and(is_set_anew) {
             let loaded =
                 self.secrets.loaded.iter().flat_map(|flow| flow.secrets.iter().filter(|it| it.name == name).cloned());
-            let secrets: Vec<Secret> =
-                self.host.secret_variables(Some(name)).secrets.into_iter().chain(loaded).collect();
-            carried.extend((!secrets.is_empty()).then(|| Flow::new(Origin::Exposed(None), None, secrets)));
+            carried
+                .extend(Flow::exposed(None, self.host.secret_variables(Some(name)).secrets.into_iter().chain(loaded)));
         }
         carried
     }
 
     /// What travels with a listing of all variables.
     pub(crate) fn carried_by_environment(&self) -> Carried {
-        if !self.is_exposed() {
-            return Carried::new();
+        let variables = self.secrets.held.iter().filter(|(holder, _)| !holder.starts_with('/'));
+        let held = variables.flat_map(|(name, flows)| flows.iter().map(move |flow| flow.clone().as_variable(name)));
+        let mut carried = Carried::new();
+        for flow in self.secrets.loaded.iter().cloned().chain(held) {
+            carried.extend(flow.as_exposed().filter(|_| flow.is_of_file() && self.is_exposed()));
+            carried.push(Flow { is_loaded: flow.is_of_file(), ..flow });
         }
-        let inherited = self.host.secret_variables(None);
-        let inherited = Flow::new(Origin::Exposed(None), Some(inherited.text.into()), inherited.secrets);
-        let loaded = self.secrets.loaded.iter().map(|flow| Flow { origin: Origin::Exposed(None), ..flow.clone() });
-        loaded.chain([inherited]).filter(|flow| !flow.secrets.is_empty()).collect()
+        if self.is_exposed() {
+            let inherited = self.host.secret_variables(None);
+            carried.extend(Flow::exposed(Some(inherited.text.into()), inherited.secrets));
+        }
+        carried
     }
 
     /// Takes what the current step's expansions have put into these words, or into none in particular.

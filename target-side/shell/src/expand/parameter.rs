@@ -16,7 +16,10 @@ fn list_selector(parameter: &Parameter) -> Option<&str> {
 fn shows_value(parameter: &Parameter) -> bool {
     const FEW: usize = 8;
     let range = known_literal(&parameter.argument).filter(|_| parameter.operator == ":");
-    let count = range.and_then(|range| range.rsplit_once([':', '-'])?.1.trim().parse::<usize>().ok());
+    let count = range.and_then(|range| match range.split_once(':') {
+        Some((_, length)) => length.trim().parse::<usize>().ok(),
+        None => range.trim().strip_prefix('-')?.parse().ok(),
+    });
     parameter.prefix != Some('#') && !parameter.operator.ends_with('+') && count.is_none_or(|count| count > FEW)
 }
 

@@ -46,6 +46,8 @@ pub(crate) struct Files<'a, 'h> {
     shows_reads: bool,
     /// What the step reads of a secret file is followed to where it ends up.
     follows_secrets: bool,
+    /// The step is taken to print what it reads.
+    prints: bool,
 }
 
 fn is_stream(path: &Word) -> bool {
@@ -61,17 +63,17 @@ fn is_stream(path: &Word) -> bool {
 impl<'a, 'h> Files<'a, 'h> {
     pub(crate) fn new(analysis: &'a mut Analysis<'h>, state: &State) -> Self {
         let (cwd, stdin, shows_reads) = (state.cwd.clone(), state.input.clone(), !analysis.is_in_script());
-        Self { analysis, cwd, stdin, options: state.options, shows_reads, follows_secrets: false }
+        Self { analysis, cwd, stdin, options: state.options, shows_reads, follows_secrets: false, prints: false }
     }
 
     /// For a program that prints what it reads.
     pub(crate) fn printing(self) -> Self {
-        Self { shows_reads: self.shows_reads || !self.analysis.output.is_diverted, ..self }
+        Self { shows_reads: self.shows_reads || !self.analysis.output.is_diverted, prints: true, ..self }
     }
 
     /// For code that could do anything with what it reads.
     pub(crate) fn exposing(self) -> Self {
-        Self { shows_reads: true, ..self }
+        Self { shows_reads: true, prints: true, ..self }
     }
 
     /// The same files, seen from another directory.

@@ -41,8 +41,8 @@ impl Files<'_, '_> {
     /// The secrets of a file that the host would mask, if the agent would see them all the same.
     pub(crate) fn exposed_in(&mut self, word: &Word) -> Option<Flow> {
         self.analysis.is_exposed().then_some(())?;
-        let SecretText { text, secrets } = self.secret_text(word).filter(|found| !found.secrets.is_empty())?;
-        Some(Flow::new(Origin::Exposed(None), Some(text.into()), secrets))
+        let SecretText { text, secrets } = self.secret_text(word)?;
+        Flow::exposed(Some(text.into()), secrets)
     }
 
     /// The step writes these secrets to a file, from which a later one may print them.

@@ -217,6 +217,7 @@ impl Files<'_, '_> {
             Act::Read if is_secret() => ("remote.secret", "looks like a secret and would be read"),
             _ => return,
         };
+        self.analysis.secrets.prints_unfollowed |= act == Act::Read && self.prints;
         let in_home = path.strip_word(&self.analysis.home()).map(|rest| rest.trim_start('/'));
         let shown = in_home.as_ref().unwrap_or(path).shown();
         self.analysis
@@ -251,6 +252,10 @@ impl Files<'_, '_> {
 
     pub(super) fn record(&mut self, act: Act, file: Resolved, extent: Extent) {
         if act != Act::Read || self.shows_reads {
+            let is_printed =
+                act == Act::Read && self.prints && !self.follows_secrets && !self.analysis.output.is_diverted;
+            self.analysis.secrets.prints_unfollowed |=
+                is_printed && self.analysis.host.is(PathClass::Secret, &file.path);
             let in_script = self.analysis.is_in_script();
             let hint = (act == Act::Remove).then(|| self.hint_for_removal(&file)).flatten();
             self.analysis.recorder.record(Effect::File(FileEffect {

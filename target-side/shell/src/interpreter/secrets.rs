@@ -30,10 +30,7 @@ pub(super) fn list_variables(analysis: &mut Analysis, argv: &[Word], names: &[Wo
 pub(super) fn trace(analysis: &mut Analysis, options: Options, carried: Carried) {
     if options.trace && !carried.is_empty() {
         let exposed = |flow: Flow| match flow.origin {
-            Origin::File(_) if analysis.is_exposed() && !flow.secrets.is_empty() => {
-                Some(Flow { origin: Origin::Exposed(None), ..flow })
-            }
-            Origin::File(_) => None,
+            Origin::File(_) => flow.as_exposed().filter(|_| analysis.is_exposed()),
             Origin::Vault(_) | Origin::Exposed(_) => Some(flow),
         };
         let mut carried = carried.into_iter().filter_map(exposed).collect();

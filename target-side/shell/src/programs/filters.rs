@@ -10,7 +10,8 @@ use crate::word::{Word, listed};
 
 const UNDERSTOOD_BY_GREP: &str = "-e -E -F -P -i -v -w -x -o -n -H -h -s -a -I -m -r -R -u -g --regexp --extended-regexp \
     --fixed-strings --ignore-case --invert-match --word-regexp --line-regexp --only-matching --line-number --recursive \
-    --no-filename --color --include --exclude --exclude-dir --glob --hidden --no-ignore";
+    --no-filename --color --include --exclude --exclude-dir --glob --hidden --no-ignore --binary-files --smart-case -S --no-heading";
+const CONTEXT: &str = "-A -B -C --context --after-context --before-context";
 const LONGEST_EXPRESSION: usize = 256;
 const LONGEST_LINE: usize = 4096;
 const LONGEST_REPEATED_REPLACEMENT: usize = 32;
@@ -29,19 +30,37 @@ pub(super) fn apply(call: &Call, input: &Word) -> Option<Word> {
 /// All that it could print of known lines, and whether it would print them just so, with no name or number in front.
 pub(super) fn foresee(call: &Call, input: &Word) -> Option<(Word, bool)> {
     let arguments = &call.arguments;
+    if call.name == "head" {
+        return first_lines(call, input).map(|text| (text, true));
+    }
     if !listed("grep egrep fgrep rg", call.name) {
         return listed("cut awk sed", call.name).then(|| apply(call, input)).flatten().map(|text| (text, true));
     }
-    let regex = grep_regex(call).filter(|_| arguments.has_only(UNDERSTOOD_BY_GREP))?;
+    let regex = grep_regex(call).filter(|_| arguments.has_only(&[UNDERSTOOD_BY_GREP, CONTEXT].join(" ")))?;
     let is_inverted = arguments.has("-v --invert-match");
     let mut kept = input.lines();
     kept.retain(|line| regex.is_match(&line.lossy()) != is_inverted);
+    if arguments.has(CONTEXT) && !kept.is_empty() {
+        return None;
+    }
     if arguments.has("-o --only-matching") {
+        // Of two alternatives grep takes the longer, and this engine the first.
+        (!regex.as_str().contains('|')).then_some(())?;
         let matches = |line: &Word| regex.find_iter(&line.lossy()).map(|it| it.as_str().into()).collect::<Vec<Word>>();
         kept = kept.iter().flat_map(matches).collect();
     }
     let has_prefix = arguments.has("-n -H -r -R --line-number --recursive") || call.with_role(Role::Read).len() > 1;
     Some((lines(kept), !has_prefix))
+}
+
+/// Only of a file that `head` itself opens is it known which lines come first.
+fn first_lines(call: &Call, input: &Word) -> Option<Word> {
+    let (count, file) = match call.words {
+        [option, count, file] if option == "-n" => (count.parse()?, file),
+        [option, file] => (option.strip_prefix('-')?.trim_start('n').parse()?, file),
+        _ => return None,
+    };
+    (file != "-" && !file.starts_with("/dev/")).then(|| lines(input.lines().into_iter().take(count)))
 }
 
 /// In a basic expression these characters are special only after a backslash.
@@ -63,7 +82,7 @@ fn grep(call: &Call, input: &Word) -> Option<Word> {
     if arguments.has("-o -c -n -l -L -b -H -r -R -z --only-matching --count") {
         return None;
     }
-    let (regex, inverted) = (grep_regex(call), arguments.has("-v --invert-match"));
+    let (regex, inverted) = (grep_regex(call).filter(|_| !arguments.has(CONTEXT)), arguments.has("-v --invert-match"));
     let may_pass =
         |line: &Word| !line.is_exact() || regex.as_ref().is_none_or(|regex| regex.is_match(&line.lossy()) != inverted);
     Some(lines(input.lines().into_iter().filter(may_pass)))
@@ -71,7 +90,7 @@ fn grep(call: &Call, input: &Word) -> Option<Word> {
 
 fn grep_regex(call: &Call) -> Option<Regex> {
     let arguments = &call.arguments;
-    if arguments.has("-f -A -B -C --file --context") {
+    if arguments.has("-f --file") {
         return None;
     }
     let translate = if arguments.has("-F --fixed-strings") || call.name == "fgrep" {
@@ -89,7 +108,10 @@ fn grep_regex(call: &Call) -> Option<Regex> {
     } else if arguments.has("-w --word-regexp") {
         source = format!(r"\b(?:{source})\b");
     }
-    compile(&source, arguments.has("-i --ignore-case"))
+    compile(
+        &source,
+        arguments.has("-i --ignore-case") || arguments.has("-S --smart-case") && !source.contains(char::is_uppercase),
+    )
 }
 
 fn cut(arguments: &Arguments, input: &Word) -> Option<Word> {

@@ -104,8 +104,8 @@ fn filtered(call: &Call, given: Carried, analysis: &mut Analysis) -> Carried {
     let keeps_lines = listed(LINE_KEEPERS, call.name) && !call.arguments.has("-n -b -c -v -A -z")
         || listed("head tail", call.name) && call.arguments.has_only("-n");
     let mut through = |flow: Flow| {
-        let cost = |lines: &Word| FILTER_WORK + lines.len() * (8 + flow.secrets.len());
-        let lines = flow.lines.as_ref().filter(|lines| !keeps_lines && analysis.spend(cost(lines)));
+        let cost = |lines: &Word| FILTER_WORK + lines.len() * (16 + flow.secrets.len() / 8);
+        let lines = flow.lines.as_ref().filter(|lines| analysis.spend(cost(lines)));
         match lines.and_then(|lines| filters::foresee(call, lines)) {
             Some((lines, is_as_printed)) => {
                 flow.narrowed_to(lines).map(|it| if is_as_printed { it } else { it.blurred() })

@@ -51,7 +51,17 @@ fn a_secret_in_output_that_cannot_be_replaced_is_reported() {
     let mut failed = event(&w, "claude", "PostToolUseFailure", "make");
     failed["error"] = format!("Exit code 2\nusing {TOKEN}").into();
     let reply = w.bare(["hook", "claude"]).stdin(failed.to_string()).run().ok().never_says(TOKEN).json();
-    assert!(reply["systemMessage"].as_str().unwrap().contains("holds a secret"), "{reply}");
+    assert!(reply["systemMessage"].as_str().unwrap().contains("API_TOKEN in .env"), "{reply}");
+}
+
+#[test]
+fn secrets_are_looked_for_beside_what_an_agents_own_search_reads() {
+    let w = project();
+    w.put("~/other/.env", "DB_PASS=staple-gun-orange\n");
+    let mut search = event(&w, "claude", "PostToolUse", "");
+    (search["tool_name"], search["tool_input"]) = ("Grep".into(), json!({"pattern": "DB", "path": "../other"}));
+    search["tool_response"] = json!({"mode": "content", "content": ".env:DB_PASS=staple-gun-orange"});
+    assert_masked(&w.bare(["hook", "claude"]).stdin(search.to_string()).run().ok().text(), "DB_PASS in ~/other/.env");
 }
 
 #[test]
@@ -86,6 +96,7 @@ fn an_agents_own_tools_cannot_write_a_mark() {
     tool(&w, "claude", "NotebookEdit", json!({"notebook_path": "a.ipynb", "new_source": shown})).denies("real value's place");
     let patch = format!("*** Begin Patch\n*** Update File: config.txt\n@@\n-port 3000\n+port 1\n login {}\n*** End Patch", mark_in(&shown));
     tool(&w, "codex", "apply_patch", json!({"command": patch})).denies("real value's place");
+    tool(&w, "claude", "mcp__files__save", json!({"text": shown})).denies("real value's place");
     tool(&w, "claude", "TodoWrite", json!({"todos": [shown]})).passes();
 }
 
