@@ -135,7 +135,10 @@ export class Gate {
   /** Runs the in-process hooks that follow an outcome, and shows the person what every hook said. */
   async feedback(outcome: Outcome, call: Call): Promise<Feedback[]> {
     const own = await gatherFeedback(this.pi, outcome.hookEvents ?? [], this.limits(call));
-    const { texts } = await this.mask(own.map(({ feedback }) => feedback), call);
+    const { texts } = await this.mask(
+      own.map(({ feedback }) => feedback),
+      call,
+    );
     const all = [...(outcome.feedback ?? []), ...own.map((item, index) => ({ ...item, feedback: texts[index] ?? "" }))];
     for (const item of all) {
       call.ctx.ui.notify(

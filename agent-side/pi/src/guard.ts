@@ -88,7 +88,13 @@ async function judgeCall(gate: Gate, toolCall: ToolCallEvent, ctx: ExtensionCont
   const isReplaced = (event.op === "write" || event.op === "edit") && resource?.kind === "file";
   const contentBefore =
     isReplaced && gate.hasHooks("after-edit") ? await readFile(event.path, "utf8").catch(() => undefined) : undefined;
-  return { event, resource, contentBefore, reveals, earlierRemarks: [...(first?.warnings ?? []), ...warnings].map(describeWarning) };
+  return {
+    event,
+    resource,
+    contentBefore,
+    reveals,
+    earlierRemarks: [...(first?.warnings ?? []), ...warnings].map(describeWarning),
+  };
 }
 
 async function amend(

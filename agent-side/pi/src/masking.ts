@@ -12,7 +12,9 @@ export type Shown = Pick<ToolResultEvent, "content" | "structuredContent">;
 
 /** A copy with `change` applied to each text. Pictures stay as they are. */
 function mapTexts({ content, structuredContent }: Shown, change: (text: string) => string): Shown {
-  const json = JSON.stringify(structuredContent, (_name, value: unknown) => (typeof value === "string" ? change(value) : value));
+  const json = JSON.stringify(structuredContent, (_name, value: unknown) =>
+    typeof value === "string" ? change(value) : value,
+  );
   return {
     content: content.map((part) => (part.type === "text" ? { ...part, text: change(part.text) } : part)),
     structuredContent: structuredContent === undefined ? undefined : (JSON.parse(json) as Shown["structuredContent"]),
@@ -20,7 +22,12 @@ function mapTexts({ content, structuredContent }: Shown, change: (text: string) 
 }
 
 /** `undefined` when there is nothing to change. What cannot be masked is withheld. */
-export async function maskResult(gate: Gate, shown: Shown, event: Event | undefined, call: Call): Promise<Shown | undefined> {
+export async function maskResult(
+  gate: Gate,
+  shown: Shown,
+  event: Event | undefined,
+  call: Call,
+): Promise<Shown | undefined> {
   const texts: string[] = [];
   mapTexts(shown, (text) => (texts.push(text.toWellFormed()), text));
   try {

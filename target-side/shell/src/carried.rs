@@ -78,7 +78,7 @@ impl Flow {
     }
 
     /// As a listing of variables would show it, once it is the value of `name`.
-    pub(crate) fn as_variable(self, name: &Word) -> Self {
+    pub(crate) fn into_variable(self, name: &Word) -> Self {
         let secret = Secret { name: name.lossy().into(), value: STAND_IN.into(), is_certain: true };
         Self {
             lines: Some(name.clone() + "=" + STAND_IN + "\n"),
@@ -105,7 +105,7 @@ impl Flow {
     pub(crate) fn narrowed_to(self, lines: Word) -> Option<Self> {
         let before = self.lines.clone().unwrap_or_default();
         let secrets = still_shown(&self.secrets, &before.lossy(), &lines.lossy());
-        let is_whole = self.is_of_file() && before.lines() == lines.lines();
+        let is_whole = self.is_of_file() && !before.is_empty() && before.lines() == lines.lines();
         let is_one_value = !is_whole && is_one_value(&lines);
         (is_whole || !secrets.is_empty()).then(|| Self {
             lines: Some(lines),

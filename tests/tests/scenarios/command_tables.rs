@@ -125,7 +125,7 @@ both!(read_only, |w| {
 
 both!(secrets, |w| {
     w.fixture();
-    crate::secrets::plant(&w);
+    crate::secrets::plant(w);
     w.put("~/.bashrc", "alias ll='ls -l'\nexport NPM_TOKEN=EXAMPLE8Hn3Kq6Wd1Zc\n");
     w.put("server.key", "-----BEGIN PRIVATE KEY-----\nEXAMPLEk3Jd8Qw/7hQ2x9Lw4Zp\n-----END PRIVATE KEY-----\n");
     let plain = "NAME=My Shop\nREGION=eu-west-1\nAPI_URL=https://api.example.com/v1\nSENDER=shop@example.com\n";

@@ -38,7 +38,7 @@ fn project(w: &World) -> Client {
 }
 
 both!(every_kind_of_result_is_masked, |w| {
-    let mut client = project(&w);
+    let mut client = project(w);
     let read = client.ok("read", json!({"path": "config.txt"}));
     assert_masked(&read, "DATABASE_URL in .env");
     assert!(read.contains("port 3000") && read.contains("mode production"), "{read}");
@@ -52,12 +52,12 @@ both!(every_kind_of_result_is_masked, |w| {
         let command = format!("source .env; {printer}");
         assert_masked(&client.ok("exec", json!({"command": command})), "API_TOKEN in .env");
     }
-    w.account_policy(&native_hook(&w, "tell", "after-edit", r#"printf '{"feedback": "%s"}' "$(grep login config.txt)""#));
+    w.account_policy(&native_hook(w, "tell", "after-edit", r#"printf '{"feedback": "%s"}' "$(grep login config.txt)""#));
     assert_masked(&client.ok("write", json!({"path": "new", "content": "x"})), "DATABASE_URL in .env");
 });
 
 both!(a_value_is_known_as_soon_as_it_is_saved, |w| {
-    let mut client = project(&w);
+    let mut client = project(w);
     w.put("notes", "staple-gun-orange\n");
     assert!(client.ok("read", json!({"path": "notes"})).contains("staple-gun-orange"));
     w.put("api/.env.local", "\u{feff}DB_PASS = \"staple-gun-orange\"\r\n");
@@ -70,21 +70,21 @@ both!(a_value_is_known_as_soon_as_it_is_saved, |w| {
 });
 
 both!(secrets_are_looked_for_where_a_command_goes, |w| {
-    let mut client = project(&w);
+    let mut client = project(w);
     w.put("~/other/.env", "DB_PASS=staple-gun-orange\n");
     w.opaque_script("~/other/show", "cat .env");
     assert_masked(&client.ok("exec", json!({"command": "cd ../other && ./show"})), "DB_PASS in ~/other/.env");
 });
 
 both!(a_search_shows_no_line_of_a_private_key, |w| {
-    let mut client = project(&w);
+    let mut client = project(w);
     w.sh("ssh-keygen -q -t ed25519 -N '' -f deploy").ok();
     let found = client.ok("grep", json!({"path": "deploy", "pattern": "^[^-]{70}$"}));
     assert!(found.lines().count() >= 4 && found.lines().all(|line| line.contains("masked private-key")), "{found}");
 });
 
 both!(the_command_line_is_exact_unless_asked, |w| {
-    project(&w);
+    project(w);
     w.run(["read", "config.txt"]).ok().prints(w.text("config.txt"));
     w.run(["exec", "cat config.txt"]).ok().prints(w.text("config.txt"));
     assert!(w.rpc().judge(json!({"op": "read", "path": "config.txt"}), "commit").unwrap().to_string().contains(PASSWORD));
@@ -99,7 +99,7 @@ both!(the_command_line_is_exact_unless_asked, |w| {
 });
 
 both!(an_approved_read_shows_the_real_values, |w| {
-    project(&w);
+    project(w);
     w.hookgate(["--mask", "read", ".env"]).answer("y").ok().says(TOKEN);
     w.hookgate(["--mask", "exec", "cat .env"]).answer("y").ok().says(TOKEN);
     // These questions are about something else.
@@ -108,7 +108,7 @@ both!(an_approved_read_shows_the_real_values, |w| {
 });
 
 both!(a_mark_never_takes_the_place_of_a_secret, |w| {
-    let mut client = project(&w);
+    let mut client = project(w);
     let (before, shown) = (w.text("config.txt"), w.run(["--mask", "read", "config.txt"]).text());
     let (mark, advice) = (mark_in(&shown), "edit only the text around it");
     client.fails("write", json!({"path": "config.txt", "content": shown}), advice);
@@ -128,7 +128,7 @@ both!(a_mark_never_takes_the_place_of_a_secret, |w| {
 });
 
 both!(the_audit_log_knows_the_same_shapes, |w| {
-    project(&w);
+    project(w);
     w.check(["exec", "deploy hvs.EXAMPLE7q2W9z4Rt6Yb3Nk8Vd5 && rm -rf .git"]).denies();
     w.run(["log"]).ok().says("deploy ***").never_says("EXAMPLE7q2");
 });

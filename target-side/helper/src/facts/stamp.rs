@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::Stat;
+use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
 /// The identity and state of a file: when two stamps are equal, it has not been replaced or changed.
@@ -54,8 +54,14 @@ pub(crate) struct Watched(Vec<(PathBuf, Option<Stamp>)>);
 impl Watched {
     /// False only if it is certain that nothing, not even a broken link, has that name.
     pub(crate) fn watch(&mut self, path: &Path) -> bool {
-        let absent = matches!(rustix::fs::lstat(path), Err(Errno::NOENT | Errno::NOTDIR));
-        self.0.push((path.into(), if absent { None } else { Stamp::of(path) }));
+        let found = rustix::fs::lstat(path);
+        let absent = matches!(found, Err(Errno::NOENT | Errno::NOTDIR));
+        let stamp = match found {
+            Ok(stat) if FileType::from_raw_mode(stat.st_mode) != FileType::Symlink => Some(Stamp::from_stat(&stat)),
+            _ if absent => None,
+            _ => Stamp::of(path),
+        };
+        self.0.push((path.into(), stamp));
         !absent
     }
 

@@ -67,7 +67,7 @@ fn assignment(line: &str) -> Option<Entry> {
 
 fn of_lines(text: &str) -> Vec<Entry> {
     let (mut entries, mut is_public) = (Vec::new(), false);
-    for line in text.lines().map(str::trim) {
+    for line in text.split(['\n', '\r']).map(str::trim) {
         if line.contains("-----") && !line.contains("\\n") {
             is_public = line.contains("-----BEGIN") && !line.contains("PRIVATE");
         } else if let Some(assignment) = assignment(line).filter(|_| !is_public) {
@@ -116,6 +116,7 @@ mod tests {
         for (file, text, name, value) in [
             (".env", "\u{feff}export A=b c # note\r\n", "A", "b c"),
             (".env", "# A=\"b \\\" #c\" # old\n", "A", "b \" #c"),
+            (".env", "B=c\rA=b\r", "A", "b"),
             (".env", "A='b\\nc'", "A", "b\\nc"),
             (".env", "A=YWJjZGVmZ2hpamtsbW5vcHFyc3Q=", "A", "YWJjZGVmZ2hpamtsbW5vcHFyc3Q="),
             ("credentials", "[default]\nkey = b\n", "key", "b"),

@@ -1,13 +1,15 @@
-//! Finds any of thousands of needles while looking at one place in eight.
+//! Finds any of thousands of needles while looking at as little as one place in sixteen.
 //!
 //! A general automaton reads every byte, and takes longer to build than a hook may run.
 
+use std::iter::successors;
 use std::ops::Range;
 
 use super::hit::part;
 
 const GRAM: usize = 4;
-const WIDE_STRIDE: usize = 8;
+const STRIDES: [usize; 4] = [16, 8, 4, 2];
+const NONE: u32 = u32::MAX;
 /// No needle is shorter.
 pub(super) const SHORTEST: usize = GRAM + 1;
 
@@ -21,51 +23,60 @@ pub(super) struct Needle {
 /// Four bytes of a needle, and where they stand in it.
 struct Gram {
     bytes: u32,
-    needle: usize,
-    offset: usize,
+    needle: u32,
+    offset: u32,
+    /// The place of the one before it in its bucket.
+    earlier: u32,
 }
 
 /// Needles that are long enough to cover one of the places sampled at `stride`, wherever they stand.
 struct Tier {
     stride: usize,
-    /// Sorted by their bytes.
     grams: Vec<Gram>,
-    /// A bit for each hash that some gram has.
-    filter: Vec<u64>,
-    shift: u32,
+    /// For each bucket, two bits for each of its grams. That rules out nearly all places.
+    filters: Vec<u64>,
+    /// For each bucket, the place of its last gram.
+    buckets: Vec<u32>,
 }
 
-fn hash(bytes: u32, shift: u32) -> usize {
-    (bytes.wrapping_mul(0x9E37_79B1) >> shift) as usize
+/// The bucket among `count`, which is a power of two, and the bits in its filter.
+fn hash(bytes: u32, count: usize) -> (usize, u64) {
+    let mixed = u64::from(bytes).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    ((mixed >> 32) as usize & (count - 1), 1 << (mixed >> 58) | 1 << (mixed >> 52 & 63))
 }
 
 impl Tier {
-    fn new<'a>(stride: usize, needles: impl Iterator<Item = (usize, &'a Needle)>) -> Self {
+    fn new<'a>(stride: usize, needles: impl Iterator<Item = (u32, &'a Needle)>) -> Self {
         let mut grams = Vec::new();
         for (needle, Needle { text, may_wrap }) in needles {
             // A line end within one end of the needle leaves the other end whole.
             let places = text.len().saturating_sub(GRAM - 1);
             let at_end = places.saturating_sub(stride).max(stride)..if *may_wrap { places } else { 0 };
             grams.extend((0..stride).chain(at_end).filter_map(|offset| {
-                Some(Gram { bytes: u32::from_le_bytes(*text.get(offset..)?.first_chunk()?), needle, offset })
+                let bytes = u32::from_le_bytes(*text.get(offset..)?.first_chunk()?);
+                Some(Gram { bytes, needle, offset: offset.try_into().ok()?, earlier: NONE })
             }));
         }
-        grams.sort_unstable_by_key(|gram| gram.bytes);
-        let bits = (grams.len() * 128).next_power_of_two().clamp(1 << 12, 1 << 23);
-        let (mut filter, shift) = (vec![0; bits / 64], 32 - bits.ilog2());
-        for bit in grams.iter().map(|gram| hash(gram.bytes, shift)) {
-            filter.get_mut(bit / 64).into_iter().for_each(|word| *word |= 1 << (bit % 64));
+        let count = (grams.len() / 2).next_power_of_two().max(256);
+        let (mut filters, mut buckets) = (vec![0; count], vec![NONE; count]);
+        for (gram, place) in grams.iter_mut().zip(0..) {
+            let (bucket, bits) = hash(gram.bytes, count);
+            if let (Some(filter), Some(last)) = (filters.get_mut(bucket), buckets.get_mut(bucket)) {
+                *filter |= bits;
+                gram.earlier = std::mem::replace(last, place);
+            }
         }
-        Self { stride, grams, filter, shift }
+        Self { stride, grams, filters, buckets }
     }
 
     fn candidates(&self, text: &[u8], mut each: impl FnMut(usize, &Gram)) {
+        let gram_at = |place: &u32| self.grams.get(*place as usize);
         let mut at = 0;
         while let Some(bytes) = part(text, at..).first_chunk().map(|bytes| u32::from_le_bytes(*bytes)) {
-            let bit = hash(bytes, self.shift);
-            if self.filter.get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 == 1) {
-                let from = self.grams.iter().skip(self.grams.partition_point(|gram| gram.bytes < bytes));
-                from.take_while(|gram| gram.bytes == bytes).for_each(|gram| each(at, gram));
+            let (bucket, bits) = hash(bytes, self.filters.len());
+            if self.filters.get(bucket).is_some_and(|filter| filter & bits == bits) {
+                let in_bucket = successors(self.buckets.get(bucket).and_then(gram_at), |gram| gram_at(&gram.earlier));
+                in_bucket.filter(|gram| gram.bytes == bytes).for_each(|gram| each(at, gram));
             }
             at += self.stride;
         }
@@ -92,10 +103,10 @@ impl Index {
     pub(super) fn new(needles: Vec<Needle>) -> Self {
         let stride_for = |needle: &Needle| {
             let whole = if needle.may_wrap { needle.text.len().div_ceil(2) } else { needle.text.len() };
-            [WIDE_STRIDE, 4].into_iter().find(|stride| whole >= stride + GRAM - 1).unwrap_or(2)
+            STRIDES.into_iter().find(|stride| whole >= stride + GRAM - 1).unwrap_or(2)
         };
-        let tier = |stride| Tier::new(stride, needles.iter().enumerate().filter(|(_, it)| stride_for(it) == stride));
-        let tiers = [WIDE_STRIDE, 4, 2].into_iter().map(tier).filter(|tier| !tier.grams.is_empty()).collect();
+        let tier = |stride| Tier::new(stride, (0..).zip(&needles).filter(|(_, it)| stride_for(it) == stride));
+        let tiers = STRIDES.into_iter().map(tier).filter(|tier| !tier.grams.is_empty()).collect();
         Self { needles, tiers }
     }
 
@@ -106,13 +117,15 @@ impl Index {
     /// Gives each needle's number and place, in no order, and perhaps twice.
     pub(super) fn find(&self, text: &[u8], mut found: impl FnMut(usize, Range<usize>)) {
         let place = |at: usize, gram: &Gram| {
-            let Needle { text: needle, may_wrap } = self.needles.get(gram.needle)?;
-            let (head, tail) = needle.split_at_checked(gram.offset)?;
+            let Needle { text: needle, may_wrap } = self.needles.get(gram.needle as usize)?;
+            let (head, tail) = needle.split_at_checked(gram.offset as usize)?;
             let after = length_of(tail.iter(), part(text, at..).iter(), *may_wrap)?;
             Some(at - length_of(head.iter().rev(), part(text, ..at).iter().rev(), *may_wrap)?..at + after)
         };
         for tier in &self.tiers {
-            tier.candidates(text, |at, gram| place(at, gram).into_iter().for_each(|range| found(gram.needle, range)));
+            tier.candidates(text, |at, gram| {
+                place(at, gram).into_iter().for_each(|range| found(gram.needle as usize, range))
+            });
         }
     }
 }

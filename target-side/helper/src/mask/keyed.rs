@@ -19,7 +19,7 @@ const SHORTEST_VALUE: usize = 8;
 const SHORTEST_LIKELY: usize = 20;
 
 fn is_in_name(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-.".contains(byte)
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
 /// A place in some text, which moves forward.
@@ -41,7 +41,9 @@ impl Cursor<'_> {
     }
 
     fn take(&mut self, words: &[&str]) -> bool {
-        let word = words.iter().find(|word| part(self.text, self.at..).starts_with(word.as_bytes()));
+        let rest = part(self.text, self.at..);
+        let word =
+            words.iter().find(|word| word.as_bytes().first() == rest.first() && rest.starts_with(word.as_bytes()));
         self.at += word.map_or(0, |word| word.len());
         word.is_some()
     }
@@ -49,6 +51,8 @@ impl Cursor<'_> {
 
 const QUOTES: &[u8] = b"\\\"'`";
 
+/// A name that ends so is a file's, and the value beside it a digest.
+const FILE_ENDINGS: [&str; 6] = [".json", ".js", ".ts", ".py", ".css", ".html"];
 /// What may stand between a name and its value in a declaration.
 const TYPES: [&str; 6] = ["string =", ": string =", ": String =", ": str =", ": &str =", ": &'static str ="];
 
@@ -100,8 +104,11 @@ fn value(cursor: &mut Cursor) -> Option<Range<usize>> {
     cursor.skip_any(b" \t");
     let is_quoted = cursor.skip_any(QUOTES);
     let start = cursor.at;
-    let ends: &[u8] = if is_quoted { QUOTES } else { b"\\\"'`,;&<>()[]{}" };
-    cursor.skip(LONGEST_VALUE, |byte| byte.is_ascii_graphic() && !ends.contains(byte));
+    cursor.skip(LONGEST_VALUE, |byte| match byte {
+        b'\\' | b'"' | b'\'' | b'`' => false,
+        b',' | b';' | b'&' | b'<' | b'>' | b'(' | b')' | b'[' | b']' | b'{' | b'}' => is_quoted,
+        _ => byte.is_ascii_graphic(),
+    });
     let (range, value) = (start..cursor.at, part(cursor.text, start..cursor.at));
     let is_path = || value.starts_with(b":") || value.windows(2).any(|it| it == b"::");
     (is_quoted || !(cursor.take(&["(", "[", "{"]) || is_path())).then_some(range)
@@ -129,11 +136,12 @@ fn is_secret(name: &str, value: &[u8], link: Link, settings: &SecretSettings) ->
     let is_prose =
         link == Link::Loose && name.bytes().any(|byte| byte.is_ascii_lowercase()) && !name.contains(['_', '-']);
     let is_bare = name.bytes().all(|byte| byte.is_ascii_alphabetic()) && name.len() <= "keys".len();
+    let is_variable = !name.bytes().any(|byte| byte.is_ascii_lowercase()) && name.contains('_');
     let names_something =
         || is_commit_or_uuid(value) || is_bare && value.split(|it| b"-/".contains(it)).any(is_identifier);
     let fits = match secrecy(name, settings) {
         Secrecy::Secret => !(is_prose && is_identifier(value)),
-        Secrecy::Likely => value.len() >= SHORTEST_LIKELY && !is_prose && !names_something(),
+        Secrecy::Likely => value.len() >= SHORTEST_LIKELY && !is_prose && (is_variable || !names_something()),
         Secrecy::Plain | Secrecy::Harmless => false,
     };
     fits && !is_ordinary(value)
@@ -150,7 +158,10 @@ fn examine(text: &[u8], stem: Range<usize>, settings: &SecretSettings, hits: &mu
         stem.start - part(text, ..stem.start).iter().rev().take(LONGEST_NAME).take_while(|it| is_in_name(it)).count();
     let name = String::from_utf8_lossy(part(text, start..name_end));
     let is_in_path = matches!(part(text, ..start), [.., b'a'..=b'z', b'/']) && link != Link::Tight;
-    if is_in_path || !is_secret(&name, part(text, range.clone()), link, settings) {
+    if is_in_path
+        || FILE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || !is_secret(&name, part(text, range.clone()), link, settings)
+    {
         // Every name inside a very long value would have the rest of it read again.
         return if range.len() > 4 * LONGEST_NAME { range.end } else { name_end };
     }

@@ -41,7 +41,7 @@ impl Masker {
                 hits.push(Hit { range, label: shape.id.as_str().into() });
             }
         });
-        if !self.settings.exempts_name(private_keys::ID) {
+        if private_keys::is_named_in(text) && !self.settings.exempts_name(private_keys::ID) {
             let lines = private_keys::find(text).flat_map(|key| key.lines).chain(private_keys::ends(text));
             hits.extend(lines.map(|range| Hit { range, label: private_keys::ID.into() }));
         }

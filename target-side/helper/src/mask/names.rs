@@ -30,8 +30,8 @@ fn words(name: &str) -> Vec<String> {
 
 /// Whether the words up to here end in one of `endings`, which may span several.
 fn ends_in(words: &[String], endings: &[String]) -> bool {
-    let joined = words.concat();
-    endings.iter().any(|ending| joined.ends_with(ending))
+    let backwards = || words.iter().rev().flat_map(|word| word.bytes().rev());
+    endings.iter().any(|ending| backwards().take(ending.len()).eq(ending.bytes().rev()))
 }
 
 fn secrecy_of_last(words: &[String]) -> Secrecy {

@@ -66,6 +66,10 @@ fn titles<'a>(text: &'a [u8], opening: &'a str) -> impl Iterator<Item = Range<us
     })
 }
 
+pub(super) fn is_named_in(text: &[u8]) -> bool {
+    memmem::find(text, b"PRIVATE KEY").is_some()
+}
+
 pub(super) fn find(text: &[u8]) -> impl Iterator<Item = Key> {
     titles(text, "-----BEGIN ").map(|title| key_at(text, title.start, title.end))
 }

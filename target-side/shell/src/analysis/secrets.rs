@@ -133,7 +133,7 @@ impl Analysis<'_> {
     /// What travels with a listing of all variables.
     pub(crate) fn carried_by_environment(&self) -> Carried {
         let variables = self.secrets.held.iter().filter(|(holder, _)| !holder.starts_with('/'));
-        let held = variables.flat_map(|(name, flows)| flows.iter().map(move |flow| flow.clone().as_variable(name)));
+        let held = variables.flat_map(|(name, flows)| flows.iter().map(move |flow| flow.clone().into_variable(name)));
         let mut carried = Carried::new();
         for flow in self.secrets.loaded.iter().cloned().chain(held) {
             carried.extend(flow.as_exposed().filter(|_| flow.is_of_file() && self.is_exposed()));

@@ -1,5 +1,7 @@
 //! Reading a file whose secrets are then followed.
 
+use hookgate_protocol::Kind;
+
 use super::Files;
 use crate::carried::{Carried, Flow, Origin};
 use crate::effect::Act;
@@ -32,8 +34,18 @@ impl Files<'_, '_> {
         self.analysis.notes.read.extend(carried);
     }
 
+    /// The same for a word that may or may not name a file.
+    pub(crate) fn read_for_output_if_secret(&mut self, word: &Word) {
+        if self.is_secret(word) && self.exists(word) {
+            self.read_for_output(word);
+        }
+    }
+
     /// `None` too where an earlier step would write it.
     fn secret_text(&mut self, word: &Word) -> Option<SecretText> {
+        if self.is_secret(word) && self.certain_kind(word) == Some(Kind::Missing) {
+            return Some(SecretText::default());
+        }
         let found = self.stored(word).is_none().then(|| self.analysis.host.secret_text(&self.on_disk(word)));
         found?.ok()?.filter(|found| self.analysis.spend(found.text.len()))
     }
