@@ -198,11 +198,13 @@ pub(crate) fn built_in_matches(rule: &BuiltInRule, argv: &[Word], settings: impl
     let has_any = |options: &str| options.split_ascii_whitespace().any(|option| has_option(argv, option));
     let base_name = argv.first().map(Word::base_name).unwrap_or_default();
     let name = base_name.lossy();
+    let program = family(&name);
     // Most of a rule's patterns are for other programs, or name subcommands that are not here.
     let could_match = |pattern: &&String| {
-        let mut wanted = pattern_words(pattern).into_iter().filter(|wanted| *wanted != "*" && !wants_option(wanted));
-        wanted.next().is_some_and(|names| names.contains(family(&name)))
-            && wanted.all(|wanted| argv.iter().any(|word| fits(wanted, word)))
+        let (names, rest) = pattern.split_once(' ').unwrap_or((pattern, ""));
+        let is_here =
+            |wanted: &str| wanted == "*" || wants_option(wanted) || argv.iter().any(|word| fits(wanted, word));
+        names.contains(program) && pattern_words(rest).into_iter().all(is_here)
     };
     rule.commands.iter().filter(could_match).any(|pattern| matches_loosely(&pattern_words(pattern), argv, fits))
         && (rule.with.is_empty() || has_any(&rule.with))

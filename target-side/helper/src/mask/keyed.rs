@@ -1,15 +1,13 @@
 //! Finds random-looking values that the key before them gives away, as in `api_token: …`.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use hookgate_config::SecretSettings;
 use hookgate_config::masking::vocabulary;
 
+use super::hints::Hints;
 use super::hit::{Hit, part};
 use super::names::{Secrecy, secrecy};
-use super::shapes::searcher;
 use super::values::{is_commit_or_uuid, is_identifier, is_ordinary, is_random};
 
 const LONGEST_NAME: usize = 80;
@@ -177,28 +175,23 @@ fn examine(text: &[u8], stem: Range<usize>, settings: &SecretSettings, hits: &mu
     cursor.at
 }
 
-fn spellings(stem: &str) -> [String; 3] {
+fn spellings(stem: &str) -> [String; 4] {
     let capitalised = stem.char_indices().map(|(at, it)| if at == 0 { it.to_ascii_uppercase() } else { it }).collect();
-    [stem.to_ascii_lowercase(), stem.to_ascii_uppercase(), capitalised]
+    [stem.to_ascii_lowercase(), stem.to_ascii_uppercase(), capitalised, stem.into()]
 }
 
-/// What finds the keys that `names` adds: the longest plain piece of each glob.
-pub(super) fn listed_stems(settings: &SecretSettings) -> Option<AhoCorasick> {
-    let pieces = settings.names.iter().filter_map(|glob| glob.value.split(['*', '?']).max_by_key(|piece| piece.len()));
-    let stems: Vec<String> =
-        pieces.filter(|it| !it.is_empty()).flat_map(|it| spellings(it).into_iter().chain([it.into()])).collect();
-    if stems.is_empty() { None } else { searcher(stems) }
+/// What finds the keys: the built-in stems, and the longest plain piece of each glob in `names`.
+pub(super) fn stems(settings: &SecretSettings) -> Hints {
+    let listed = settings.names.iter().filter_map(|glob| glob.value.split(['*', '?']).max_by_key(|piece| piece.len()));
+    let stems = vocabulary().stems.iter().map(String::as_str).chain(listed).filter(|stem| !stem.is_empty());
+    Hints::new(stems.flat_map(spellings))
 }
 
-pub(super) fn find(text: &[u8], listed: Option<&AhoCorasick>, settings: &SecretSettings, hits: &mut Vec<Hit>) {
-    static STEMS: LazyLock<Option<AhoCorasick>> =
-        LazyLock::new(|| searcher(vocabulary().stems.iter().flat_map(|stem| spellings(stem))));
-    for stems in STEMS.iter().chain(listed) {
-        let mut covered = 0;
-        for stem in stems.find_iter(text) {
-            if stem.start() >= covered {
-                covered = examine(text, stem.range(), settings, hits);
-            }
+pub(super) fn find(text: &[u8], stems: &Hints, settings: &SecretSettings, hits: &mut Vec<Hit>) {
+    let mut covered = 0;
+    for stem in stems.places_in(text) {
+        if stem.start >= covered {
+            covered = examine(text, stem, settings, hits);
         }
     }
 }

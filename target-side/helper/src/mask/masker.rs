@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use aho_corasick::AhoCorasick;
 use hookgate_config::SecretSettings;
 use serde_json::Value;
 
+use super::hints::Hints;
 use super::hit::{Hit, part};
 use super::known::{Known, Origin};
 use super::mark::{mark, starts_with_mark};
@@ -17,7 +17,7 @@ pub(crate) struct Masker {
     known: Known,
     /// Values that are not secret here, whatever they look like.
     public: HashSet<String>,
-    listed_stems: Option<AhoCorasick>,
+    stems: Hints,
     settings: SecretSettings,
 }
 
@@ -26,7 +26,7 @@ impl Masker {
         let exempt = origins.iter().flat_map(|origin| &origin.entries).filter(|it| settings.exempts_name(&it.name));
         public.extend(exempt.map(|entry| entry.value.clone()));
         let known = Known::new(origins, &public, settings);
-        Self { known, public, listed_stems: keyed::listed_stems(settings), settings: settings.clone() }
+        Self { known, public, stems: keyed::stems(settings), settings: settings.clone() }
     }
 
     pub(super) fn longest_known(&self) -> usize {
@@ -35,7 +35,7 @@ impl Masker {
 
     fn hits_by_form(&self, text: &[u8]) -> Vec<Hit<'_>> {
         let mut hits = Vec::new();
-        keyed::find(text, self.listed_stems.as_ref(), &self.settings, &mut hits);
+        keyed::find(text, &self.stems, &self.settings, &mut hits);
         shapes::each_shape(text, |shape, range| {
             if shapes::is_secret(shape, part(text, range.clone())) && !self.settings.exempts_name(&shape.id) {
                 hits.push(Hit { range, label: shape.id.as_str().into() });

@@ -8,6 +8,7 @@ mod cache;
 mod encodings;
 mod entries;
 mod foresight;
+mod hints;
 mod hit;
 mod index;
 mod keyed;

@@ -3,25 +3,17 @@
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use hookgate_config::masking::{Shape, shapes};
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::hints::Hints;
 use super::hit::{part, starts_word};
 use super::values::{is_ordinary, is_random};
 
-/// With more, the vectorised search raises so many false alarms that two searches are quicker.
-const STARTS_AT_ONCE: usize = 24;
 /// No secret of a known shape is longer.
 const LONGEST: usize = 16 << 10;
 /// A word of this length that has no shape from its start is not searched again from its middle.
 const LONG_WORD: usize = 256;
-
-/// A searcher for a few dozen short words. Only a broken table could fail to give one, and a test builds each.
-pub(super) fn searcher<W: AsRef<[u8]>>(words: impl IntoIterator<Item = W>) -> Option<AhoCorasick> {
-    let mut builder = AhoCorasick::builder();
-    builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(words).ok()
-}
 
 /// A shape, whose pattern is compiled when some text first calls for it.
 struct Matcher {
@@ -44,17 +36,11 @@ impl Matcher {
 
 /// Gives each place that has the form of a secret, be it one or not.
 pub(super) fn each_shape(text: &[u8], mut found: impl FnMut(&'static Shape, Range<usize>)) {
-    static STARTS: LazyLock<Vec<AhoCorasick>> = LazyLock::new(|| {
-        let mut starts: Vec<&String> = shapes().iter().flat_map(|shape| &shape.starts).collect();
-        starts.sort();
-        starts.chunks(STARTS_AT_ONCE).filter_map(searcher).collect()
-    });
+    static STARTS: LazyLock<Hints> = LazyLock::new(|| Hints::new(shapes().iter().flat_map(|it| it.starts.clone())));
     static MATCHERS: LazyLock<Vec<Matcher>> =
         LazyLock::new(|| shapes().iter().map(|shape| Matcher { shape, regex: OnceLock::new() }).collect());
-    let mut starts: Vec<usize> = STARTS.iter().flat_map(|starts| starts.find_iter(text)).map(|it| it.start()).collect();
-    starts.sort_unstable();
     let mut covered = 0;
-    for start in starts {
+    for Range { start, .. } in STARTS.places_in(text) {
         if start < covered || (text.get(start).is_some_and(u8::is_ascii_alphanumeric) && !starts_word(text, start)) {
             continue;
         }

@@ -124,7 +124,7 @@ impl Reach {
 
 impl Sources {
     pub(super) fn gather(settings: &Settings, cwd: &Path, reach: Reach) -> io::Result<Self> {
-        let (mut sources, anchors, known) = (Self::default(), &settings.anchors, vocabulary());
+        let (mut sources, anchors) = (Self::default(), &settings.anchors);
         let project = anchors.project.as_deref();
         let above = cwd.ancestors().skip(1).take_while(|path| project.is_some_and(|root| path.starts_with(root)));
         let starts =
@@ -133,18 +133,29 @@ impl Sources {
         for path in reach.files.iter().chain(&found).take(MOST_FILES) {
             sources.add_file(path, true, anchors)?;
         }
-        for (list, is_for_secrets) in [(&known.credential_files, true), (&known.settings_files, false)] {
-            for name in list {
-                let paths = match name.strip_suffix("/*") {
-                    Some(folder) => sources.list(&anchors.home.join(folder)).map(|entry| entry.path()).collect(),
-                    None => vec![anchors.home.join(name)],
-                };
-                paths.iter().try_for_each(|path| sources.add_file(path, is_for_secrets, anchors))?;
-            }
-        }
+        sources.add_account_files(anchors)?;
         sources.origins.push(Origin { name: "the environment".into(), entries: variables(), is_for_secrets: false });
         sources.public.extend(anchors.project.as_deref().map(file_name));
         Ok(sources)
+    }
+
+    fn add_account_files(&mut self, anchors: &Anchors) -> io::Result<()> {
+        let (known, home) = (vocabulary(), &anchors.home);
+        self.watched.watch(home);
+        for (list, is_for_secrets) in [(&known.credential_files, true), (&known.settings_files, false)] {
+            // Most are missing from their first name on, and then the home's own stamp tells when that changes.
+            let may_exist = |name: &&String| {
+                name.split('/').next().is_some_and(|first| home.join(first).symlink_metadata().is_ok())
+            };
+            for name in list.iter().filter(may_exist) {
+                let paths = match name.strip_suffix("/*") {
+                    Some(folder) => self.list(&home.join(folder)).map(|entry| entry.path()).collect(),
+                    None => vec![home.join(name)],
+                };
+                paths.iter().try_for_each(|path| self.add_file(path, is_for_secrets, anchors))?;
+            }
+        }
+        Ok(())
     }
 
     fn list(&mut self, directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
