@@ -12,9 +12,8 @@ export type Shown = Pick<ToolResultEvent, "content" | "structuredContent">;
 
 /** A copy with `change` applied to each text. Pictures stay as they are. */
 function mapTexts({ content, structuredContent }: Shown, change: (text: string) => string): Shown {
-  const json = JSON.stringify(structuredContent, (_name, value: unknown) =>
-    typeof value === "string" ? change(value) : value,
-  );
+  // As one text, in which a key can give its value away.
+  const json = structuredContent === undefined ? "" : change(JSON.stringify(structuredContent));
   return {
     content: content.map((part) => (part.type === "text" ? { ...part, text: change(part.text) } : part)),
     structuredContent: structuredContent === undefined ? undefined : (JSON.parse(json) as Shown["structuredContent"]),

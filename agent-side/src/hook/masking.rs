@@ -3,20 +3,36 @@
 use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::{Bytes, Code, Context, Event, Failure, Io, Masked, Query, Route, Service, TargetPath, Topic};
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::tool_call::Action;
 
 const WITHHELD: &str = "[hookgate withheld this, since it could not look for secrets in it]";
 
-/// Visits each text that a model would read, with the name of its field. Pictures and the names of kinds are left out.
+/// What a field's own name is visited as.
+const FIELD: &str = "field";
+
+fn is_picture(fields: &Map<String, Value>) -> bool {
+    fields.get("type").is_some_and(|kind| kind == "image" || kind == "audio") || fields.contains_key("mimeType")
+}
+
+/// Visits each text that a model would read, with the name that it stands under.
 fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut String)) {
     match value {
-        Value::String(text) if !text.is_empty() && !matches!(name, "type" | "mode" | "base64") => visit(name, text),
+        Value::String(text) if !text.is_empty() => visit(name, text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_text(name, item, visit)),
-        Value::Object(fields) if fields.get("type").is_some_and(|kind| kind == "image" || kind == "audio") => {}
-        Value::Object(fields) if name == "inlineData" && fields.contains_key("mimeType") => {}
-        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| each_text(name, field, visit)),
+        Value::Object(fields) => {
+            let is_picture = is_picture(fields);
+            let owner = ["name", "Name"].iter().find_map(|key| Some(fields.get(*key)?.as_str()?.to_owned()));
+            for (mut key, mut field) in std::mem::take(fields) {
+                let name = owner.as_ref().filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or(&key);
+                if key != "base64" && !(is_picture && key == "data") {
+                    each_text(name, &mut field, visit);
+                }
+                visit(FIELD, &mut key);
+                fields.insert(key, field);
+            }
+        }
         _ => {}
     }
 }
@@ -24,7 +40,12 @@ fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut St
 /// What stands in for the output until it has been masked. `None` if it has no text.
 pub(super) fn withheld(output: &Value) -> Option<Value> {
     let (mut withheld, mut has_text) = (output.clone(), false);
-    each_text("", &mut withheld, &mut |_, text| (*text, has_text) = (WITHHELD.into(), true));
+    each_text("", &mut withheld, &mut |name, text| {
+        // These make the output's shape.
+        if !matches!(name, FIELD | "type" | "mode") {
+            (*text, has_text) = (WITHHELD.into(), true);
+        }
+    });
     has_text.then_some(withheld)
 }
 

@@ -7,7 +7,7 @@ use hookgate_config::masking::vocabulary;
 
 use super::hints::Hints;
 use super::hit::{Hit, part};
-use super::names::{Secrecy, secrecy};
+use super::names::{Secrecy, names_the_secret_itself, secrecy};
 use super::values::{is_commit_or_uuid, is_identifier, is_ordinary, is_random};
 
 const LONGEST_NAME: usize = 80;
@@ -49,8 +49,8 @@ impl Cursor<'_> {
 
 const QUOTES: &[u8] = b"\\\"'`";
 
-/// A name that ends so is a file's, and the value beside it a digest.
-const FILE_ENDINGS: [&str; 6] = [".json", ".js", ".ts", ".py", ".css", ".html"];
+const FILE_ENDINGS: [&str; 11] =
+    [".json", ".js", ".mjs", ".ts", ".py", ".css", ".html", ".map", ".png", ".jpg", ".svg"];
 /// What may stand between a name and its value in a declaration.
 const TYPES: [&str; 6] = ["string =", ": string =", ": String =", ": str =", ": &str =", ": &'static str ="];
 
@@ -120,9 +120,8 @@ fn is_typed_password(name: &str, value: &[u8]) -> bool {
         && !value.contains(&b'.')
 }
 
-fn is_file_name(value: &[u8]) -> bool {
-    let ending = value.rsplit(|byte| *byte == b'.').next().filter(|ending| ending.len() < value.len());
-    ending.is_some_and(|ending| (2..=4).contains(&ending.len()) && ending.iter().all(u8::is_ascii_lowercase))
+fn is_file_name(text: &[u8]) -> bool {
+    FILE_ENDINGS.iter().any(|ending| text.ends_with(ending.as_bytes()))
 }
 
 fn is_secret(name: &str, value: &[u8], link: Link, settings: &SecretSettings) -> bool {
@@ -137,8 +136,11 @@ fn is_secret(name: &str, value: &[u8], link: Link, settings: &SecretSettings) ->
     let is_variable = !name.bytes().any(|byte| byte.is_ascii_lowercase()) && name.contains('_');
     let names_something =
         || is_commit_or_uuid(value) || is_bare && value.split(|it| b"-/".contains(it)).any(is_identifier);
+    let may_be_branch = link == Link::Loose && !name.starts_with('-') && !name.contains('_');
     let fits = match secrecy(name, settings) {
-        Secrecy::Secret => !(is_prose && is_identifier(value)),
+        Secrecy::Secret => {
+            !is_identifier(value) || is_variable || !may_be_branch && names_the_secret_itself(name, settings)
+        }
         Secrecy::Likely => value.len() >= SHORTEST_LIKELY && !is_prose && (is_variable || !names_something()),
         Secrecy::Plain | Secrecy::Harmless => false,
     };
@@ -155,11 +157,9 @@ fn examine(text: &[u8], stem: Range<usize>, settings: &SecretSettings, hits: &mu
     let start =
         stem.start - part(text, ..stem.start).iter().rev().take(LONGEST_NAME).take_while(|it| is_in_name(it)).count();
     let name = String::from_utf8_lossy(part(text, start..name_end));
-    let is_in_path = matches!(part(text, ..start), [.., b'a'..=b'z', b'/']) && link != Link::Tight;
-    if is_in_path
-        || FILE_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || !is_secret(&name, part(text, range.clone()), link, settings)
-    {
+    let is_of_file = matches!(part(text, ..start), [.., b'a'..=b'z', b'/']) || is_file_name(name.as_bytes());
+    let is_digest = is_of_file && part(text, range.clone()).iter().all(u8::is_ascii_hexdigit);
+    if is_digest || !is_secret(&name, part(text, range.clone()), link, settings) {
         // Every name inside a very long value would have the rest of it read again.
         return if range.len() > 4 * LONGEST_NAME { range.end } else { name_end };
     }

@@ -39,13 +39,18 @@ fn secrecy_of_last(words: &[String]) -> Secrecy {
     let is_among = |list: &[String]| words.last().is_some_and(|last| list.contains(last));
     if ends_in(words, &known.plain_pairs) {
         Secrecy::Plain
-    } else if ends_in(words, &known.secret_endings) || is_among(&known.secret_words) || is_among(&known.rare_words) {
+    } else if ends_in(words, &known.secret_endings) || is_among(&known.secret_words) {
         Secrecy::Secret
     } else if is_among(&known.likely_words) {
         Secrecy::Likely
     } else {
         Secrecy::Plain
     }
+}
+
+fn has_rare_ending(words: &[String]) -> bool {
+    let last = |count: usize| words.get(words.len().saturating_sub(count)..).unwrap_or_default().concat();
+    vocabulary().rare_words.iter().any(|word| *word == last(1) || *word == last(2))
 }
 
 /// What the name says, by the settings and the built-in vocabulary.
@@ -60,6 +65,9 @@ pub(super) fn secrecy(name: &str, settings: &SecretSettings) -> Secrecy {
     let last = words.last().map(String::as_str).unwrap_or_default();
     let is_public =
         words.iter().any(|word| known.public_words.contains(word)) && !matches!(last, "password" | "secret");
+    if has_rare_ending(&words) {
+        return Secrecy::Secret;
+    }
     let is_about_one =
         known.harmless_last_words.iter().any(|it| it == last) && secrecy_of_last(&words) != Secrecy::Secret;
     if name == "PWD" || is_public || is_about_one {
@@ -70,7 +78,8 @@ pub(super) fn secrecy(name: &str, settings: &SecretSettings) -> Secrecy {
 
 /// Whether its last word is the telling one. In `PASSWORD_HASHER` it is not.
 pub(super) fn names_the_secret_itself(name: &str, settings: &SecretSettings) -> bool {
-    settings.lists(name) || secrecy_of_last(&words(name)) >= Secrecy::Likely
+    let words = words(name);
+    settings.lists(name) || has_rare_ending(&words) || secrecy_of_last(&words) >= Secrecy::Likely
 }
 
 #[cfg(test)]

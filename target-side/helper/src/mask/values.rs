@@ -100,6 +100,7 @@ pub(super) fn is_ordinary(value: &[u8]) -> bool {
     let is_placeholder = |part: &String| lower.contains(part) && !is_random(text.replace(['x', 'X'], "").as_bytes());
     value.iter().all(|byte| Some(byte) == value.first())
         || is_amount
+        || matches!(value, [b'v', b'0'..=b'9', b'.', b'0'..=b'9', ..])
         || text.ends_with("...")
         || text.parse::<std::net::IpAddr>().is_ok()
         || known.ordinary_values.contains(&lower)

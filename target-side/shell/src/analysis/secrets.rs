@@ -92,7 +92,8 @@ impl Secrets {
     pub(super) fn settle(&self, report: &mut Report) {
         let paths = |flows: &Carried| flows.iter().filter_map(Flow::path).collect::<Vec<_>>();
         let (shown, lost) = (paths(&self.shown), paths(&self.lost));
-        report.shows_secret_file = self.prints_unfollowed || !shown.is_empty();
+        let has_text = |flow: &Flow| flow.is_of_file() && !flow.lines.as_ref().is_some_and(Word::is_empty);
+        report.shows_secret_file = self.prints_unfollowed || self.shown.iter().any(has_text);
         for recorded in &mut report.effects {
             match &mut recorded.effect {
                 Effect::Run(run) => run.concerns.retain_mut(|concern| self.settle_concern(concern)),

@@ -6,6 +6,7 @@ use super::Files;
 use crate::carried::{Carried, Flow, Origin};
 use crate::effect::Act;
 use crate::host::{Host, SecretText};
+use crate::pattern::wildcard_match;
 use crate::word::{Word, normalize};
 
 impl Files<'_, '_> {
@@ -14,7 +15,8 @@ impl Files<'_, '_> {
         let path = self.absolute(word);
         let mut carried = self.analysis.secrets.held_by(&Word::from_os(normalize(&path.to_path())));
         let is_reached = self.analysis.is_here() && !self.analysis.context.unreached && path.is_exact();
-        if is_reached && self.is_secret(word) {
+        // After a new link, a name may lead to another file than it does now.
+        if is_reached && self.is_secret(word) && !self.analysis.planned.has_links() {
             let (lines, secrets) = self.secret_text(word).map(|it| (Word::from(it.text), it.secrets)).unzip();
             carried.push(Flow::new(Origin::File(path), lines, secrets.unwrap_or_default()));
             self.follows_secrets = true;
@@ -34,11 +36,18 @@ impl Files<'_, '_> {
         self.analysis.notes.read.extend(carried);
     }
 
-    /// The same for a word that may or may not name a file.
-    pub(crate) fn read_for_output_if_secret(&mut self, word: &Word) {
-        if self.is_secret(word) && self.exists(word) {
-            self.read_for_output(word);
+    /// The same for each secret file below `root` whose name fits a glob such as `.env*`, which all but names them.
+    pub(crate) fn read_named_by_glob(&mut self, root: &Word, glob: &Word) {
+        let named = root.join(&glob.trim('*'));
+        if !self.is_secret(&named) {
+            return;
         }
+        let is_searched = self.analysis.is_here() && self.absolute(root).is_exact() && self.is_directory(root);
+        let found = is_searched.then(|| self.analysis.host.secret_files(&self.on_disk(root)).unwrap_or_default());
+        let mut files: Vec<Word> = found.into_iter().flatten().map(Word::from_os).collect();
+        files.retain(|file| wildcard_match(&*glob.lossy(), &file.base_name()));
+        files.extend(self.exists(&named).then_some(named));
+        files.iter().for_each(|file| self.read_for_output(file));
     }
 
     /// `None` too where an earlier step would write it.

@@ -38,9 +38,18 @@ pub(super) fn foresee(call: &Call, input: &Word) -> Option<(Word, bool)> {
     }
     let regex = grep_regex(call).filter(|_| arguments.has_only(&[UNDERSTOOD_BY_GREP, CONTEXT].join(" ")))?;
     let is_inverted = arguments.has("-v --invert-match");
-    let mut kept = input.lines();
-    kept.retain(|line| regex.is_match(&line.lossy()) != is_inverted);
-    if arguments.has(CONTEXT) && !kept.is_empty() {
+    let (all, context) = (input.lines(), arguments.values(CONTEXT).map(Word::parse).collect::<Option<Vec<usize>>>()?);
+    let matching: Vec<bool> = all.iter().map(|line| regex.is_match(&line.lossy()) != is_inverted).collect();
+    let reach =
+        |options: &str| if arguments.has(options) { context.iter().max().copied().unwrap_or(usize::MAX) } else { 0 };
+    let (after, before) = (reach("-A -C --after-context --context"), reach("-B -C --before-context --context"));
+    let is_kept = |at: usize| {
+        matching.iter().take(at.saturating_add(before).saturating_add(1)).skip(at.saturating_sub(after)).any(|it| *it)
+    };
+    let mut kept: Vec<Word> = all.into_iter().zip(0..).filter(|(_, at)| is_kept(*at)).map(|(line, _)| line).collect();
+    // Which lines are neighbours is known only of a file that it opens itself.
+    let is_piped = call.stdin.is_some() || arguments.operands.iter().any(|word| word.starts_with("/dev/"));
+    if arguments.has(CONTEXT) && !kept.is_empty() && is_piped {
         return None;
     }
     if arguments.has("-o --only-matching") {
@@ -90,7 +99,8 @@ fn grep(call: &Call, input: &Word) -> Option<Word> {
 
 fn grep_regex(call: &Call) -> Option<Regex> {
     let arguments = &call.arguments;
-    if arguments.has("-f --file") {
+    // Ignoring case keeps all the lines that a smart case would, unless the match is inverted.
+    if arguments.has("-f --file") || arguments.has("-S --smart-case") && arguments.has("-v --invert-match") {
         return None;
     }
     let translate = if arguments.has("-F --fixed-strings") || call.name == "fgrep" {
@@ -108,10 +118,7 @@ fn grep_regex(call: &Call) -> Option<Regex> {
     } else if arguments.has("-w --word-regexp") {
         source = format!(r"\b(?:{source})\b");
     }
-    compile(
-        &source,
-        arguments.has("-i --ignore-case") || arguments.has("-S --smart-case") && !source.contains(char::is_uppercase),
-    )
+    compile(&source, arguments.has("-i --ignore-case -S --smart-case"))
 }
 
 fn cut(arguments: &Arguments, input: &Word) -> Option<Word> {

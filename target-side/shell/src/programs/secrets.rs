@@ -23,7 +23,9 @@ pub(super) fn searched(call: &Call, effects: &mut Effects) {
     let here = [Word::from(".")];
     let roots = Some(arguments.operands_from(1)).filter(|roots| !roots.is_empty()).unwrap_or(&here);
     for glob in arguments.values("-g --glob --include") {
-        let name = glob.trim_start("**/").trim('*');
-        roots.iter().take(MOST_ROOTS).for_each(|root| effects.files().read_for_output_if_secret(&root.join(&name)));
+        roots
+            .iter()
+            .take(MOST_ROOTS)
+            .for_each(|root| effects.files().read_named_by_glob(root, &glob.trim_start("**/")));
     }
 }

@@ -65,6 +65,16 @@ fn secrets_are_looked_for_beside_what_an_agents_own_search_reads() {
 }
 
 #[test]
+fn every_text_of_a_structured_result_is_masked() {
+    let w = project();
+    let mut event = event(&w, "claude", "PostToolUse", "");
+    event["tool_name"] = "mcp__cloud__describe".into();
+    let setting = json!({"Name": "DB_PASSWORD", "Value": "EXAMPLE3Fg6Hj9Kl2Mn"});
+    event["tool_response"] = json!([{TOKEN: "a"}, {"type": TOKEN}, {"type": "image", "caption": TOKEN}, setting]);
+    w.bare(["hook", "claude"]).stdin(event.to_string()).run().ok().says("updatedToolOutput").never_says("EXAMPLE");
+}
+
+#[test]
 fn only_the_call_that_was_approved_shows_the_real_values() {
     let w = project();
     let (output, before) = (w.text(".env"), || w.bare(["hook", "codex"]).stdin(event(&w, "codex", "PreToolUse", "cat .env").to_string()).run());
