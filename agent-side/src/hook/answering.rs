@@ -59,7 +59,7 @@ pub(super) fn answer(
             // The call has run, so its hooks are fired even if it cannot be understood.
             let action = agent.translate(event.tool_call()).unwrap_or_else(|_| event.tool_call().other());
             let context = with_tool(session_context(), event.tool, event.input, &action);
-            let warnings = mask_output(event.phase, event.output, &action, &context, progress, gateway, io)?;
+            let warnings = mask_output(event.phase, event.output, &action, &context, progress, gateway, io);
             let changed = action.written().into_iter().map(Place::local).collect();
             let answer = fire_hooks(event.phase, Event::After { changed, error: event.error }, context, gateway, io)?;
             Ok(with_warnings(answer, event.phase, &warnings))
@@ -78,19 +78,19 @@ fn mask_output(
     progress: &Progress,
     gateway: &Gateway,
     io: &mut Io,
-) -> Result<Vec<String>, Failure> {
+) -> Vec<String> {
     let is_exempt = context.exposure == Some(Exposure::Always) || revealed::take(context);
-    let Some(withheld) = masking::withheld(&output).filter(|_| !is_exempt) else { return Ok(Vec::new()) };
+    let Some(withheld) = masking::withheld(&output).filter(|_| !is_exempt) else { return Vec::new() };
     let can_replace = phase == Phase::After;
     *lock(&progress.replacement) = can_replace.then_some(withheld);
     let (is_changed, mut warnings) = match masking::mask(&mut output, action, context, gateway, io) {
         Ok(result) => result,
         // What the call changed must still be settled.
-        Err(failure) => return Ok(vec![format!("the output could not be masked: {failure}")]),
+        Err(failure) => return vec![format!("the output could not be masked: {failure}")],
     };
     warnings.extend((is_changed && !can_replace).then(|| masking::leak_warning(&output)));
     *lock(&progress.replacement) = (is_changed && can_replace).then_some(output);
-    Ok(warnings)
+    warnings
 }
 
 /// An agent that has no ids for its calls repeats the tool and its arguments afterwards.

@@ -189,6 +189,11 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether some use of it runs another command.
+    pub fn is_wrapper(&self) -> bool {
+        self.wraps.is_some() || !self.wraps_from.is_empty()
+    }
+
     /// The index of the operand at which its own options end.
     pub fn command_at(&self) -> Option<usize> {
         let starts_command = matches!(self.handler, Some(Handler::Git | Handler::Xargs));

@@ -105,7 +105,7 @@ fn act(
     match call.program.handler {
         Some(Handler::Shell) => return Shell { analysis, call, findings }.run(state),
         Some(handler) => programs::handle(handler, call, &mut effects(analysis, state, findings)),
-        None if wrappers::is_wrapper(call.program) => return wrappers::follow(analysis, call, findings, state),
+        None if call.program.is_wrapper() => return wrappers::follow(analysis, call, findings, state),
         None => {}
     }
     Vec::new()

@@ -1,7 +1,5 @@
 //! Programs that run another command, from `sudo` to `uv run`.
 
-use hookgate_config::commands::Program;
-
 use super::shells::Shell;
 use super::{run, secrets};
 use crate::analysis::{Analysis, Context};
@@ -22,10 +20,6 @@ use crate::word::{Word, listed};
 const WORK_PER_WORD: usize = 384;
 
 const ELEVATORS: &str = "sudo doas run0 pkexec";
-
-pub(super) fn is_wrapper(program: &Program) -> bool {
-    program.wraps.is_some() || !program.wraps_from.is_empty()
-}
 
 fn is_known(program: &Word) -> bool {
     program.base_name().known().is_some_and(rules::is_known)

@@ -18,9 +18,7 @@ const LINE_KEEPERS: &str = "cat tac sort uniq head tail tee";
 
 /// For a program whose handler or wrapped command has been followed, but not yet its own output.
 pub(crate) fn follow(call: &Call, analysis: &mut Analysis, state: &State, findings: &mut Findings) {
-    let is_runner = call.program.wraps.is_some()
-        || !call.program.wraps_from.is_empty()
-        || matches!(call.program.handler, Some(Handler::Shell | Handler::Xargs));
+    let is_runner = call.program.is_wrapper() || matches!(call.program.handler, Some(Handler::Shell | Handler::Xargs));
     let mut printed = from_vault(analysis, findings);
     if !(is_runner && findings.printed) {
         printed.extend(from_environment(call, analysis, state));

@@ -97,6 +97,7 @@ fn script_acts(call: &Call) -> bool {
 
 /// Reports what the table says that the program does with each argument.
 pub(crate) fn apply_roles(call: &Call, roles: &[(Role, Word)], effects: &mut Effects) {
+    let is_filter = roles.iter().any(|(role, _)| *role == Role::Read) && only_filters(call);
     for (role, word) in roles {
         match role {
             Role::Shell => effects.hand_on_script(call, word, effects.cwd()),
@@ -107,7 +108,7 @@ pub(crate) fn apply_roles(call: &Call, roles: &[(Role, Word)], effects: &mut Eff
                 matches.iter().for_each(|path| files.remove_path(path, Removal::Tree, matches.len() > 1));
             }
             Role::Remove => effects.files().remove(word, Removal::Tree),
-            _ if let Some(act) = act_of(*role, word, call, effects) => use_file(act, word, call, effects),
+            _ if let Some(act) = act_of(*role, word, call, effects) => use_file(act, word, call, is_filter, effects),
             _ => {}
         }
     }
@@ -166,10 +167,10 @@ pub(super) fn only_filters(call: &Call) -> bool {
 }
 
 /// Reports the use, and notes what it would leave for later steps.
-fn use_file(act: Act, word: &Word, call: &Call, effects: &mut Effects) {
+fn use_file(act: Act, word: &Word, call: &Call, is_filter: bool, effects: &mut Effects) {
     let is_shown = effects.run().look_only && !call.arguments.has(&call.program.quiet_with);
     let mut files = if is_shown { effects.files().printing() } else { effects.files() };
-    if act == Act::Read && only_filters(call) {
+    if act == Act::Read && is_filter {
         files.read_for_output(word);
     } else if call.name == "tee" && act == Act::Edit {
         files.add_to(word);
