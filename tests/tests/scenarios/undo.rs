@@ -7,6 +7,7 @@ mod hosts;
 mod limits;
 mod losses;
 mod operations;
+mod overlapping;
 mod random;
 mod reviewing;
 

@@ -103,6 +103,9 @@ pub(super) fn remove(target: &OpenPath, place: &str, cancel: &Cancel) -> Result<
 pub(super) fn move_to_bin(target: &OpenPath, bin: &Bin, place: &str, cancel: &Cancel) -> Result<(), Failure> {
     let rename = || {
         let kept = OpenPath::resolve(&bin.path, Follow::ParentsOnly)?;
+        if !kept.missing.is_empty() {
+            return Err(io::Error::other("the undo store has just been removed; make the request again"));
+        }
         target.verify()?;
         sys::rename_new(target.directory.as_fd(), &target.name, kept.directory.as_fd(), &kept.name)
             .map(|()| kept.resolved)

@@ -1,6 +1,6 @@
 //! Taking the steps of an undo. A step that fails leaves its path alone, and the others go on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -31,6 +31,8 @@ struct Restorer<'a> {
     kept: &'a Kept,
     /// They get their modes and times last, once nothing more is put into them.
     directories: BTreeMap<PathBuf, State>,
+    /// Made only to hold something. An older change may yet say what they were like.
+    made_on_the_way: HashSet<PathBuf>,
 }
 
 pub(super) fn run(
@@ -39,7 +41,8 @@ pub(super) fn run(
     scope: &Scope,
 ) -> Result<Outcome, Failure> {
     let Plan { steps, mut left, changes, .. } = plan;
-    let mut restorer = Restorer { scope, archive: Archive::new(scope), kept, directories: BTreeMap::new() };
+    let (directories, made_on_the_way) = Default::default();
+    let mut restorer = Restorer { scope, archive: Archive::new(scope), kept, directories, made_on_the_way };
     let mut leave = |path: &Path, error: io::Error| {
         left.entry(path.into()).or_insert_with(|| reason_of(error));
     };
@@ -118,7 +121,10 @@ impl Restorer<'_> {
             Step::Set { path, found, wanted, source: (source, in_tree), .. } => {
                 let target = open(path)?;
                 let is_as_found = |stamp: Stamp| (stamp.size, stamp.modified) == (found.size, found.modified);
-                if target.kind() != found.kind || found.kind == Kind::File && !target.stamp().is_some_and(is_as_found) {
+                self.made_on_the_way.extend(path.ancestors().skip(1).take(target.missing.len()).map(PathBuf::from));
+                let is_own = wanted.kind == Kind::Directory && self.made_on_the_way.contains(path);
+                let expected = if is_own && target.stat.is_some() { Kind::Directory } else { found.kind };
+                if target.kind() != expected || found.kind == Kind::File && !target.stamp().is_some_and(is_as_found) {
                     return Err(io::Error::other(CHANGED_SINCE));
                 }
                 match wanted.kind {
@@ -135,6 +141,9 @@ impl Restorer<'_> {
                 // Those that are waiting may move along.
                 self.finish_directories(&mut |_, _| {});
                 let (from, to) = (open(from)?, open(to)?);
+                if from.stat.is_none() {
+                    return Err(io::Error::other(CHANGED_SINCE));
+                }
                 sys::rename_new(from.directory.as_fd(), &from.name, to.make_parents()?.as_fd(), &to.name)
             }
             Step::Git(GitEntry { root, part, before, pack, .. }) => {

@@ -82,7 +82,9 @@ impl Visit<'_> {
                 found.lost.insert(before.path.clone());
             }
             match after {
-                Some(after) => found.items.push(Item::Path { path: before.path, before: before.state, after }),
+                Some(after) => {
+                    found.items.push(Item::Path { path: before.path, before: before.state, after, swept: false })
+                }
                 None => found.unneeded += Object::holding(&before.state).map_or(0, |_| on_disk(before.state.size)),
             }
             // The items take the memory that the entries give up.
@@ -127,6 +129,7 @@ impl Visit<'_> {
                 path: entry.path,
                 before: State::ABSENT,
                 after: entry.state,
+                swept: false,
             }));
         }
         Ok(())
@@ -174,7 +177,7 @@ impl Visit<'_> {
                         before.state.holder = Holder::Nobody;
                     }
                 }
-                found.items.push(Item::Path { path: before.path, before: before.state, after });
+                found.items.push(Item::Path { path: before.path, before: before.state, after, swept: true });
             }
             if is_up_to_git {
                 let swept = found.items.split_off(first);

@@ -9,7 +9,7 @@ use hookgate_protocol::text::show_path;
 
 use super::{Cause, Visit};
 use crate::facts::Stamp;
-use crate::store::{ContentId, Entry, Holder, Writer, on_disk, open_file};
+use crate::store::{ContentId, Entry, Holder, State, Writer, on_disk, open_file};
 
 /// Up to this much, reading the files is quicker than reading Git's index.
 const FEW_FILES: usize = 8;
@@ -55,7 +55,14 @@ impl Visit<'_> {
 
     /// Copies what nobody holds, smallest first, while the copies stay within `budget`.
     /// Returns the first path that was not kept, and why.
-    pub(super) fn hold(&self, entries: &mut [Entry], writer: &mut Writer, mut budget: u64) -> Option<(PathBuf, Cause)> {
+    pub(super) fn hold(&self, entries: &mut Vec<Entry>, writer: &mut Writer, budget: u64) -> Option<(PathBuf, Cause)> {
+        let missed = self.hold_each(entries, writer, budget);
+        // Somebody else has removed these since they were listed, so the event cannot.
+        entries.retain(|entry| entry.state.exists());
+        missed
+    }
+
+    fn hold_each(&self, entries: &mut [Entry], writer: &mut Writer, mut budget: u64) -> Option<(PathBuf, Cause)> {
         let doomed = doomed(entries);
         let mut waiting: Vec<&mut Entry> = entries.iter_mut().filter(|entry| entry.state.is_unheld()).collect();
         waiting.sort_by_key(|entry| on_disk(entry.state.size));
@@ -64,7 +71,10 @@ impl Visit<'_> {
             let held = self.cancel.check().map_err(io::Error::from);
             let cause = match held.and_then(|()| self.hold_one(entry, writer, &mut budget, &doomed)) {
                 Ok(()) => continue,
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    entry.state = State::ABSENT;
+                    continue;
+                }
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     Cause::Other(Failure::io(format_args!("{} cannot be read", show_path(&entry.path)), error).message)
                 }

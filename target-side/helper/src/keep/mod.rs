@@ -10,6 +10,7 @@ mod disposable;
 mod header;
 mod hold;
 mod kept;
+mod overlap;
 mod scan;
 mod settle;
 mod stakes;

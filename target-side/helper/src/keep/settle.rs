@@ -3,7 +3,6 @@
 //! Only an event's own end proves that it is over. Any other occasion leaves the record dormant, so that it can be
 //! compared again if the event was still waiting for a person, or running beside others.
 
-use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
@@ -21,7 +20,7 @@ const MOST_NAMED: usize = 5;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Occasion<'a> {
     /// hookgate has carried out the event of this record.
-    Done(&'a RecordName),
+    Done { record: &'a RecordName, has_failed: bool },
     /// An agent's own tool has finished: that of this change, or else that of the context's call.
     Over(Option<&'a str>),
     /// The same session has another event. What is kept under that event's own id is left open.
@@ -56,7 +55,7 @@ impl Visit<'_> {
         let on = |shelf| io::Result::Ok(self.store.records(shelf)?.into_iter().map(move |name| (shelf, name)));
         let in_session = |name: &RecordName| name.session == RecordName::tag(context.session.as_deref());
         let mut due: Vec<_> = match occasion {
-            Occasion::Done(name) => return Ok(vec![(Shelf::Open, name.clone())]),
+            Occasion::Done { record, .. } => return Ok(vec![(Shelf::Open, record.clone())]),
             Occasion::Over(Some(id)) => {
                 on(Shelf::Open)?.chain(on(Shelf::Dormant)?).filter(|(_, name)| name.id == id).collect()
             }
@@ -107,9 +106,9 @@ impl Visit<'_> {
             }
             compared => compared?,
         };
-        self.leave_to_later(name, &mut found)?;
-        let is_over = matches!(occasion, Occasion::Done(_))
+        let is_over = matches!(occasion, Occasion::Done { .. })
             || matches!(occasion, Occasion::Over(id) if id.is_some() || self.scope.context.call.is_some());
+        self.leave_to_others(name, is_over, &mut found)?;
         let is_change = !found.items.is_empty() || !header.undoes.is_empty() || is_link && !is_over;
         let known_losses = self.store.header(Shelf::Changes, name).map_or(0, |earlier| earlier.lost);
         if found.lost.len() > known_losses {
@@ -121,7 +120,7 @@ impl Visit<'_> {
         if is_change {
             found.items.sort_unstable_by(|one, other| one.path().cmp(other.path()));
             // An undo that was cut short is still to be finished.
-            let partial = header.partial || !matches!(occasion, Occasion::Done(_));
+            let partial = header.partial || !matches!(occasion, Occasion::Done { has_failed: false, .. });
             let header = Header {
                 paths: main_paths(&found.items),
                 count: found.items.len(),
@@ -151,47 +150,6 @@ impl Visit<'_> {
         } else {
             Ok(())
         }
-    }
-
-    /// What a later change found at a path is what this event left there.
-    fn leave_to_later(&self, name: &RecordName, found: &mut Comparison) -> io::Result<()> {
-        if found.items.is_empty() {
-            return Ok(());
-        }
-        let (mut left, mut gone, mut history) = (HashMap::new(), HashSet::new(), Vec::new());
-        // The oldest of them comes last, and so stands.
-        for later in self.store.records(Shelf::Changes)?.iter().take_while(|later| *later > name) {
-            for item in self.store.read::<Vec<Item>>(Shelf::Changes, later).map(|(_, items)| items).unwrap_or_default()
-            {
-                match item {
-                    Item::Path { path, before, .. } => drop(left.insert(path, before)),
-                    Item::Git(entry) => history.push(entry),
-                    Item::Move(_) | Item::Tree(_) => drop(gone.insert(item.path().to_path_buf())),
-                }
-            }
-        }
-        found.items.retain_mut(|item| match item {
-            Item::Path { path, before, after } => {
-                let is_taken = !after.exists() && path.ancestors().any(|above| gone.contains(above));
-                let is_own = match left.remove(path) {
-                    Some(state) => {
-                        *after = state;
-                        !before.is_same(after)
-                    }
-                    None => !is_taken,
-                };
-                if !is_own || after.size > 0 {
-                    found.lost.remove(path);
-                }
-                is_own
-            }
-            Item::Git(own) => !history
-                .iter()
-                .any(|later| (&later.root, &later.part, &later.before) == (&own.root, &own.part, &own.before)),
-            Item::Move(moved) => !gone.contains(&*moved.from.path),
-            Item::Tree(_) => true,
-        });
-        Ok(())
     }
 
     fn alarm(&self, header: &Header, found: &Comparison) -> String {

@@ -227,9 +227,9 @@ impl Pipeline<'_> {
         kept.has_begun = !result.as_ref().is_err_and(|failure| failure.effect == Effect::NotApplied);
         let (record, mut warnings) =
             (kept.record.take().filter(|_| kept.has_begun), std::mem::take(&mut kept.warnings));
-        drop(kept);
+        // `kept` holds the record's lock meanwhile, so that no other caller takes the event for one left behind.
         if let Some(record) = record {
-            let occasion = if result.is_ok() { Occasion::Done(&record) } else { Occasion::Over(Some(&record.id)) };
+            let occasion = Occasion::Done { record: &record, has_failed: result.is_err() };
             // A command that ran out of time has done its harm all the same.
             match Visit::new(&self.scope, &Cancel::default()).settle(occasion) {
                 Ok(mut settled) => {

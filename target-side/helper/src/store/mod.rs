@@ -98,6 +98,12 @@ impl Store {
         File::open(self.record(Shelf::Open, name)).is_ok_and(|record| record.try_lock_shared().is_err())
     }
 
+    /// Whether a change was last written at or after `time`, in microseconds since 1970.
+    pub(crate) fn was_settled_since(&self, name: &RecordName, time: i64) -> bool {
+        let written = self.record(Shelf::Changes, name).metadata().and_then(|found| found.modified());
+        written.is_ok_and(|written| jiff::Timestamp::try_from(written).is_ok_and(|at| at.as_microsecond() >= time))
+    }
+
     /// What was last kept of a project's unsaved work. One that cannot be read is simply made again.
     pub(crate) fn unsaved(&self, root: &Path) -> Option<Unsaved> {
         serde_json::from_slice(&fs::read(self.project(root)).ok()?).ok()

@@ -230,7 +230,14 @@ pub(crate) struct Unsaved {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Item {
-    Path { path: SavedPath, before: State, after: State },
+    Path {
+        path: SavedPath,
+        before: State,
+        after: State,
+        /// The event did not name it. It only changed while an unknown program ran.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        swept: bool,
+    },
     Move(Move),
     Tree(Tree),
     Git(GitEntry),

@@ -89,8 +89,9 @@ impl Store {
 
     /// Waits for the lock until `cancel` trips.
     pub(crate) fn writer(&self, limits: Limits, cancel: &Cancel) -> io::Result<Writer<'_>> {
-        let open = || private().read(true).truncate(false).open(self.root.join(LOCK));
-        let lock = open().or_else(|_| self.create().and_then(|()| open()))?;
+        // The lock is made last, so that nobody writes to a store that is half made.
+        let open = |may_create| private().read(true).truncate(false).create(may_create).open(self.root.join(LOCK));
+        let lock = open(false).or_else(|_| self.create().and_then(|()| open(true)))?;
         loop {
             match lock.try_lock() {
                 Ok(()) => break,
@@ -163,6 +164,8 @@ impl Writer<'_> {
 
     /// The same for something that is on the store's disk already.
     pub(crate) fn reserve_for_rename(&mut self, bytes: u64) -> io::Result<bool> {
+        // Somebody may have removed a directory of the store by hand.
+        self.store.create()?;
         self.allowance = self.store.allowance(self.limits, bytes)?;
         self.reserve(bytes)
     }

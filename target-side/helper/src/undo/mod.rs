@@ -79,7 +79,7 @@ impl<'a> Archive<'a> {
         let mut net = BTreeMap::<SavedPath, Versions>::new();
         for item in items {
             let paths = match item {
-                Item::Path { path, before, after } => {
+                Item::Path { path, before, after, .. } => {
                     vec![(path.clone(), Versions { before: before.clone(), in_tree: None, after: after.clone() })]
                 }
                 Item::Tree(tree) => self.expand(tree)?,

@@ -168,8 +168,12 @@ impl Planner<'_> {
         let kind = now.entry.state.kind;
         let is_as_left =
             is_as(&now.entry, after, cancel) || kind == Kind::Directory && after.kind == kind && !before.exists();
-        if is_as(&now.entry, before, cancel) || !is_as_left && kind == Kind::Directory && before.kind == kind {
-            return false;
+        let are_directories = kind == Kind::Directory && before.kind == kind;
+        let is_as_before = is_as(&now.entry, before, cancel);
+        if is_as_before || !is_as_left && are_directories {
+            self.plan.left.remove(path);
+            // A change that ran beside this one may have seen the directory half emptied, and so with another time.
+            return is_as_before && are_directories && !now.is_on_disk;
         }
         let stays = kind == Kind::Missing || kind == before.kind && kind != Kind::Symlink;
         let obstacle = match self.lack(path, versions) {
@@ -192,6 +196,8 @@ impl Planner<'_> {
         if let Some(reason) = self.lack(source, versions) {
             return self.leave(source, reason);
         }
+        // What a newer change had to leave alone is put right by an older one after all.
+        self.plan.left.remove(path);
         let (found, wanted) = (now.entry.state, versions.before.clone());
         if (found.kind, wanted.kind) != (Kind::Directory, Kind::Directory) {
             self.outlook.put(path, wanted.clone());

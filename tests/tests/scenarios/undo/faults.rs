@@ -35,20 +35,6 @@ fn a_kill_at_any_moment_loses_nothing() {
     });
 }
 
-both!(unprivileged concurrent_callers_each_keep_their_own, |w| {
-    w.repo(&[]);
-    (0..12).for_each(|number| w.put(format!("{number}/a"), (number % 3).to_string()));
-    let before = snapshot(w, ".");
-    let start = |number: usize| match number % 2 {
-        0 => w.hookgate(["delete", &number.to_string()]).spawn(),
-        _ => w.hookgate(["exec", &format!("./missing 2>/dev/null; rm -r {number}")]).stdin("").spawn(),
-    };
-    Vec::from_iter((0..12).map(start)).into_iter().for_each(|running| drop(running.wait().ok()));
-    assert_eq!(w.names("."), [".git"]);
-    w.run(["undo", "--since", "1h"]).ok();
-    assert_as_before(w, ".", &before);
-});
-
 both!(unprivileged damage_in_the_store_is_named_and_spreads_no_further, |w| {
     w.repo(&[]);
     w.sh("echo first > a; echo second > b; echo third > c");
