@@ -5,6 +5,7 @@
 //!           Survey    Kept                   a change in the store
 //! ```
 
+mod claims;
 mod compare;
 mod disposable;
 mod header;

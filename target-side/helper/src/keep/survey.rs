@@ -139,6 +139,7 @@ impl<'a> Surveyor<'a> {
         if fate.replaced || found.state.size <= self.largest_precaution() {
             self.check_access(&found, std::slice::from_ref(&found), fate.replaced);
             self.survey.destroys |= fate.replaced;
+            self.survey.pending.added_to.extend((!fate.replaced).then(|| found.path.clone()));
             self.survey.pending.entries.push(found);
         }
         Ok(())

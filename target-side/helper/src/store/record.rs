@@ -166,6 +166,9 @@ pub(crate) struct Pending {
     pub(crate) sweeps: Vec<Sweep>,
     /// The named paths at or below which a loss is to be told.
     pub(crate) unannounced: Vec<SavedPath>,
+    /// The named files that are only added to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) added_to: Vec<SavedPath>,
     /// The record only points to other hosts.
     pub(crate) is_link: bool,
 }
@@ -266,7 +269,7 @@ impl Item {
 impl Pending {
     /// Whether the event can change nothing that undo would take back.
     pub(crate) fn is_empty(&self) -> bool {
-        let Self { entries, creations, moves, trees, git, sweeps, is_link, unannounced: _ } = self;
+        let Self { entries, creations, moves, trees, git, sweeps, is_link, unannounced: _, added_to: _ } = self;
         entries.len() + creations.len() + moves.len() + trees.len() + git.len() + sweeps.len() == 0 && !is_link
     }
 }

@@ -12,6 +12,7 @@ use crate::facts::git::{GitPart, GitValue, History};
 use crate::store::{GitEntry, Header, Holder, Item, Move, State, Tree, is_as};
 
 pub(crate) const CHANGED_SINCE: &str = "it has changed since";
+const NOT_ALL: &str = "not all can be put back";
 
 /// What an undo would do.
 #[derive(Default)]
@@ -77,7 +78,7 @@ impl Archive<'_> {
                 // The gap is told by name where the record lists the files that were not kept.
                 let is_listed = |item: &Item| matches!(item, Item::Path { before, .. } if before.is_unheld());
                 if !items.iter().any(is_listed) {
-                    planner.leave(path.parent().unwrap_or(path), &format!("not all can be put back, since {gap}"));
+                    planner.leave(path.parent().unwrap_or(path), &format!("{NOT_ALL}, since {gap}"));
                 }
             }
         }
@@ -149,31 +150,29 @@ impl Planner<'_> {
         let mut due = Vec::new();
         for (path, versions) in self.archive.net_effect(singly.into_iter())?.into_iter().rev() {
             self.archive.cancel.check()?;
-            if self.is_asked_for(&path) && self.make_way(&path, &versions) && versions.before.exists() {
-                due.push((path, versions));
-            }
+            let checked = self.is_asked_for(&path).then(|| self.make_way(&path, &versions)).flatten();
+            due.extend(checked.filter(|_| versions.before.exists()).map(|now| (path, now, versions)));
         }
-        for (path, versions) in due.into_iter().rev() {
-            if let Some(now) = self.look(&path) {
-                self.put(&path, &path, now, &versions);
-            }
+        for (path, now, versions) in due.into_iter().rev() {
+            self.put(&path, &path, now, &versions);
         }
         Ok(())
     }
 
-    /// Removes what stands in the way of the old version. False if nothing more is to be done at this path.
-    fn make_way(&mut self, path: &Path, versions: &Versions) -> bool {
+    /// Removes what stands in the way of the old version, and gives the state that was checked, which the step will
+    /// insist on. `None` if nothing more is to be done at this path.
+    fn make_way(&mut self, path: &Path, versions: &Versions) -> Option<Foreseen> {
         let (Versions { before, after, .. }, cancel) = (versions, self.archive.cancel);
-        let Some(now) = self.look(path) else { return false };
+        let now = self.look(path)?;
         let kind = now.entry.state.kind;
         let is_as_left =
             is_as(&now.entry, after, cancel) || kind == Kind::Directory && after.kind == kind && !before.exists();
         let are_directories = kind == Kind::Directory && before.kind == kind;
         let is_as_before = is_as(&now.entry, before, cancel);
         if is_as_before || !is_as_left && are_directories {
-            self.plan.left.remove(path);
-            // A change that ran beside this one may have seen the directory half emptied, and so with another time.
-            return is_as_before && are_directories && !now.is_on_disk;
+            self.put_right(path);
+            // Its time is set again, since a change that ran beside this one may have seen it half emptied.
+            return (is_as_before && are_directories && !now.is_on_disk).then_some(now);
         }
         let stays = kind == Kind::Missing || kind == before.kind && kind != Kind::Symlink;
         let obstacle = match self.lack(path, versions) {
@@ -185,10 +184,20 @@ impl Planner<'_> {
         };
         if let Some(reason) = obstacle {
             self.leave(path, reason);
-        } else if !stays {
-            self.put(path, path, now, &Versions { before: State::ABSENT, in_tree: None, after: State::ABSENT });
+            return None;
         }
-        obstacle.is_none()
+        if stays {
+            return Some(now);
+        }
+        self.put(path, path, now, &Versions { before: State::ABSENT, in_tree: None, after: State::ABSENT });
+        self.look(path)
+    }
+
+    /// What a newer change had to leave alone, an older one gives back after all.
+    fn put_right(&mut self, path: &Path) {
+        if self.plan.left.get(path).is_some_and(|reason| !reason.starts_with(NOT_ALL)) {
+            self.plan.left.remove(path);
+        }
     }
 
     /// Gives `path` the state that `source` had before.
@@ -196,8 +205,7 @@ impl Planner<'_> {
         if let Some(reason) = self.lack(source, versions) {
             return self.leave(source, reason);
         }
-        // What a newer change had to leave alone is put right by an older one after all.
-        self.plan.left.remove(path);
+        self.put_right(path);
         let (found, wanted) = (now.entry.state, versions.before.clone());
         if (found.kind, wanted.kind) != (Kind::Directory, Kind::Directory) {
             self.outlook.put(path, wanted.clone());

@@ -94,3 +94,60 @@ both!(unprivileged a_long_command_keeps_what_it_destroys_before_or_after_another
     w.run(["undo", "--since", "1h"]).ok();
     assert_as_before(w, ".", &before);
 });
+
+both!(unprivileged what_others_move_is_followed_to_where_it_went, |w| {
+    w.repo(&[]);
+    w.sh("mkdir t s; echo a > t/a; echo b > t/b; echo c > c; echo e > s/e");
+    w.opaque_script("../spoil", "echo begun; until [ -e ../go-long ]; do sleep 0.02; done; rm d t/a");
+    let mut long = w.hookgate(["exec", "../spoil"]).stdin("").spawn();
+    long.line();
+    for [from, to] in [["c", "d"], ["t", "u"], ["u", "t"], ["s", "v"]] {
+        w.run(["move", from, to]).ok();
+    }
+    w.run(["delete", "v/e"]).ok();
+    release(w, "long", long).says("removed or emptied 2 files").never_says("s/e");
+    w.run(["undo", &id_of(w, "spoil")]).ok();
+    assert_eq!([w.text("c"), w.text("t/a")], ["c\n", "a\n"]);
+});
+
+both!(unprivileged only_a_loss_that_another_command_announces_goes_untold, |w| {
+    w.repo(&[]);
+    w.sh("echo old > log; for n in $(seq 30); do echo $n > f$n; done");
+    w.opaque_script("../spoil", "echo begun; until [ -e ../go-long ]; do sleep 0.02; done; rm log");
+    let mut long = w.hookgate(["exec", "../spoil"]).stdin("").spawn();
+    long.line();
+    let command = "rm f*; echo begun; until [ -e ../go-other ]; do sleep 0.02; done; echo more >> log";
+    let mut other = w.hookgate(["exec", command]).stdin("").spawn();
+    other.line();
+    release(w, "long", long).says("removed or emptied 1 file").says("log");
+    release(w, "other", other);
+});
+
+#[test]
+fn calls_of_two_sessions_that_overlap_are_each_their_own() {
+    unprivileged(|| {
+        let w = World::local();
+        w.repo(&[]);
+        w.put("f", "v0");
+        let hook = |event: &str, session: &str| {
+            let input = json!({"file_path": w.abs("f"), "content": session});
+            let event = json!({"hook_event_name": event, "session_id": session, "tool_use_id": session,
+                "cwd": w.abs("."), "tool_name": "Write", "tool_input": input});
+            w.bare(["hook", "claude"]).stdin(event.to_string()).run().ok()
+        };
+        let long = held(&w, "long", ":");
+        for session in ["first", "the second"] {
+            hook("PreToolUse", session);
+            w.put("f", session);
+        }
+        release(&w, "long", long);
+        hook("PostToolUse", "first");
+        hook("PostToolUse", "the second");
+        assert_eq!(w.json(["changes"]).json()["changes"].as_array().unwrap().len(), 2);
+        w.run(["undo", "--session=first"]).exits(1).says("changed since");
+        for content in ["first", "v0"] {
+            w.run(["undo"]).ok();
+            assert_eq!(w.text("f"), content);
+        }
+    });
+}
