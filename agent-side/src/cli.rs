@@ -3,13 +3,15 @@
 //! The types that hold a command's options are documented with `#[doc = concat!(..)]`, which clap does not read.
 //! It would print an ordinary doc comment in place of the deferred command's summary.
 
+use std::ffi::OsString;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
 use crate::adapter::{Agent, CommandHook};
 use crate::agents;
 use crate::commands::operation::Operation;
-use crate::commands::{changes, diff, doctor, host, log, policy, rpc, trust};
+use crate::commands::{changes, diff, doctor, host, job, log, policy, rpc, trust};
 use crate::globals::Globals;
 
 const EXAMPLES: &str = "\
@@ -20,6 +22,7 @@ Examples:
   hookgate -C ssh://box/srv/app check delete src    and there?
   hookgate -C ssh://box/srv/app delete build        judge it on box, then do it
   hookgate -C ssh://box/srv/app undo                take that back
+  hookgate attach ssh://box/srv/app                 work there from this directory
   hookgate host add box --project /srv/app          let agents work on box
   hookgate install claude                           guard Claude Code
 
@@ -36,6 +39,37 @@ pub(crate) struct Cli {
     pub(crate) globals: Globals,
 }
 
+/// Global options by themselves.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct OnlyGlobals {
+    #[command(flatten)]
+    _globals: Globals,
+    #[arg(long)]
+    tty: bool,
+}
+
+impl Cli {
+    /// What follows the first word of a command to run belongs to that, unless all of it is hookgate's own options.
+    pub(crate) fn from_arguments() -> Result<Self, clap::Error> {
+        let (cli, mut arguments) = (Self::try_parse()?, Vec::from_iter(std::env::args_os()));
+        let (words, is_job) = match &cli.command {
+            Command::Operation(Operation::Exec { command })
+            | Command::Check { operation: Operation::Exec { command } } => (&command.words, false),
+            Command::Job { command: job::JobCommand::Start { command, .. } } => (&command.words, true),
+            _ => return Ok(cli),
+        };
+        let start = arguments.len().saturating_sub(words.len());
+        let is_set_apart = arguments.iter().take(start).next_back().is_some_and(|before| before == "--");
+        let are_options = || OnlyGlobals::try_parse_from(words.iter().skip(1)).is_ok_and(|given| is_job || !given.tty);
+        if words.len() < 2 || is_set_apart || !are_options() {
+            return Ok(cli);
+        }
+        arguments.get_mut(start..).into_iter().for_each(|last| last.rotate_left(1));
+        Self::try_parse_from(arguments)
+    }
+}
+
 /// Every command, in the order of `--help`.
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -50,6 +84,23 @@ pub(crate) enum Command {
         #[command(subcommand)]
         operation: Operation,
     },
+    /// Run commands that outlive the link to their host, and collect their output
+    #[command(
+        after_help = "Examples:\n  hookgate -C box job start make test\n  hookgate -C box job output 4f1c9a02be --follow"
+    )]
+    Job {
+        #[command(subcommand)]
+        command: job::JobCommand,
+    },
+    /// Let this directory stand for a remote project, for you and your agents
+    #[command(after_help = "Examples:\n  hookgate attach ssh://box/srv/app\n  hookgate attach box:src/app")]
+    Attach {
+        /// ssh://HOST/PATH or HOST:PATH; without it, show what the directory stands for
+        place: Option<OsString>,
+    },
+    /// Make an attached directory local again
+    #[command(after_help = "Example:\n  hookgate detach")]
+    Detach,
     /// List what has changed and can be undone, newest first
     #[command(after_help = "Examples:\n  hookgate changes\n  hookgate changes web1 web2 --since 2h")]
     Changes(changes::Arguments),

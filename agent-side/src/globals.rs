@@ -1,11 +1,11 @@
-//! The global options, and the gateway, place and timeout that follow from them.
+//! The global options, and the gateway and timeout that follow from them.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use hookgate_gateway::{Gateway, Options, Place};
-use hookgate_protocol::{Cancel, Context, Failure};
+use hookgate_protocol::{Cancel, Context};
 
 use crate::terminal;
 
@@ -13,7 +13,7 @@ use crate::terminal;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Globals {
-    /// The working directory, which also picks the host and the project
+    /// The working directory, which also picks the host and the project; HOST or HOST:DIR for an enrolled host
     #[arg(short = 'C', long, global = true, value_name = "PLACE")]
     pub(crate) cwd: Option<OsString>,
     /// Print exactly one JSON object
@@ -58,30 +58,6 @@ impl Globals {
 
     pub(crate) fn gateway_for_agent(&self) -> Gateway {
         Gateway::new(Options { enrolled_only: true, ..self.options() })
-    }
-
-    /// `--cwd`, or the process's own directory.
-    pub(crate) fn place(&self) -> Result<Place, Failure> {
-        let here = || std::env::current_dir().map_err(|error| Failure::io("cannot find the current directory", error));
-        match self.cwd.as_ref().map(Place::parse).transpose()? {
-            Some(place) if place.host().is_some() => Ok(place),
-            Some(place) => Ok(place.under(&Place::local(here().unwrap_or_else(|_| "/".into())))),
-            None => here().map(Place::local),
-        }
-    }
-
-    /// The context of an operation that starts at the working directory.
-    pub(crate) fn context(&self) -> Result<Context<Place>, Failure> {
-        Ok(Context { mask: self.mask, ..context_at(self.place()?) })
-    }
-
-    /// An optional PLACE argument, seen from the working directory.
-    pub(crate) fn place_or_here(&self, argument: Option<&OsString>) -> Result<Place, Failure> {
-        let here = self.place()?;
-        match argument {
-            Some(argument) => Ok(Place::parse(argument)?.under(&here)),
-            None => Ok(here),
-        }
     }
 
     pub(crate) fn cancel(&self) -> Cancel {

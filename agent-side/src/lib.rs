@@ -8,6 +8,7 @@
 //! | `agents` | One file for each agent. No other module treats one agent differently from another |
 //! | `adapter` | The trait that those files implement, and the parts that they share |
 //! | `tool_call` | An agent's file and shell tools as hookgate's events |
+//! | `workplace`, `briefing` | Where plain paths and commands belong, and what a model is told about that |
 //! | `settings` | Editing an agent's JSON or TOML without disturbing the rest |
 //! | `question` | What a person is shown about a call, and what follows from their choice |
 //!
@@ -17,12 +18,14 @@
 
 mod adapter;
 mod agents;
+mod briefing;
 mod cli;
 mod commands;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod globals;
 mod hook;
+mod job_text;
 mod json;
 mod manual;
 mod mcp;
@@ -30,6 +33,7 @@ mod output;
 mod places;
 mod programs;
 mod question;
+mod records;
 mod settings;
 mod status;
 mod terminal;
@@ -37,21 +41,26 @@ mod times;
 mod tool_call;
 mod undo_text;
 mod wording;
+mod workplace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use hookgate_gateway::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
+use hookgate_helper::{SUPERVISOR_ARGUMENT, supervisor_main};
 use hookgate_protocol::Failure;
 use hookgate_protocol::work::{guarded, with_full_stack};
 
 use cli::{Cli, Command};
-use commands::{approve, changes, diff, doctor, host, install, log, perform, policy, rpc, trust};
+use commands::operation::Operation;
+use commands::{approve, attach, changes, diff, doctor, host, install, job, log, perform, policy, rpc, trust};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq([KEEPER_ARGUMENT]) {
         return keeper_main();
+    }
+    if std::env::args_os().skip(1).eq([SUPERVISOR_ARGUMENT]) {
+        return ExitCode::from(with_full_stack(supervisor_main).unwrap_or(status::FAILED));
     }
     if let Some(status) = answer_for_ssh() {
         return status;
@@ -60,7 +69,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> u8 {
-    let Cli { globals, command } = match Cli::try_parse() {
+    let Cli { globals, command } = match Cli::from_arguments() {
         Ok(cli) => cli,
         Err(error) => return output::finish(output::report_usage(&error)),
     };
@@ -73,7 +82,13 @@ fn run() -> u8 {
 
 fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure> {
     match command {
-        Command::Operation(operation) => Ok(perform::perform(operation, globals)),
+        Command::Operation(operation) => {
+            let is_command = matches!(operation, Operation::Exec { .. });
+            Ok(perform::perform(operation.into_event(globals.timeout), is_command, globals))
+        }
+        Command::Job { command } => job::run(command, globals),
+        Command::Attach { place } => attach::attach(place.as_deref(), globals),
+        Command::Detach => attach::detach(globals),
         Command::Check { operation } => perform::check(operation, globals),
         Command::Changes(arguments) => changes::run(arguments, globals),
         Command::Diff(arguments) => diff::run(arguments, globals),

@@ -12,6 +12,8 @@ pub const HOST_POLICY: &str = "/etc/hookgate/policy.toml";
 pub const PROJECT_POLICY: &str = ".hookgate/policy.toml";
 /// The name of the directory that holds what is kept for undo.
 pub const UNDO_STORE: &str = "undo-store";
+/// The name of the directory that holds the jobs, with their unmasked output.
+pub const JOB_SPOOL: &str = "job-spool";
 /// Where a helper is kept, in a private directory, when the home cannot hold it.
 pub const SHARED_DIRECTORIES: [&str; 3] = ["/var/tmp", "/tmp", "/dev/shm"];
 
@@ -98,6 +100,11 @@ impl Dirs {
     /// The list of enrolled hosts.
     pub fn hosts(&self) -> PathBuf {
         self.config.join("hosts.toml")
+    }
+
+    /// The list of attached directories.
+    pub fn attached(&self) -> PathBuf {
+        self.config.join("attached.toml")
     }
 
     /// What is kept for undo.

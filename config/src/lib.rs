@@ -10,12 +10,14 @@
 mod access;
 pub mod agent_files;
 mod anchors;
+mod attached;
 pub mod commands;
 mod dirs;
 mod expression;
 pub mod foreign;
 mod hosts;
 pub mod masking;
+pub mod own_policy;
 mod pattern;
 mod pi_tools;
 mod policy;
@@ -32,7 +34,8 @@ mod writing;
 
 pub use access::{Access, AccessTable, Decision, Slot};
 pub use anchors::Anchors;
-pub use dirs::{Dirs, HOST_POLICY, PROJECT_POLICY, SHARED_DIRECTORIES, UNDO_STORE};
+pub use attached::Attached;
+pub use dirs::{Dirs, HOST_POLICY, JOB_SPOOL, PROJECT_POLICY, SHARED_DIRECTORIES, UNDO_STORE};
 pub use expression::Expression;
 pub use hosts::{Host, Hosts, Transport};
 pub use pattern::Pattern;

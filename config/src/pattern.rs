@@ -79,6 +79,13 @@ impl Pattern {
         Self { start, prefilter: Prefilter::new(glob), glob: glob.into(), text }
     }
 
+    /// The pattern that matches one absolute path and no other. `None` if that cannot be spelt.
+    pub fn exactly(path: &Path) -> Option<Self> {
+        let escape = |c: char| "*?[]{}!\\".contains(c).then_some('\\').into_iter().chain([c]);
+        path.file_name()?;
+        Self::try_from(String::from_iter(path.to_str()?.chars().flat_map(escape))).ok().filter(|it| it.flaw().is_none())
+    }
+
     /// As it was written.
     pub fn as_str(&self) -> &str {
         &self.text

@@ -20,6 +20,8 @@ pub enum Source {
     Session,
     /// The preset of an enrolled host.
     Enrolment,
+    /// The account policy of the person whose directory is attached to this host.
+    Controller,
 }
 
 impl Source {
@@ -37,6 +39,7 @@ impl fmt::Display for Source {
             Self::File(path) => path.display().fmt(f),
             Self::Session => f.write_str("session"),
             Self::Enrolment => f.write_str("enrolment"),
+            Self::Controller => f.write_str("your own policy"),
         }
     }
 }

@@ -54,6 +54,9 @@ impl PolicyFile {
         self.rules.iter().enumerate().find_map(|(index, rule)| {
             let (problem, fix) = match (&rule.command, &rule.path) {
                 _ if !seen.insert(&rule.id) => ("is defined twice", "give each rule its own id"),
+                _ if !rule.answers.is_empty() && rule.decision != crate::Decision::Allow => {
+                    ("has `answers`, which is for rules that allow", "remove `answers`")
+                }
                 (Some(_), Some(_)) => ("has both `command` and `path`", "split it into two rules"),
                 (None, None) => ("has neither `command` nor `path`", "add one of them"),
                 (Some(command), _) if command.trim().is_empty() => ("has an empty `command`", "name a program"),

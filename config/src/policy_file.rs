@@ -138,6 +138,9 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub on: Vec<RuleOperation>,
     pub decision: Decision,
+    /// For a rule that allows: the ids of rules in the same policy that need not ask where this one matches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<String>,
     /// Shown to the agent; say what to do instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

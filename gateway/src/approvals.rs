@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hookgate_config::{DirectoryLock, Dirs, update_file};
 use hookgate_protocol::digest::sha256;
+use hookgate_protocol::questions::Asker;
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{Code, Failure};
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,18 @@ pub struct Question {
     pub reason: String,
     /// The whole command or change, with the verdict.
     pub detail: String,
+    #[serde(default)]
+    pub offer: Offer,
+}
+
+/// How a yes to a question can be remembered.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offer {
+    /// Tells the session from any other. `None` if there is none.
+    pub session: Option<String>,
+    /// Each host's share in the question.
+    pub askers: Vec<Asker>,
 }
 
 /// An event that waits for a person, or has been approved, as it is stored.

@@ -10,8 +10,8 @@ use hookgate_protocol::wire::json_line;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use crate::attach::{Attach, PULSE, PULSE_INTERVAL, Prompt, Update};
 use crate::channel::Channel;
+use crate::keeper_messages::{Attach, PULSE, PULSE_INTERVAL, Prompt, Update};
 use crate::place::HostName;
 
 /// Tells a `hookgate` that `ssh` starts as its SSH_ASKPASS program where to send the prompt.

@@ -10,13 +10,13 @@
 //! | `bootstrap` | The keeper | Finds or uploads the helper, and starts it |
 //! | `ssh` | The keeper | Connects and logs in as `ssh` would |
 //! | `caller` | The keeper | Stands for the process that waits for a connection, and puts prompts to it |
-//! | `attach`, `channel`, `helper_clock`, `place` | | Shared: the keeper's messages, byte streams, the time on a host, and names of hosts and paths |
+//! | `keeper_messages`, `channel`, `helper_clock`, `place` | | Shared: what callers tell the keeper, byte streams, the time on a host, and names of hosts and paths |
 //!
-//! [`approvals`] and [`enrolment`] store what a person has decided.
+//! [`approvals`], [`attachments`] and [`enrolment`] store what a person has decided.
 //! This crate's items serve the `hookgate` executable and are not a stable interface.
 
 pub mod approvals;
-mod attach;
+pub mod attachments;
 mod bootstrap;
 mod caller;
 mod channel;
@@ -24,13 +24,14 @@ mod controller;
 pub mod enrolment;
 mod helper_clock;
 mod keeper;
+mod keeper_messages;
 mod link;
 mod place;
 mod ssh;
 
-pub use attach::Prompt;
 pub use controller::{Gateway, Options, Progress};
 pub use keeper::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
+pub use keeper_messages::Prompt;
 pub use link::{Prompter, disconnect};
 pub use place::{HostName, Place};
 #[cfg(fuzzing)]

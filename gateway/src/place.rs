@@ -152,6 +152,11 @@ impl Place {
         }
     }
 
+    /// The path of a place that was written without a scheme.
+    pub fn as_plain(&self) -> Option<&Path> {
+        if let Form::Plain(path) = &self.0 { Some(path) } else { None }
+    }
+
     /// The host of an `ssh://` place.
     pub fn host(&self) -> Option<&HostName> {
         if let Form::Remote(host, _) = &self.0 { Some(host) } else { None }

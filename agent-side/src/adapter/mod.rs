@@ -80,6 +80,11 @@ pub(crate) trait CommandHook: Agent {
     /// What a call of one of the agent's tools would do. A refusal that needs no policy has the code `Denied`.
     fn translate(&self, call: ToolCall) -> Result<Action, Failure>;
 
+    /// The file in a project that it takes its instructions from.
+    fn instruction_file(&self) -> &'static str {
+        "AGENTS.md"
+    }
+
     /// When the agent does not let a hook replace a tool's output. `None` means that it always does.
     fn exposure(&self) -> Option<Exposure>;
 

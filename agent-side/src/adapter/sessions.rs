@@ -1,7 +1,7 @@
 //! Where an agent's session began. A `cd` moves the working directory, never the project.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use hookgate_config::{Dirs, update_file};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Agent;
 use super::event::{AgentEvent, Phase};
+use crate::records::remove_old_records;
 
 const VERSION: u32 = 1;
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -41,13 +42,4 @@ fn recorded(agent: &dyn Agent, event: &AgentEvent) -> Option<PathBuf> {
     }
     let record: Record = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
     (record.version == VERSION).then(|| decode_path(&record.directory))
-}
-
-pub(crate) fn remove_old_records(directory: &Path, lifetime: Duration) {
-    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        let modified = entry.metadata().and_then(|metadata| metadata.modified());
-        if modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > lifetime)) {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
 }

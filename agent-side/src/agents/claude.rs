@@ -126,6 +126,10 @@ impl CommandHook for Claude {
         }
     }
 
+    fn instruction_file(&self) -> &'static str {
+        "CLAUDE.md"
+    }
+
     fn exposure(&self) -> Option<Exposure> {
         Some(Exposure::OnFailure)
     }

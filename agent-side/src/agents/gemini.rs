@@ -123,6 +123,10 @@ impl CommandHook for Gemini {
         }
     }
 
+    fn instruction_file(&self) -> &'static str {
+        "GEMINI.md"
+    }
+
     fn exposure(&self) -> Option<Exposure> {
         None
     }

@@ -1,13 +1,15 @@
 //! `hookgate approve`: a person at a terminal lets one held call through.
 
+use hookgate_gateway::Gateway;
 use hookgate_gateway::approvals::{Held, Question};
+use hookgate_protocol::questions::Remember;
 use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::{Code, Failure};
 use serde_json::{Value, json};
 
 use crate::globals::Globals;
-use crate::output::{print_json, print_line, print_result};
-use crate::question::held;
+use crate::output::{print_json, print_line, print_result, remark};
+use crate::question::{Choice, held};
 use crate::{status, terminal};
 
 pub(crate) fn run(id: Option<&str>, globals: &Globals) -> Result<u8, Failure> {
@@ -30,8 +32,15 @@ pub(crate) fn run(id: Option<&str>, globals: &Globals) -> Result<u8, Failure> {
     let call = named_or_newest(all, id)?;
     let id = call.id();
     let choice = held::ask(&call);
-    held::settle(call, choice)?;
-    let text = format!("Approved {id}. The agent can now repeat that call, once, within ten minutes.");
+    let remembered = held::settle(call, choice, &Gateway::new(globals.options_for_person()))?;
+    remembered.iter().for_each(|text| remark(text));
+    let text = match choice {
+        Choice::Remembered(Remember::Session) => {
+            format!("Approved {id}, and the same for the rest of the agent's session.")
+        }
+        Choice::Remembered(Remember::Always) => format!("Approved {id}. The agent can now repeat that call."),
+        _ => format!("Approved {id}. The agent can now repeat that call, once, within ten minutes."),
+    };
     print_result(&json!({"approved": id}), &text, globals.json);
     Ok(status::OK)
 }
@@ -50,6 +59,6 @@ fn summary(call: &Held) -> String {
 }
 
 fn as_json(call: &Held) -> Value {
-    let Question { agent, cwd, rule, reason, detail } = &call.question;
+    let Question { agent, cwd, rule, reason, detail, .. } = &call.question;
     json!({"id": call.id(), "agent": agent, "cwd": cwd, "rule": rule, "reason": reason, "detail": detail})
 }

@@ -11,6 +11,7 @@ use crate::globals::Globals;
 use crate::json::strings;
 use crate::output::{self, print_json, print_with, remark};
 use crate::status;
+use crate::workplace::context_of;
 
 #[doc = concat!("The arguments of `hookgate diff`.")]
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ pub(crate) fn run(arguments: Arguments, globals: &Globals) -> Result<u8, Failure
     };
     let topic = Topic::Diff(arguments.many.or_one(arguments.id));
     let answer = gateway.query(
-        Query { topic, context: globals.context()?, route: Route::default() },
+        Query { topic, context: context_of(globals)?, route: Route::default() },
         &mut Io { input: None, output, cancel: globals.cancel() },
     );
     if output::is_lost() {

@@ -43,6 +43,8 @@ struct Record {
     time: String,
     kind: String,
     agent: Option<String>,
+    session: Option<String>,
+    check: bool,
     op: String,
     decision: Option<String>,
     would_decide: Option<String>,
@@ -137,17 +139,20 @@ fn print_records<'a>(entries: impl Iterator<Item = Entry<'a>>, out: &mut dyn Wri
 
 /// `width` is that of the column of hosts.
 fn print_table<'a>(entries: impl Iterator<Item = Entry<'a>>, width: usize, out: &mut dyn Write) -> io::Result<()> {
-    let mut print_row = |[time, host, agent, what, op, rule, subject]: [String; 7]| {
-        writeln!(out, "{time:<19.19}  {host:<width$}  {agent:<8}  {what:<11}  {op:<6}  {rule:<32}  {subject}")
+    let mut print_row = |[time, host, agent, session, what, op, rule, subject]: [String; 8]| {
+        writeln!(
+            out,
+            "{time:<19.19}  {host:<width$}  {agent:<8}  {session:<14.14}  {what:<11}  {op:<9}  {rule:<32}  {subject}"
+        )
     };
-    print_row(["TIME (UTC)", "HOST", "AGENT", "WHAT", "OP", "RULE", "SUBJECT"].map(String::from))?;
+    print_row(["TIME (UTC)", "HOST", "AGENT", "SESSION", "WHAT", "OP", "RULE", "SUBJECT"].map(String::from))?;
     for Entry { host, record, .. } in entries {
         print_row(columns(record, host))?;
     }
     Ok(())
 }
 
-fn columns(record: Record, host: &str) -> [String; 7] {
+fn columns(record: Record, host: &str) -> [String; 8] {
     // A real refusal is not hidden behind one that is only reported.
     let is_refused = record.decision.as_deref() == Some("deny");
     let what = match (record.kind.as_str(), record.would_decide.filter(|_| !is_refused)) {
@@ -155,8 +160,9 @@ fn columns(record: Record, host: &str) -> [String; 7] {
         (_, Some(would)) => format!("would {would}"),
         _ => record.effect.or(record.decision).unwrap_or_default(),
     };
+    let what = if record.check { format!("check {what}") } else { what };
     let subject = record.command.unwrap_or_else(|| record.paths.join(" "));
-    let agent = record.agent.unwrap_or_else(|| "-".into());
+    let [agent, session] = [record.agent, record.session].map(|name| name.unwrap_or_else(|| "-".into()));
     let rule = record.would_rule.filter(|_| !is_refused).unwrap_or(record.rule);
-    [&record.time, host, &agent, &what, &record.op, &rule, &shorten(&subject, 200)].map(one_line)
+    [&record.time, host, &agent, &session, &what, &record.op, &rule, &shorten(&subject, 200)].map(one_line)
 }

@@ -3,11 +3,13 @@
 //! The operations share `operation` (their arguments), `perform`, `progress` and `report`.
 
 pub(crate) mod approve;
+pub(crate) mod attach;
 pub(crate) mod changes;
 pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod host;
 pub(crate) mod install;
+pub(crate) mod job;
 pub(crate) mod log;
 pub(crate) mod operation;
 pub(crate) mod perform;

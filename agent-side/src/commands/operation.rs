@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use hookgate_gateway::Place;
+use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{Event, Exec, Failure, Page, ReadRange, Replacement, Search, Undo};
+use itertools::Itertools;
 
 use super::selection::ManyChanges;
 
@@ -55,6 +57,12 @@ pub(crate) enum Operation {
         /// Take the pattern as plain text
         #[arg(long)]
         literal: bool,
+        /// Also show this many lines before and after each match
+        #[arg(long, value_name = "LINES", default_value_t = 0, hide_default_value = true)]
+        context: usize,
+        /// Also search what ignore files name
+        #[arg(long)]
+        include_ignored: bool,
         #[command(flatten)]
         page: Paging,
     },
@@ -76,12 +84,12 @@ pub(crate) enum Operation {
     )]
     Edit {
         place: OsString,
-        /// The text to replace, which must occur exactly once
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        old: OsString,
+        /// The text to replace, which must occur exactly once. Repeat both options for several edits
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, required = true)]
+        old: Vec<OsString>,
         /// What takes its place
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        new: OsString,
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, required = true)]
+        new: Vec<OsString>,
         /// Replace every occurrence
         #[arg(long)]
         all: bool,
@@ -95,10 +103,15 @@ pub(crate) enum Operation {
     /// Copy a file, link or directory, also between hosts. TO names the result, not its parent
     #[command(after_help = "Example:\n  hookgate copy dist ssh://box/srv/app/releases/42")]
     Copy { from: OsString, to: OsString },
-    /// Run one shell string in the working directory
-    #[command(after_help = "Example:\n  hookgate -C ssh://box/srv/app --timeout 60 exec 'make test'\n\n\
-        Exit status: the command's own, or 124 timed out, 125 not run, 255 link lost.")]
-    Exec { command: String },
+    /// Run a command in the working directory
+    #[command(
+        after_help = "Examples:\n  hookgate -C box exec git status\n  hookgate -C ssh://box/srv/app --timeout 60 exec 'make && make test'\n\n\
+        Exit status: the command's own, or 124 timed out, 125 not run, 255 link lost."
+    )]
+    Exec {
+        #[command(flatten)]
+        command: CommandWords,
+    },
     /// Take back a change, or this project's newest; run again, the one before
     #[command(after_help = "Examples:\n  hookgate undo\n  hookgate -C ssh://box/srv/app undo --session --dry-run\n  \
         hookgate undo 4f1c9a02be --path src/main.rs --to /tmp/old\n\n\
@@ -121,6 +134,30 @@ pub(crate) enum Operation {
     },
 }
 
+#[doc = concat!("A command, as the last of hookgate's arguments.")]
+#[derive(clap::Args)]
+pub(crate) struct CommandWords {
+    /// One word is a line for the shell. Several are a program and its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub(crate) words: Vec<String>,
+}
+
+impl CommandWords {
+    pub(super) fn into_text(self) -> String {
+        let spell = |word: &String| match word.split_once('=') {
+            // So that `NAME=value program` works as it does at a prompt.
+            Some((name, value)) if !name.is_empty() && shell_quote(name) == name => {
+                format!("{name}={}", shell_quote(value))
+            }
+            _ => shell_quote(word).into(),
+        };
+        match self.words.as_slice() {
+            [line] => line.clone(),
+            words => words.iter().map(spell).join(" "),
+        }
+    }
+}
+
 #[doc = concat!("Which part of a long list of results to show.")]
 #[derive(clap::Args)]
 pub(crate) struct Paging {
@@ -140,28 +177,39 @@ impl From<Paging> for Page {
 
 impl Operation {
     /// A write's content is still to be added.
-    pub(super) fn into_event(self, timeout: Option<Duration>) -> Result<Event<Place>, Failure> {
+    pub(crate) fn into_event(self, timeout: Option<Duration>) -> Result<Event<Place>, Failure> {
         let event = match self {
             Self::Read { place, offset, limit, byte_offset, byte_limit } => Event::Read {
                 path: place,
                 range: ReadRange { line: offset, lines: limit, byte: byte_offset, bytes: byte_limit },
             },
             Self::List { place, page } => Event::List { path: place, page: page.into() },
-            Self::Grep { pattern, place, glob, ignore_case, literal, page } => {
-                Event::Grep { path: place, search: Search { pattern, glob, ignore_case, literal, page: page.into() } }
+            Self::Grep { pattern, place, glob, ignore_case, literal, context, include_ignored, page } => {
+                let search =
+                    Search { pattern, glob, ignore_case, literal, context, include_ignored, page: page.into() };
+                Event::Grep { path: place, search }
             }
             Self::Find { glob, place, page } => Event::Find { path: place, glob, page: page.into() },
             Self::Write { place } => Event::Write { path: place, content: None },
-            Self::Edit { place, old, new, all } => Event::Edit {
-                path: place,
-                edits: vec![Replacement { old: old.into_vec().into(), new: new.into_vec().into(), all }],
-            },
+            Self::Edit { old, new, .. } if old.len() != new.len() => {
+                return Err(Failure::invalid("give one --new for each --old"));
+            }
+            Self::Edit { place, old, new, all } => {
+                let edit = |(old, new): (OsString, OsString)| Replacement {
+                    old: old.into_vec().into(),
+                    new: new.into_vec().into(),
+                    all,
+                };
+                Event::Edit { path: place, edits: old.into_iter().zip(new).map(edit).collect() }
+            }
             Self::Delete { place } => Event::Delete { path: place },
             Self::Move { from, to } => Event::Move { from, to },
             Self::Copy { from, to } => Event::Copy { from, to },
-            Self::Exec { command } => {
-                Event::Exec(Exec { command, timeout: timeout.map(|timeout| timeout.as_secs_f64()), ..Exec::default() })
-            }
+            Self::Exec { command } => Event::Exec(Exec {
+                command: command.into_text(),
+                timeout: timeout.map(|timeout| timeout.as_secs_f64()),
+                ..Exec::default()
+            }),
             Self::Undo { id, many, path, to, dry_run } => {
                 Event::Undo(Undo { which: many.or_one(id), paths: path, to, dry_run })
             }

@@ -8,8 +8,8 @@ use hookgate_config::Decision;
 use hookgate_gateway::{Gateway, Options, Place};
 use hookgate_protocol::work::guarded;
 use hookgate_protocol::{
-    CONTENT_LIMIT, Cancel, Channel, Effect, Event, Failure, FollowUp, Io, Judge, Judgement, SMALL_CONTENT, Service,
-    Sink, Then,
+    CONTENT_LIMIT, Cancel, Channel, Context, Effect, Event, Exec, Failure, FollowUp, Io, Judge, Judgement,
+    SMALL_CONTENT, Service, Sink, Then,
 };
 
 use super::operation::Operation;
@@ -19,13 +19,15 @@ use crate::globals::Globals;
 use crate::question::{self, Question, Settled};
 use crate::terminal::interrupt;
 use crate::wording::summarise;
+use crate::workplace::Workplace;
 use crate::{output, status};
 
 /// Lets a host report that a command timed out before this side gives up on the host.
 const TIME_TO_REPORT: Duration = Duration::from_millis(250);
 
 pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failure> {
-    let request = Judge::new(operation.into_event(globals.timeout)?, globals.context()?, Then::Stop);
+    let (event, context) = at_workplace(operation.into_event(globals.timeout)?, globals)?;
+    let request = Judge::new(event, context, Then::Stop);
     let gateway = Gateway::new(globals.options_for_person());
     let judgement = judge(&gateway, request, &Progress::new(), &mut Io::quiet(globals.cancel()))?;
     if globals.json {
@@ -36,10 +38,17 @@ pub(crate) fn check(operation: Operation, globals: &Globals) -> Result<u8, Failu
     Ok(status::of_decision(judgement.verdict.decision))
 }
 
-pub(crate) fn perform(operation: Operation, globals: &Globals) -> u8 {
-    let mut report = Report::new(matches!(operation, Operation::Exec { .. }));
+fn at_workplace(event: Event<Place>, globals: &Globals) -> Result<(Event<Place>, Context<Place>), Failure> {
+    let here = Workplace::of(globals)?;
+    let event = event.map_paths(&mut |place| Ok::<_, Failure>(here.carry_over(place)))?;
+    Ok((event, Context { mask: globals.mask, ..here.context() }))
+}
+
+/// With `is_command`, the exit status is that of the command which it runs.
+pub(crate) fn perform(event: Result<Event<Place>, Failure>, is_command: bool, globals: &Globals) -> u8 {
+    let mut report = Report::new(is_command);
     let progress = Progress::new();
-    let failure = guarded(|| attempt(operation, globals, &progress, &mut report)).err();
+    let failure = guarded(|| attempt(event?, globals, &progress, &mut report)).err();
     // A host may have finished before it heard that its output had nowhere to go.
     report.failure = failure.or(output::take_loss().map(|loss| loss.with_effect(Effect::Applied)));
     progress.finish();
@@ -48,14 +57,14 @@ pub(crate) fn perform(operation: Operation, globals: &Globals) -> u8 {
     status
 }
 
-fn attempt(operation: Operation, globals: &Globals, bar: &Progress, report: &mut Report) -> Result<(), Failure> {
-    let event = operation.into_event(globals.timeout)?;
-    let name = event.name();
+fn attempt(event: Event<Place>, globals: &Globals, bar: &Progress, report: &mut Report) -> Result<(), Failure> {
+    let (event, context) = at_workplace(event, globals)?;
+    let name = if matches!(event, Event::Exec(Exec { background: true, .. })) { "job" } else { event.name() };
     let gateway = gateway_with_progress(globals, bar.clone());
     let cancel = if event.only_looks() { Cancel::default() } else { interrupt::watch() };
     let extra_time = if matches!(event, Event::Exec(_)) { TIME_TO_REPORT } else { Duration::ZERO };
-    let time_limit = globals.timeout.map(|timeout| timeout + extra_time);
-    let context = globals.context()?;
+    // A job's timeout is its own, and not that of its start.
+    let time_limit = globals.timeout.filter(|_| name != "job").map(|timeout| timeout + extra_time);
     let stream = !globals.json || !event.only_looks();
     let request = Judge { stream, ..Judge::new(event.clone(), context.clone(), Then::Commit) };
     report.operation = name;
@@ -74,7 +83,10 @@ fn attempt(operation: Operation, globals: &Globals, bar: &Progress, report: &mut
     // The time that a person takes is not the host's.
     let time_left = time_limit.map(|limit| limit.saturating_sub(began.elapsed()));
     let question = Question::new(std::slice::from_ref(&event), &context, judgement);
-    if let Settled::Approved(approval) = question.settle(question::terminal::ask(&question, name))? {
+    let question = question.in_session(question::terminal::session());
+    let choice = question.take_earlier_choice().unwrap_or_else(|| question::terminal::ask(&question, name));
+    if let Settled::Approved(approval) = question.settle(choice, &gateway)? {
+        approval.remembered.iter().for_each(|text| output::remark(text));
         *approved = true;
         io.cancel = cancel.within(time_left);
         judgement.outcome = Some(gateway.commit(approval.commit(plan), &mut io)?);

@@ -1,25 +1,25 @@
 //! `hookgate policy`: create, show and check policies.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use hookgate_config::{Dirs, PROJECT_POLICY, PolicyFile, STARTER_POLICY, update_file};
+use hookgate_config::PolicyFile;
 use hookgate_gateway::{Gateway, Place};
-use hookgate_protocol::text::{count, one_line, show_path};
-use hookgate_protocol::{Code, Failure, Io, Topic};
-use serde_json::{Value, json};
+use hookgate_protocol::text::{count, one_line};
+use hookgate_protocol::{Failure, Io, Topic};
+use serde_json::Value;
 
 use crate::globals::Globals;
-use crate::json::{field, items, text};
+use crate::json::{field, items};
 use crate::output::{print_json, print_line, remark};
 use crate::status;
+use crate::workplace::Workplace;
 
 #[doc = concat!("The subcommands of `hookgate policy`.")]
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub(crate) enum PolicyCommand {
-    /// Write a commented starter policy for this account
+    /// Write a commented starter policy for the account, on the working directory's host
     Init {
         /// Write it for the project instead
         #[arg(long)]
@@ -43,14 +43,15 @@ pub(crate) fn run(command: PolicyCommand, globals: &Globals) -> Result<u8, Failu
     };
     let (answer, print): (Value, fn(&Value)) = match command {
         PolicyCommand::Init { project } => {
-            let path = init(project, globals, || ask(globals.place()?, Topic::Policy))?;
-            (json!({"created": show_path(&path)}), |answer| {
+            (ask(Workplace::of(globals)?.cwd, Topic::InitPolicy { project })?, |answer| {
                 print_line(&format!("created {}", field(answer, "created")))
             })
         }
-        PolicyCommand::Show { place } => (ask(globals.place_or_here(place.as_ref())?, Topic::Policy)?, print_policy),
+        PolicyCommand::Show { place } => {
+            (ask(Workplace::of(globals)?.place_or_here(place.as_ref())?, Topic::Policy)?, print_policy)
+        }
         PolicyCommand::Validate { place } => {
-            (ask(globals.place_or_here(place.as_ref())?, Topic::Validate)?, print_validation)
+            (ask(Workplace::of(globals)?.place_or_here(place.as_ref())?, Topic::Validate)?, print_validation)
         }
         PolicyCommand::Schema => (PolicyFile::schema(), |schema| print_line(&format!("{schema:#}"))),
     };
@@ -60,24 +61,6 @@ pub(crate) fn run(command: PolicyCommand, globals: &Globals) -> Result<u8, Failu
         print(&answer)
     }
     Ok(if items(&answer, "errors").is_empty() { status::OK } else { status::FAILED })
-}
-
-fn init(for_project: bool, globals: &Globals, policy: impl Fn() -> Result<Value, Failure>) -> Result<PathBuf, Failure> {
-    if globals.place()?.host().is_some() {
-        return Err(Failure::invalid("`policy init` writes on this machine; send the file with `hookgate copy`"));
-    }
-    let path = if for_project {
-        let report = policy()?;
-        let no_project =
-            || Failure::invalid("this is no project (a home directory never is one); go to the project first");
-        PathBuf::from(text(&report, "project").ok_or_else(no_project)?).join(PROJECT_POLICY)
-    } else {
-        Dirs::from_env().account_policy()
-    };
-    let exists = Failure::new(Code::Failed, format!("{} exists already; edit it instead", show_path(&path)));
-    update_file(&path, || if path.symlink_metadata().is_ok() { Err(exists.into()) } else { Ok(STARTER_POLICY.into()) })
-        .map_err(|error| Failure::io(format_args!("cannot write {}", show_path(&path)), error))?;
-    Ok(path)
 }
 
 fn print_validation(answer: &Value) {

@@ -86,6 +86,7 @@ impl Report {
     fn print_object(self, outcome: Option<Outcome>, warnings: Vec<String>) {
         let effect = self.failure.as_ref().map_or(Effect::NotApplied, |failure| failure.effect);
         let mut outcome = Outcome { warnings, ..outcome.unwrap_or(Outcome { effect, ..Outcome::default() }) };
+        outcome.job = outcome.job.or_else(|| self.failure.as_ref()?.job.clone());
         if self.is_command && outcome.effect != Effect::NotApplied {
             outcome.truncated = Some(self.stdout.len().max(self.stderr.len()) as u64 > CONTENT_LIMIT);
             [outcome.stdout, outcome.stderr] = [self.stdout, self.stderr].map(|mut kept| {
@@ -130,6 +131,10 @@ impl Report {
             "edit" => {
                 print_line(&format!("made {} in {first}", count(outcome.replacements.unwrap_or(0), "replacement")))
             }
+            "job" => print_line(&one_line(outcome.job.as_deref().unwrap_or_default())),
+            "job-stop" => {
+                print_line(&format!("the job {} has ended", one_line(outcome.job.as_deref().unwrap_or_default())))
+            }
             "delete" => print_line(&format!("deleted {first}")),
             "move" => print_line(&format!("moved {first} to {last}")),
             "copy" => print_line(&format!("copied {first} to {last}")),
@@ -140,6 +145,9 @@ impl Report {
         }
         if let Some(skipped @ 1..) = outcome.skipped {
             remark(&format!("left out {} that may not or cannot be read", count(skipped, "file")));
+        }
+        if outcome.ignored {
+            remark("ignored files were not searched; --include-ignored searches them too");
         }
         if outcome.timed_out == Some(true) {
             remark("the command timed out, and its process group was ended");
@@ -167,7 +175,8 @@ fn print_results(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{}{}", shown(&entry.path), if entry.kind == Kind::Directory { "/" } else { "" })?;
     }
     for found in outcome.matches.iter().flatten() {
-        writeln!(out, "{}:{}:{}", shown(&found.path), found.line, lines(&found.text))?;
+        let mark = if found.context { '-' } else { ':' };
+        writeln!(out, "{}{mark}{}{mark}{}", shown(&found.path), found.line, lines(&found.text))?;
     }
     account_of_undo(outcome).iter().try_for_each(|line| writeln!(out, "{line}"))
 }

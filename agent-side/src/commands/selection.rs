@@ -5,6 +5,7 @@ use hookgate_protocol::{Failure, Selection, THIS_MACHINE};
 
 use crate::globals::Globals;
 use crate::times;
+use crate::workplace::Workplace;
 
 #[doc = concat!("The hosts whose records are listed.")]
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ impl HostArguments {
             return [local].into_iter().chain(gateway.hosts()?.hosts.keys().map(remote)).collect();
         }
         if self.hosts.is_empty() {
-            let place = globals.place()?;
+            let place = Workplace::of(globals)?.cwd;
             return Ok(vec![(place.host().map_or_else(|| THIS_MACHINE.into(), ToString::to_string), place)]);
         }
         self.hosts.iter().map(remote).collect()

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::globals::Globals;
 use crate::json::{field, items, text};
 use crate::output::print_result;
+use crate::workplace::Workplace;
 use crate::{status, terminal};
 
 #[doc = concat!("The arguments of `hookgate trust`.")]
@@ -28,7 +29,7 @@ struct Offer<'a> {
 
 pub(crate) fn run(arguments: &Arguments, globals: &Globals) -> Result<u8, Failure> {
     let gateway = Gateway::new(globals.options_for_person());
-    let place = globals.place_or_here(arguments.place.as_ref())?;
+    let place = Workplace::of(globals)?.place_or_here(arguments.place.as_ref())?;
     let query = |topic| super::query(&gateway, place.clone(), topic, &mut Io::quiet(globals.cancel()));
     let trustable = query(Topic::Trustable)?;
     let project = field(&trustable, "project");

@@ -12,14 +12,20 @@ use hookgate_protocol::{
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Progress, masking, revealed};
+use super::{Progress, asked, masking};
 use crate::adapter::CommandHook;
 use crate::adapter::answer::Answer;
 use crate::adapter::event::{AgentEvent, Dialog, Phase};
+use crate::briefing;
 use crate::output::remark;
+use crate::places::local_path;
 use crate::question::{Approval, Choice, Question, Settled};
 use crate::tool_call::Action;
 use crate::wording::{explain, feedback_line};
+use crate::workplace::Workplace;
+
+/// In characters. It leaves room for what hooks say, in the 10,000 that an agent shows.
+const MOST_BRIEFING: usize = 7500;
 
 /// `given_directory` is the project that `--cwd` names.
 pub(super) fn answer(
@@ -59,14 +65,43 @@ pub(super) fn answer(
             // The call has run, so its hooks are fired even if it cannot be understood.
             let action = agent.translate(event.tool_call()).unwrap_or_else(|_| event.tool_call().other());
             let context = with_tool(session_context(), event.tool, event.input, &action);
-            let warnings = mask_output(event.phase, event.output, &action, &context, progress, gateway, io);
+            let asked = asked::take(&context);
+            let output = if asked.reveals { Value::Null } else { event.output };
+            let mut warnings = mask_output(event.phase, output, &action, &context, progress, gateway, io);
+            warnings.extend(asked.log_approval(&context, gateway, io));
             let changed = action.written().into_iter().map(Place::local).collect();
             let answer = fire_hooks(event.phase, Event::After { changed, error: event.error }, context, gateway, io)?;
             Ok(with_warnings(answer, event.phase, &warnings))
         }
-        Phase::SessionStart => fire_hooks(event.phase, Event::SessionStart, session_context(), gateway, io),
+        Phase::SessionStart => start_session(agent, session_context(), gateway, io),
         Phase::Other => Ok(Answer::Silence),
     }
+}
+
+/// In an attached directory the model is briefed, and the remote project's hooks run as well as this machine's.
+fn start_session(
+    agent: &dyn CommandHook,
+    context: Context<Place>,
+    gateway: &Gateway,
+    io: &mut Io,
+) -> Result<Answer, Failure> {
+    let start = |context, io: &mut Io| fire_hooks(Phase::SessionStart, Event::SessionStart, context, gateway, io);
+    let here = Workplace::at(Place::plain(context.project.as_ref().and_then(local_path).unwrap_or_default()))?;
+    let Some(attachment) = &here.attachment else { return start(context, io) };
+    let there = Context { cwd: Some(here.cwd.clone()), project: Some(here.project().clone()), ..context.clone() };
+    let first = Some(agent.instruction_file());
+    let mut parts = vec![
+        briefing::whereabouts(attachment),
+        briefing::project(gateway, there.clone(), MOST_BRIEFING, first, &io.cancel),
+    ];
+    for context in [context, there] {
+        match start(context, io) {
+            Ok(Answer::Feedback(_, text) | Answer::Warning { for_model: text, .. }) => parts.push(text),
+            Ok(_) => {}
+            Err(failure) => parts.push(format!("hookgate could not run its hooks: {}", one_line(&failure.message))),
+        }
+    }
+    Ok(Answer::Feedback(Phase::SessionStart, parts.join("\n")))
 }
 
 /// Leaves what is to replace the output in `progress`, and gives the warnings.
@@ -79,7 +114,7 @@ fn mask_output(
     gateway: &Gateway,
     io: &mut Io,
 ) -> Vec<String> {
-    let is_exempt = context.exposure == Some(Exposure::Always) || revealed::take(context);
+    let is_exempt = context.exposure == Some(Exposure::Always);
     let Some(withheld) = masking::withheld(&output).filter(|_| !is_exempt) else { return Vec::new() };
     let can_replace = phase == Phase::After;
     *lock(&progress.replacement) = can_replace.then_some(withheld);
@@ -158,14 +193,18 @@ fn decide(
     let (mut judgement, plans) = judge_together(&events, context, dialog, gateway, io)?;
     let mut warnings = std::mem::take(&mut judgement.warnings);
     let question = Question::new(&events, context, &judgement).with_patch(action.patch.as_deref());
-    let answer = answer_to(&judgement.verdict, &question, dialog, |approval| {
+    let answer = answer_to(&judgement.verdict, &question, dialog, gateway, |approval| {
         for plan in plans {
             warnings.append(&mut gateway.commit(approval.commit(plan), io)?.warnings);
         }
         Ok(())
     })?;
-    if judgement.reveals && !matches!(answer, Answer::Deny(_)) {
-        revealed::remember(context)?;
+    let askers = judgement.askers.iter().map(|asker| asker.host.clone());
+    let hosts = Vec::from_iter(askers.chain([None]).unique().filter(|_| matches!(answer, Answer::Ask(_))));
+    if !hosts.is_empty() || judgement.reveals && !matches!(answer, Answer::Deny(_)) {
+        let remembered = asked::remember(context, judgement.reveals, hosts);
+        // The question must be put even where its answer cannot be logged.
+        warnings.extend(remembered.err().map(|failure| failure.message));
     }
     Ok(with_warnings(answer, Phase::Before, &warnings))
 }
@@ -175,6 +214,7 @@ fn answer_to(
     verdict: &Verdict,
     question: &Question,
     dialog: Dialog,
+    gateway: &Gateway,
     commit: impl FnOnce(Approval) -> Result<(), Failure>,
 ) -> Result<Answer, Failure> {
     let unapproved = match (verdict.decision, dialog) {
@@ -184,11 +224,11 @@ fn answer_to(
             verdict.notes.iter().for_each(|note| remark(&one_line(note)));
             return Ok(Answer::Silence);
         }
-        (Decision::Ask, Dialog::Present) => return Ok(Answer::Ask(explain(verdict))),
+        (Decision::Ask, Dialog::Present) => return Ok(Answer::Ask(question.under_headline(&explain(verdict)))),
         (Decision::Ask, Dialog::Unlikely) => Answer::Ask,
         (Decision::Ask, Dialog::Absent) => Answer::Deny,
     };
-    match question.settle(question.take_earlier_choice().unwrap_or(Choice::Unanswered))? {
+    match question.settle(question.take_earlier_choice().unwrap_or(Choice::Unanswered), gateway)? {
         Settled::Refused(refusal) => Ok(unapproved(refusal)),
         Settled::Approved(approval) => commit(approval).map(|()| Answer::Silence),
     }
@@ -219,6 +259,7 @@ fn judge_together(
         if let Some(facts) = part.facts {
             whole.facts.get_or_insert_default().push_str(&facts);
         }
+        whole.askers.append(&mut part.askers);
         whole.reveals |= part.reveals;
         whole.verdict.absorb(part.verdict);
     }

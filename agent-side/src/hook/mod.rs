@@ -1,8 +1,8 @@
 //! `hookgate hook AGENT`: one event on stdin, and at most one answer on stdout, before the agent gives up.
 
 mod answering;
+mod asked;
 mod masking;
-mod revealed;
 
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
@@ -18,8 +18,8 @@ use crate::adapter::answer::Answer;
 use crate::adapter::event::{AgentEvent, Phase};
 use crate::globals::Globals;
 use crate::output::print_with;
-use crate::places::local_path;
 use crate::status;
+use crate::workplace::given_directory;
 
 /// Work is cancelled this long before the answer is due, so that running hooks are ended first.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(400);
@@ -56,7 +56,7 @@ fn answer_in_time(
     let work = move || {
         let gateway = globals.gateway_for_agent();
         let answer = guarded(|| {
-            let given_directory = if globals.cwd.is_some() { local_path(&globals.place()?) } else { None };
+            let given_directory = given_directory(&globals)?;
             let event = AgentEvent::read(agent, io::stdin().lock(), given_directory.as_deref())?;
             progress.phase.get_or_init(|| event.phase);
             answering::answer(agent, event, given_directory, &progress, &gateway, &mut Io::quiet(cancel))

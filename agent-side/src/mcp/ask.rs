@@ -6,16 +6,18 @@ use hookgate_protocol::{Code, Failure};
 use rmcp::RoleServer;
 use rmcp::model::{
     ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, InputRequest, InputRequiredResult,
-    InputResponses,
+    InputResponses, JsonObject,
 };
 use rmcp::service::RequestContext;
 use serde_json::json;
 
-use crate::question::Choice;
+use crate::question::{Choice, Question, remembering};
 
 /// A plan lasts no longer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(590);
 const FIELD: &str = "approve";
+const SCOPE_FIELD: &str = "remember";
+const ONCE: &str = "once";
 
 /// What a client sent back for a question.
 pub(super) struct Reply {
@@ -46,8 +48,10 @@ impl From<Choice> for Reply {
 impl From<ElicitResult> for Reply {
     fn from(result: ElicitResult) -> Self {
         let is_ticked = result.content.as_ref().and_then(|content| content.get(FIELD)?.as_bool());
+        let scope = result.content.as_ref().and_then(|content| content.get(SCOPE_FIELD));
+        let remember = scope.and_then(|scope| serde_json::from_value(scope.clone()).ok());
         let choice = match (&result.action, is_ticked) {
-            (ElicitationAction::Accept, Some(true)) => Choice::Once,
+            (ElicitationAction::Accept, Some(true)) => remember.map_or(Choice::Once, Choice::Remembered),
             (ElicitationAction::Accept, Some(false)) => Choice::No,
             // A form that comes back without its required box may never have been shown.
             _ => Choice::Unanswered,
@@ -69,13 +73,23 @@ pub(super) fn needs_round_trip(client: &RequestContext<RoleServer>) -> bool {
 }
 
 /// The form has a required field because some clients accept an empty form without showing it to anyone.
-fn form(question: &str) -> Result<ElicitRequestParams, Failure> {
+pub(super) fn form(question: &Question) -> Result<ElicitRequestParams, Failure> {
+    let offered = remembering::choices(&question.offer);
+    let title = if offered.is_empty() { "Allow this once" } else { "Allow this" };
+    let mut fields = JsonObject::from_iter([(FIELD.into(), json!({"type": "boolean", "title": title}))]);
+    if !offered.is_empty() {
+        let scopes = Vec::from_iter([json!(ONCE)].into_iter().chain(offered.iter().map(|choice| json!(choice))));
+        fields.insert(
+            SCOPE_FIELD.into(),
+            json!({"type": "string", "title": "For how long", "enum": scopes, "default": ONCE}),
+        );
+    }
     let form = json!({
         "mode": "form",
-        "message": question,
+        "message": question.form_text(),
         "requestedSchema": {
             "type": "object",
-            "properties": {FIELD: {"type": "boolean", "title": "Allow this once"}},
+            "properties": fields,
             "required": [FIELD],
         },
     });
@@ -83,14 +97,14 @@ fn form(question: &str) -> Result<ElicitRequestParams, Failure> {
         .map_err(|error| Failure::new(Code::Internal, format!("cannot build the question: {error}")))
 }
 
-pub(super) async fn now(client: &RequestContext<RoleServer>, question: &str) -> Result<Reply, Failure> {
+pub(super) async fn now(client: &RequestContext<RoleServer>, question: &Question<'_>) -> Result<Reply, Failure> {
     let result = client.peer.create_elicitation_with_timeout(form(question)?, Some(ANSWER_TIMEOUT)).await;
     Ok(result.map_or(Reply::NONE, Reply::from))
 }
 
-pub(super) fn round_trip(question: &str, state: String) -> Result<InputRequiredResult, Failure> {
-    let request = InputRequest::Elicitation(ElicitRequest::new(form(question)?));
-    Ok(InputRequiredResult::new(Some([(FIELD.into(), request)].into()), Some(state)))
+pub(super) fn round_trip(form: ElicitRequestParams, state: String) -> InputRequiredResult {
+    let request = InputRequest::Elicitation(ElicitRequest::new(form));
+    InputRequiredResult::new(Some([(FIELD.into(), request)].into()), Some(state))
 }
 
 pub(super) fn reply_in(responses: Option<&InputResponses>) -> Reply {

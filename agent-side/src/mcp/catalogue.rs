@@ -1,7 +1,7 @@
 //! The tools as clients see them. Every word here costs a model tokens in every session.
 
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// What calling a tool can do, from which its annotations follow.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,18 +24,22 @@ struct Entry {
     parameters: &'static [Parameter],
 }
 
-const PATH: Parameter = ("path", "string", "ssh://HOST/absolute/path, or a local path");
+const PATH: Parameter = ("path", "string", "ssh://HOST/absolute/path, or a plain path");
 const FROM: Parameter = ("from", "string", PATH.2);
 const TO: Parameter = ("to", "string", "The resulting path, not its parent");
 const CWD: Parameter = ("cwd?", "string", PATH.2);
 const OFFSET: Parameter = ("offset?", "integer", "Results to skip");
 const LIMIT: Parameter = ("limit?", "integer", "");
 
+/// The one type that is a list, and what each of its items holds.
+const EDITS: &str = "array";
+const EDIT: &[Parameter] = &[("old", "string", ""), ("new", "string", ""), ("all?", "boolean", "")];
+
 const CATALOGUE: &[Entry] = &[
     Entry {
         name: "read",
         impact: Impact::ReadOnly,
-        description: "Read a text file, a page at a time.",
+        description: "Read a text file, a page at a time, or an image.",
         parameters: &[
             PATH,
             ("offset?", "integer", "First line, from 1"),
@@ -59,6 +63,8 @@ const CATALOGUE: &[Entry] = &[
             ("glob?", "string", "Only these files"),
             ("ignoreCase?", "boolean", ""),
             ("literal?", "boolean", ""),
+            ("context?", "integer", "Lines around each match"),
+            ("includeIgnored?", "boolean", ""),
             OFFSET,
             LIMIT,
         ],
@@ -79,7 +85,13 @@ const CATALOGUE: &[Entry] = &[
         name: "edit",
         impact: Impact::Changes,
         description: "Replace exact text in a file. It must match once, unless all is set.",
-        parameters: &[PATH, ("old", "string", ""), ("new", "string", ""), ("all?", "boolean", "")],
+        parameters: &[
+            PATH,
+            ("old?", "string", ""),
+            ("new?", "string", ""),
+            ("all?", "boolean", ""),
+            ("edits?", EDITS, "Several at once, in place of old and new"),
+        ],
     },
     Entry {
         name: "delete",
@@ -102,8 +114,28 @@ const CATALOGUE: &[Entry] = &[
     Entry {
         name: "exec",
         impact: Impact::RunsAnything,
-        description: "Run a shell command on the host of cwd, with no stdin.",
-        parameters: &[("command", "string", ""), CWD, ("timeout?", "number", "Seconds; 600 by default")],
+        description: "Run a shell command on the host of cwd.",
+        parameters: &[
+            ("command", "string", ""),
+            CWD,
+            ("timeout?", "number", "Seconds; 600 by default, none in the background"),
+            ("stdin?", "string", "All of its input"),
+            ("background?", "boolean", "Start it as a job, and return"),
+        ],
+    },
+    Entry {
+        name: "job",
+        impact: Impact::RunsAnything,
+        description: "Work with a job that exec started, or page a cut output.",
+        parameters: &[
+            ("action", "string", "list, output, wait, input or stop"),
+            ("id?", "string", ""),
+            CWD,
+            ("from?", "integer", "First byte of the output"),
+            ("timeout?", "number", "Seconds to wait; 600 by default"),
+            ("input?", "string", ""),
+            ("close?", "boolean", "End its input"),
+        ],
     },
     Entry {
         name: "changes",
@@ -145,12 +177,10 @@ pub(crate) fn changing_file_tools() -> impl Iterator<Item = &'static str> {
 
 fn schema(parameters: &[Parameter]) -> JsonObject {
     let property = |&(name, kind, description): &Parameter| {
-        let property = if description.is_empty() {
-            json!({"type": kind})
-        } else {
-            json!({"type": kind, "description": description})
-        };
-        (name.trim_end_matches('?').to_owned(), property)
+        let mut property = JsonObject::from_iter([("type".into(), kind.into())]);
+        property.extend((!description.is_empty()).then(|| ("description".into(), description.into())));
+        property.extend((kind == EDITS).then(|| ("items".into(), schema(EDIT).into())));
+        (name.trim_end_matches('?').to_owned(), property.into())
     };
     let required = parameters.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?'));
     JsonObject::from_iter([
@@ -175,6 +205,25 @@ pub(super) fn tools() -> Vec<Tool> {
 /// Checks arguments against the schema, naming the first that is wrong. A misspelt `cwd` must not mean "here".
 pub(super) fn check(tool: &str, arguments: &JsonObject) -> Result<(), String> {
     let parameters = CATALOGUE.iter().find(|entry| entry.name == tool).map_or(&[][..], |entry| entry.parameters);
+    check_against(parameters, tool, arguments)
+}
+
+/// The replacements of a call of `edit`, each with its own arguments checked.
+pub(super) fn edits(arguments: &JsonObject) -> Result<Vec<JsonObject>, String> {
+    let own =
+        arguments.iter().filter(|(name, value)| !value.is_null() && ["old", "new", "all"].contains(&name.as_str()));
+    let own = JsonObject::from_iter(own.map(|(name, value)| (name.clone(), value.clone())));
+    let edits = match arguments.get("edits").and_then(Value::as_array).filter(|edits| !edits.is_empty()) {
+        None => vec![own],
+        Some(_) if own.values().any(|value| value != "" && value != false) => {
+            return Err("edit takes either `edits`, or `old` and `new`".into());
+        }
+        Some(edits) => edits.iter().map(|edit| edit.as_object().cloned().unwrap_or_default()).collect(),
+    };
+    edits.iter().try_for_each(|edit| check_against(EDIT, "edit", edit)).map(|()| edits)
+}
+
+fn check_against(parameters: &[Parameter], tool: &str, arguments: &JsonObject) -> Result<(), String> {
     let names: Vec<&str> = parameters.iter().map(|(name, ..)| name.trim_end_matches('?')).collect();
     if let Some(unknown) = arguments.keys().find(|key| !names.contains(&key.as_str())) {
         return Err(format!("{tool} has no argument `{unknown:.100}`; it takes {}", names.join(", ")));
@@ -189,6 +238,7 @@ pub(super) fn check(tool: &str, arguments: &JsonObject) -> Result<(), String> {
         let (fits, wanted) = match kind {
             "string" => (value.is_string(), "a string"),
             "boolean" => (value.is_boolean(), "true or false"),
+            EDITS => (value.is_array(), "a list"),
             "integer" => (
                 value.as_f64().is_some_and(|number| number >= 0.0 && number.fract() == 0.0),
                 "a whole number, 0 or more",

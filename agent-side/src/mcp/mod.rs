@@ -2,6 +2,7 @@
 
 mod ask;
 mod catalogue;
+mod images;
 mod message;
 mod names;
 mod output;
@@ -12,7 +13,7 @@ mod stdio;
 mod transport;
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hookgate_config::Decision;
@@ -24,8 +25,8 @@ use hookgate_protocol::{
     Topic, change_id, lock,
 };
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, ElicitRequestParams, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -33,11 +34,12 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use crate::globals::Globals;
 use crate::places::show_place;
 use crate::question::{Approval, Question, Settled};
-use crate::status;
 use crate::wording::explain;
+use crate::workplace::Workplace;
+use crate::{briefing, status};
 use ask::Reply;
 pub(crate) use catalogue::{changing_file_tools, has_tool};
-use request::{Listing, Request};
+use request::{JobQuery, Listing, Request};
 use running::RunningCall;
 
 /// The name under which agents know the server.
@@ -45,16 +47,20 @@ pub(crate) const SERVER_NAME: &str = "hookgate";
 /// How long cancelled calls get to end their commands when the client leaves.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// In characters. An agent with hooks is told more by those.
+const MOST_BRIEFING: usize = 3000;
+
 /// The state of one client's session.
 struct Server {
     gateway: Arc<Gateway>,
     globals: Globals,
-    /// The working directory and the project.
-    place: Place,
+    /// Where it was started. What that stands for is looked up for each call.
+    start: Place,
     /// MCP has no name for a session, so this stands for the client's.
     session: String,
     /// Calls that ended with a question, until the client repeats them with the answer.
     asked: Plans<Asked>,
+    briefing: OnceLock<String>,
 }
 
 /// A call that waits for its answer.
@@ -70,8 +76,14 @@ pub(crate) fn serve(globals: &Globals) -> Result<u8, Failure> {
     }
     let gateway = Arc::new(globals.gateway_for_agent());
     let session = format!("mcp-{}", change_id(None)?);
-    let server =
-        Server { gateway, place: globals.place()?, session, globals: globals.clone(), asked: Plans::default() };
+    let server = Server {
+        gateway,
+        start: Workplace::start(globals)?,
+        session,
+        globals: globals.clone(),
+        asked: Plans::default(),
+        briefing: OnceLock::new(),
+    };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .thread_stack_size(STACK_SIZE)
@@ -101,12 +113,14 @@ pub(crate) fn serve(globals: &Globals) -> Result<u8, Failure> {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
+        let here = Workplace::at(self.start.clone());
         let instructions = format!(
             "Reads and changes files and runs commands, here and on SSH hosts, under each host's policy. A path is \
              ssh://HOST/absolute/path (/~/ starts at that home) or a plain path, which starts at {}. Built-in file \
-             tools cannot reach ssh:// paths. Do not work round a refusal: tell the user.\n{}",
-            show_place(&self.place),
-            self.hosts().unwrap_or_else(|failure| failure.message)
+             tools cannot reach ssh:// paths. Do not work round a refusal: tell the user.\n{}{}",
+            show_place(here.as_ref().map_or(&self.start, |here| &here.cwd)),
+            self.hosts().unwrap_or_else(|failure| failure.message),
+            here.ok().and_then(|here| self.briefing(&here)).unwrap_or_default()
         );
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new(SERVER_NAME, PROGRAM_VERSION))
@@ -141,10 +155,20 @@ impl Server {
         self.gateway.hosts().map(|hosts| results::hosts(&hosts))
     }
 
-    fn context(&self, cwd: Place, client: &RequestContext<RoleServer>) -> Context<Place> {
+    /// A client without hooks has no other way to learn this.
+    fn briefing(&self, here: &Workplace) -> Option<&str> {
+        let attachment = here.attachment.as_ref()?;
+        Some(self.briefing.get_or_init(|| {
+            let context = Context { mask: true, ..here.context() };
+            let project = briefing::project(&self.gateway, context, MOST_BRIEFING, None, &self.globals.cancel());
+            format!("\n{}\n{project}", briefing::whereabouts(attachment))
+        }))
+    }
+
+    fn context(&self, cwd: Place, here: &Workplace, client: &RequestContext<RoleServer>) -> Context<Place> {
         Context {
             cwd: Some(cwd),
-            project: Some(self.place.clone()),
+            project: Some(here.project().clone()),
             agent: Some(client.client_info().map_or_else(|| "mcp".into(), |info| format!("mcp:{}", info.name))),
             session: Some(self.session.clone()),
             mask: true,
@@ -161,17 +185,24 @@ impl Server {
         if call.name == "hosts" {
             return Ok(results::success(self.hosts()?).into());
         }
+        let (here, arguments) = (Workplace::at(self.start.clone())?, call.arguments.unwrap_or_default());
+        let query = |topic, cwd| Query { topic, context: self.context(cwd, &here, client), route: Route::default() };
         if call.name == "changes" {
-            let Listing { cwd, limit } = Listing::parse(&call.arguments.unwrap_or_default(), &self.place)?;
+            let Listing { cwd, limit } = Listing::parse(&arguments, &here)?;
             let topic = Topic::Changes { which: Selection::default(), touching: Vec::new() };
-            let query = Query { topic, context: self.context(cwd, client), route: Route::default() };
-            let answer = running.run(move |gateway, io| gateway.query(query, io)).await?;
-            let changes =
-                serde_json::from_value(answer).map_err(|error| Failure::new(Code::Protocol, error.to_string()))?;
-            return Ok(results::changes(&changes, limit).into());
+            return Ok(results::changes(&running.query(query(topic, cwd)).await?, limit).into());
         }
-        let request = Request::parse(&call.name, call.arguments.unwrap_or_default(), &self.place)?;
-        let context = self.context(request.cwd.clone(), client);
+        match (call.name == "job").then(|| JobQuery::parse(&arguments, &here)).transpose()?.flatten() {
+            Some(JobQuery { cwd, topic: Topic::Jobs }) => {
+                return Ok(results::jobs(&running.query(query(Topic::Jobs, cwd)).await?).into());
+            }
+            Some(JobQuery { cwd, topic }) => {
+                return Ok(results::job_output(&running.query(query(topic, cwd)).await?).into());
+            }
+            None => {}
+        }
+        let request = Request::parse(&call.name, arguments, &here)?;
+        let context = self.context(request.cwd.clone(), &here, client);
         let mut judgement = match &call.request_state {
             Some(state) => self.resume(state, &request)?,
             None => {
@@ -192,16 +223,18 @@ impl Server {
                 } else if !ask::is_possible(client) {
                     Reply::NONE
                 } else if ask::needs_round_trip(client) {
-                    return self.end_with_question(&question.form_text(), &request, judgement);
+                    let form = ask::form(&question)?;
+                    return self.end_with_question(form, &request, judgement);
                 } else {
-                    running.with_progress(ask::now(client, &question.form_text())).await??
+                    running.with_progress(ask::now(client, &question)).await??
                 };
-                match question.settle(reply.choice)? {
+                match question.settle(reply.choice, &self.gateway)? {
                     Settled::Approved(approval) => Some(approval),
                     Settled::Refused(refusal) => return Ok(results::refused(reply.add_to(refusal)).into()),
                 }
             }
         };
+        let remembered = approval.as_ref().and_then(|approval| approval.remembered.clone());
         let mut outcome = match judgement.outcome.take() {
             Some(outcome) => outcome,
             None => {
@@ -209,6 +242,7 @@ impl Server {
                 running.run(move |gateway, io| gateway.commit(commit, io)).await?
             }
         };
+        outcome.remembered = remembered;
         outcome.warnings.splice(..0, judgement.warnings);
         Ok(results::done(&request, outcome, &judgement.verdict, &lock(&running.output)).into())
     }
@@ -216,12 +250,13 @@ impl Server {
     /// Keeps the verdict until the client repeats the call with the answer.
     fn end_with_question(
         &self,
-        text: &str,
+        form: ElicitRequestParams,
         request: &Request,
         judgement: Judgement,
     ) -> Result<CallToolResponse, Failure> {
-        let state = self.asked.keep(Asked { digest: request.digest(), judgement }, text.len())?;
-        Ok(ask::round_trip(text, state)?.into())
+        let bytes = judgement.diff.as_ref().map_or(0, String::len);
+        let state = self.asked.keep(Asked { digest: request.digest(), judgement }, bytes)?;
+        Ok(ask::round_trip(form, state).into())
     }
 
     /// The state is an unguessable key that works once, and only for the call that it was issued for.
@@ -236,6 +271,6 @@ fn commit_request(plan: Option<String>, approval: Option<Approval>) -> Result<Co
     let plan = plan.ok_or_else(|| Failure::new(Code::Plan, "the host gave a verdict but no plan to carry out"))?;
     Ok(match approval {
         Some(approval) => approval.commit(plan),
-        None => Commit { plan, approved: false, reveals: false },
+        None => Commit { plan, ..Commit::default() },
     })
 }

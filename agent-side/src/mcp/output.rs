@@ -22,12 +22,17 @@ impl Stream {
         }
     }
 
-    pub(super) fn text(&self) -> String {
+    /// `job` holds all of the output.
+    pub(super) fn text(&self, job: Option<&str>) -> String {
+        let remedy = job.map_or_else(
+            || "send the output to a file to read all of it".into(),
+            |job| format!("page all of it with job action=output id={}", one_line(job)),
+        );
         let left_out = self.total - self.bytes.len() as u64;
         match self.bytes.split_at_checked(KEPT).filter(|_| left_out > 0) {
             None => String::from_utf8_lossy(&self.bytes).into(),
             Some((start, end)) => format!(
-                "{}\n[truncated: {left_out} bytes were cut here; send the output to a file to read all of it]\n{}",
+                "{}\n[truncated: {left_out} bytes were cut here; {remedy}]\n{}",
                 String::from_utf8_lossy(start),
                 String::from_utf8_lossy(end)
             ),

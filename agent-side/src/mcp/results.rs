@@ -2,18 +2,23 @@
 
 use hookgate_config::{Decision, Hosts};
 use hookgate_protocol::text::{count, one_line, shorten};
-use hookgate_protocol::{Changes, Effect, Entry, Event, Failure, Kind, Match, Outcome, Page, ReadRange, Verdict};
+use hookgate_protocol::{
+    Changes, Effect, Entry, Event, Failure, JobOutput, JobState, Jobs, Kind, Match, Outcome, Page, ReadRange, Verdict,
+};
 use itertools::Itertools;
 use rmcp::model::{CallToolResult, ContentBlock};
 
+use super::images;
 use super::names::Root;
 use super::output::Output;
 use super::request::{PAGE_BYTES, Request};
+use crate::job_text;
 use crate::places::show_place;
 use crate::undo_text::{account_of_undo, is_unfinished, paths_of, what_was_done};
 use crate::wording::{feedback_line, is_objection};
 
 const MOST_FEEDBACK: usize = 8000;
+const MOST_JOBS: usize = 50;
 
 fn result(body: String, remarks: &[String], is_error: bool) -> CallToolResult {
     // Clients join the blocks in different ways, some with nothing between them.
@@ -32,8 +37,8 @@ pub(super) fn refused(text: String) -> CallToolResult {
     result(text, &[], true)
 }
 
-fn stderr_remark(output: &Output) -> Option<String> {
-    Some(output.stderr.text()).filter(|text| !text.is_empty()).map(|text| format!("[stderr]\n{}", text.trim_end()))
+fn stderr_remark(output: &Output, job: Option<&str>) -> Option<String> {
+    Some(output.stderr.text(job)).filter(|text| !text.is_empty()).map(|text| format!("[stderr]\n{}", text.trim_end()))
 }
 
 pub(super) fn failed(failure: &Failure, output: &Output) -> CallToolResult {
@@ -42,9 +47,11 @@ pub(super) fn failed(failure: &Failure, output: &Output) -> CallToolResult {
         Effect::NotApplied => "not-applied",
         Effect::Unknown => "unknown; look at what happened before trying again",
     };
-    let remarks: Vec<String> =
-        stderr_remark(output).into_iter().chain([format!("Failed: {failure} [effect: {effect}]")]).collect();
-    result(output.stdout.text(), &remarks, true)
+    let job = failure.job.as_deref();
+    let mut remarks = Vec::from_iter(stderr_remark(output, job));
+    remarks.push(format!("Failed: {failure} [effect: {effect}]"));
+    remarks.extend(job.map(|job| format!("[collect it with job action=wait id={}]", one_line(job))));
+    result(output.stdout.text(job), &remarks, true)
 }
 
 pub(super) fn hosts(hosts: &Hosts) -> String {
@@ -71,15 +78,17 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
     let mut remarks = Vec::new();
     let is_file = verdict.resources.first().is_some_and(|resource| resource.kind == Kind::File);
     let root = |place| Root { place, written: &request.written_path, here: &request.cwd, is_file };
+    let (job, image) = (outcome.job.as_deref(), images::block(&outcome));
     let body = match &request.event {
+        Event::Read { .. } if image.is_some() => String::new(),
         Event::Read { range, .. } => file_page(&outcome, range, request.skip, &mut remarks),
         Event::List { path, page } | Event::Find { path, page, .. } => {
             let root = Root { is_file: false, ..root(path) };
-            let entries = outcome.entries.iter().flatten().map(|entry| entry_row(entry, &root));
+            let entries = outcome.entries.iter().flatten().map(|entry| (entry_row(entry, &root), true));
             rows(entries, *page, &outcome, "[no entries]", &mut remarks)
         }
         Event::Grep { path, search } => {
-            let matches = outcome.matches.iter().flatten().map(|found| match_row(found, &root(path)));
+            let matches = outcome.matches.iter().flatten().map(|found| (match_row(found, &root(path)), !found.context));
             rows(matches, search.page, &outcome, "[no matches]", &mut remarks)
         }
         Event::Write { path, content } => {
@@ -90,19 +99,23 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
             )
         }
         Event::Edit { path, .. } => {
-            format!("Made {} in {}", count(outcome.replacements.unwrap_or(0), "replacement"), show_place(path))
+            let diff = outcome.diff.as_ref().map(|diff| format!("\n{diff}")).unwrap_or_default();
+            format!("Made {} in {}{diff}", count(outcome.replacements.unwrap_or(0), "replacement"), show_place(path))
         }
         Event::Delete { path } => format!("Deleted {}", show_place(path)),
         Event::Move { from, to } => format!("Moved {} to {}", show_place(from), show_place(to)),
         Event::Copy { from, to } => format!("Copied {} to {}", show_place(from), show_place(to)),
         Event::Undo(_) => shorten(&account_of_undo(&outcome).join("\n"), PAGE_BYTES).into(),
+        Event::Exec(exec) if exec.background => format!("Started job {}", one_line(job.unwrap_or_default())),
+        Event::JobInput(_) => "The job has the input; its output shows what came of it".into(),
+        Event::JobStop { job } => format!("Job {} has ended", one_line(job)),
         _ => {
-            remarks.extend(stderr_remark(output));
+            remarks.extend(stderr_remark(output, job));
             remarks.push(match outcome.status {
                 Some(status) if outcome.timed_out != Some(true) => format!("[exit status {status}]"),
                 _ => "[timed out and was ended; effect: unknown]".into(),
             });
-            output.stdout.text()
+            output.stdout.text(job)
         }
     };
     remarks.extend(outcome.feedback.iter().map(|feedback| shorten(&feedback_line(feedback), MOST_FEEDBACK).into()));
@@ -111,7 +124,32 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
     remarks.extend(verdict.notes.iter().filter(is_current).map(|note| format!("Note: {}", one_line(note))));
     remarks.extend(outcome.change.iter().map(|id| format!("[undo id: {}]", one_line(id))));
     remarks.extend(outcome.warnings.iter().map(|warning| warning_line(warning)));
-    result(body, &remarks, outcome.status.is_some_and(|status| status != 0) || is_unfinished(&outcome))
+    remarks.extend(outcome.remembered.iter().map(|text| format!("Tell the user: {text}")));
+    let mut result =
+        result(body, &remarks, outcome.status.is_some_and(|status| status != 0) || is_unfinished(&outcome));
+    result.content.splice(..0, image);
+    result
+}
+
+pub(super) fn jobs(Jobs { jobs }: &Jobs) -> CallToolResult {
+    success(if jobs.is_empty() { "[no job]".into() } else { jobs.iter().take(MOST_JOBS).map(job_text::row).join("\n") })
+}
+
+pub(super) fn job_output(JobOutput { job, content, from, next, .. }: &JobOutput) -> CallToolResult {
+    let go_on = if *next < job.size || job.state == JobState::Running {
+        format!("; go on with from={next}")
+    } else {
+        String::new()
+    };
+    let mut remarks = vec![
+        format!("[bytes {from} to {next} of {}{go_on}]", job.size),
+        format!("[the job {}]", job_text::fate_of(job)),
+    ];
+    remarks.extend(job.feedback.iter().map(|feedback| shorten(&feedback_line(feedback), MOST_FEEDBACK).into()));
+    remarks.extend(job.change.iter().map(|id| format!("[undo id: {}]", one_line(id))));
+    remarks.extend(job.warnings.iter().map(|warning| warning_line(warning)));
+    let has_failed = job.state != JobState::Running && job.state != JobState::Stopped && job.status != Some(0);
+    result(content.as_ref().map(|content| content.text().into()).unwrap_or_default(), &remarks, has_failed)
 }
 
 fn warning_line(warning: &str) -> String {
@@ -142,11 +180,14 @@ fn file_page(outcome: &Outcome, range: &ReadRange, skip: usize, remarks: &mut Ve
     let (size, first) = (outcome.size.unwrap_or(0), range.line.unwrap_or(1));
     let read = outcome.content.as_ref().map_or(&[][..], |content| &content.0);
     let (skipped, mut page) = read.split_at_checked(skip).unwrap_or((read, &[]));
+    // A file that is named as a picture has been read whole.
+    let is_cut = outcome.truncated == Some(true) || page.len() > PAGE_BYTES;
+    page = page.get(..PAGE_BYTES).unwrap_or(page);
     if page.contains(&0) {
         remarks.push(format!("[a binary file of {size} bytes; use copy or exec for it]"));
         return String::new();
     }
-    if outcome.truncated == Some(true) {
+    if is_cut {
         let newlines = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
         // The page ends after its last whole line, or failing that before a character that may be incomplete.
         let next = match page.iter().rposition(|&byte| byte == b'\n') {
@@ -193,24 +234,26 @@ fn entry_row(entry: &Entry, root: &Root) -> String {
 fn match_row(found: &Match, root: &Root) -> String {
     // A colon ends the name in this row.
     let name = if found.path.0.contains(&b':') { root.uri(&found.path.0) } else { root.spell(&found.path.0) };
-    format!("{name}:{}:{}\n", found.line, shorten(found.text.trim_end(), 500))
+    let mark = if found.context { '-' } else { ':' };
+    format!("{name}{mark}{}{mark}{}\n", found.line, shorten(found.text.trim_end(), 500))
 }
 
+/// Each row comes with whether it counts as a result.
 fn rows(
-    mut rows: impl Iterator<Item = String>,
+    mut rows: impl Iterator<Item = (String, bool)>,
     page: Page,
     outcome: &Outcome,
     none: &str,
     remarks: &mut Vec<String>,
 ) -> String {
     let (mut body, mut shown) = (String::new(), 0);
-    while body.len() < PAGE_BYTES
-        && let Some(row) = rows.next()
+    while (body.len() < PAGE_BYTES || shown == 0)
+        && let Some((row, counts)) = rows.next()
     {
         body += &row;
-        shown += 1;
+        shown += usize::from(counts);
     }
-    if rows.next().is_some() || outcome.truncated == Some(true) {
+    if rows.any(|(_, counts)| counts) || outcome.truncated == Some(true) {
         remarks.push(format!("[truncated: there is more; go on with offset={}]", page.offset + shown));
     } else if shown == 0 {
         remarks.push(none.into());
@@ -218,5 +261,6 @@ fn rows(
     if let Some(skipped) = outcome.skipped.filter(|&skipped| skipped > 0) {
         remarks.push(format!("[left out {} that may not or cannot be read]", count(skipped, "file")));
     }
+    remarks.extend(outcome.ignored.then(|| "[ignored files were not searched; includeIgnored searches them]".into()));
     body
 }

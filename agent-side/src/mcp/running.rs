@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use hookgate_gateway::Gateway;
+use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::work::guarded;
-use hookgate_protocol::{Cancel, Code, Effect, Failure, Io, lock};
+use hookgate_protocol::{Cancel, Code, Effect, Failure, Io, Query, Service, lock};
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
+use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use super::output::Output;
@@ -56,6 +57,11 @@ impl<'a> RunningCall<'a> {
         let lost = |error| Failure::new(Code::Internal, format!("the call was lost: {error}"));
         let finished = self.with_progress(task).await.and_then(|joined| joined.map_err(lost));
         finished.map_err(|failure| failure.with_effect(Effect::Unknown))?
+    }
+
+    pub(super) async fn query<T: DeserializeOwned>(&self, query: Query<Place>) -> Result<T, Failure> {
+        let answer = self.run(move |gateway, io| gateway.query(query, io)).await?;
+        serde_json::from_value(answer).map_err(|error| Failure::new(Code::Protocol, error.to_string()))
     }
 
     /// Awaits `future` until the client cancels. Progress also keeps a client's own timeout from firing.

@@ -1,11 +1,12 @@
 //! Keeping a question until a person answers it with `hookgate approve`, and the answer until the call is repeated.
 
 use hookgate_config::Dirs;
+use hookgate_gateway::Gateway;
 use hookgate_gateway::approvals::{self, Approvals, Binding, Held};
 use hookgate_protocol::text::{one_line, shorten};
 use hookgate_protocol::{Code, Context, Failure, Judgement};
 
-use super::{Choice, Question, terminal};
+use super::{Choice, Question, remembering, terminal};
 use crate::wording::is_objection;
 
 /// In characters. No command is longer.
@@ -35,6 +36,7 @@ pub(super) fn hold(question: &Question) -> Result<String, Failure> {
         rule: one_line(&verdict.rule),
         reason: one_line(&verdict.reason),
         detail: shorten(&question.storable_text(), MOST_DETAIL).into(),
+        offer: question.offer.clone(),
     };
     let binding = binding(question);
     let with_reason = |failure: Failure| Failure { message: format!("{}; {failure}", verdict.reason), ..failure };
@@ -63,15 +65,20 @@ pub(crate) fn age(held: &Held) -> String {
 
 /// Puts a held question on the terminal.
 pub(crate) fn ask(held: &Held) -> Choice {
-    let approvals::Question { agent, cwd, detail, .. } = &held.question;
+    let approvals::Question { agent, cwd, detail, offer, .. } = &held.question;
     let (id, age) = (held.id(), age(held));
-    terminal::choose(&format!("{detail}\n\nHeld as {id}, {age}, for {agent} in {cwd}.\nAllow it once?"))
+    terminal::choose(&format!("{detail}\n\nHeld as {id}, {age}, for {agent} in {cwd}."), "Allow it once?", offer)
 }
 
-/// Stores a yes until the agent repeats its call. Anything else is an error, and leaves the question held.
-pub(crate) fn settle(held: Held, choice: Choice) -> Result<(), Failure> {
+/// Stores a yes until the agent repeats its call, and gives what there is to say about remembering it.
+/// Anything else is an error, and leaves the question held.
+pub(crate) fn settle(held: Held, choice: Choice, gateway: &Gateway) -> Result<Option<String>, Failure> {
     match choice {
-        Choice::Once => store().approve(held),
+        Choice::Once => store().approve(held).map(|()| None),
+        Choice::Remembered(how) => {
+            let offer = held.question.offer.clone();
+            store().approve(held).map(|()| remembering::remember(&offer, how, gateway))
+        }
         Choice::No | Choice::Unanswered => {
             Err(Failure::new(Code::NotApproved, format!("{} was not approved, and is still held", held.id())))
         }

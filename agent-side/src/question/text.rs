@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use hookgate_gateway::Place;
 use hookgate_protocol::text::{count, lines, one_line, shorten};
-use hookgate_protocol::{Event, Undo};
+use hookgate_protocol::{Bytes, Event, JobInput, Undo};
 
-use super::Question;
+use super::{Question, remembering};
 use crate::places::show_place;
 use crate::wording::{explain_in_full, summarise};
 
@@ -19,15 +19,22 @@ const EXCERPT_WIDTH: usize = 400;
 const FORM_FILE_TEXT: usize = 8000;
 
 impl Question<'_> {
+    pub(crate) fn under_headline(&self, text: &str) -> String {
+        format!("{}\n{text}", self.headline())
+    }
+
     /// For a person who typed the operation themselves: the verdict, the diff and the command.
     pub(super) fn brief_text(&self) -> String {
         let verdict = summarise(&self.judgement.verdict);
         let diff = lines(self.judgement.diff.as_deref().unwrap_or_default().trim_end());
-        let mut text = with_detail(verdict, &diff);
+        let mut text = self.under_headline(&with_detail(verdict, &diff));
         for event in self.events {
-            if let Event::Exec(exec) = event {
-                text += &format!("\n  command: {}", lines(&exec.command).replace('\n', "\n    "));
-            }
+            let (label, typed) = match event {
+                Event::Exec(exec) => ("command", exec.command.as_str().into()),
+                Event::JobInput(JobInput { input, .. }) => ("input", input.text()),
+                _ => continue,
+            };
+            text += &format!("\n  {label}: {}", lines(typed.trim_end()).replace('\n', "\n    "));
         }
         text
     }
@@ -37,12 +44,14 @@ impl Question<'_> {
     pub(crate) fn form_text(&self) -> String {
         let (verdict, detail) = (explain_in_full(&self.judgement.verdict), self.detail(self.judgement.diff.as_deref()));
         let is_file_text = self.events.iter().all(|event| matches!(event, Event::Write { .. } | Event::Edit { .. }));
-        match shorten(&detail, FORM_FILE_TEXT) {
+        let text = match shorten(&detail, FORM_FILE_TEXT) {
             Cow::Owned(start) if is_file_text => {
                 format!("{verdict}{start}\n[cut here; dismiss this to see all of it with `hookgate approve`]")
             }
             _ => verdict + &detail,
-        }
+        };
+        let rules = remembering::rules_text(&self.offer).map(|rules| format!("\n\n{rules}"));
+        self.under_headline(&text) + &rules.unwrap_or_default()
     }
 
     /// For a dialog that may not scroll: the verdict with every note, then the call, with files' text cut short.
@@ -50,12 +59,12 @@ impl Question<'_> {
     pub(super) fn dialog_text(&self) -> String {
         let mut paragraphs: Vec<String> = self.events.iter().flat_map(|event| self.outline(event)).collect();
         paragraphs.extend(self.judgement.diff.iter().map(|diff| excerpt(&lines(diff.trim_end()))));
-        with_detail(summarise(&self.judgement.verdict), &paragraphs.join("\n\n"))
+        self.under_headline(&with_detail(summarise(&self.judgement.verdict), &paragraphs.join("\n\n")))
     }
 
     /// The verdict and all that the agent sent, with no diff against the disk. An agent can read what is stored.
     pub(super) fn storable_text(&self) -> String {
-        explain_in_full(&self.judgement.verdict) + &self.detail(self.patch)
+        self.under_headline(&explain_in_full(&self.judgement.verdict)) + &self.detail(self.patch)
     }
 
     pub(super) fn shown_cwd(&self) -> String {
@@ -101,8 +110,13 @@ impl Question<'_> {
                 for (name, value) in &exec.env {
                     paragraphs.push(quote("with the variable:", &format!("{name}={value}")));
                 }
-                paragraphs.extend(exec.stdin.iter().map(|stdin| quote("with the input:", stdin)));
+                let input = exec.input.as_ref().map(Bytes::text).or(exec.stdin.as_deref().map(Cow::from));
                 paragraphs
+                    .extend(input.filter(|input| !input.is_empty()).map(|input| quote("with the input:", &input)));
+                paragraphs
+            }
+            Event::JobInput(JobInput { job, input, .. }) => {
+                vec![quote(&format!("give the job {} the input:", one_line(job)), &input.text())]
             }
             Event::Write { path, content: Some(content) } if with_content => {
                 vec![quote(&format!("write {}:", show_place(path)), &content.text())]
@@ -137,7 +151,9 @@ impl Question<'_> {
                     None => format!("undo {what} in {}", self.shown_cwd()),
                 }]
             }
-            Event::Tool | Event::After { .. } | Event::SessionStart | Event::Part(_) => Vec::new(),
+            Event::JobStop { .. } | Event::Tool | Event::After { .. } | Event::SessionStart | Event::Part(_) => {
+                Vec::new()
+            }
         }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) async fn start_helper(
     connection: &Connection,
     helpers: &HelperFiles,
     caller: &Caller,
-) -> Result<(Session, Option<HelperClock>), Failure> {
+) -> Result<(Session, Option<HelperClock>, Vec<String>), Failure> {
     let mut script = Script::new(connection.session(caller).await?, caller);
     match &caller.attach.destination.helper {
         Some(path) => use_configured(&mut script, path).await?,
@@ -38,7 +38,7 @@ pub(crate) async fn start_helper(
     let clock = welcome.clock.map(|reading| HelperClock::new(reading, asked.elapsed()));
     let Welcome { program, platform, account, .. } = &welcome;
     caller.trace(format!("helper {program} for {platform} is running as {account}")).await;
-    Ok((script.session, clock))
+    Ok((script.session, clock, welcome.features))
 }
 
 async fn use_configured(script: &mut Script<'_>, path: &str) -> Result<(), Failure> {

@@ -2,6 +2,7 @@
 
 use hookgate_config::Decision;
 use hookgate_protocol::digest::sha256;
+use hookgate_protocol::questions::Asker;
 use hookgate_protocol::{Commit, Failure, Io, Judgement, Outcome, Service};
 
 use super::Gateway;
@@ -16,18 +17,25 @@ pub(super) struct HostPlan {
     pub(super) reveals: bool,
     /// Whether a lost link leaves the effect in doubt.
     pub(super) changes: bool,
+    /// The job that a command becomes.
+    pub(super) job: Option<String>,
 }
 
 impl HostPlan {
     /// Takes the helper's plan out of its judgement, since a client gets only the controller's plans.
     pub(super) fn take_from(judgement: &mut Judgement, owner: &Owner, changes: bool) -> Option<Self> {
         let asks = judgement.verdict.decision == Decision::Ask;
-        judgement.plan.take().map(|id| Self { owner: owner.clone(), id, asks, reveals: false, changes })
+        judgement.plan.take().map(|id| Self { owner: owner.clone(), id, asks, reveals: false, changes, job: None })
     }
 }
 
 /// Adds another host's answer. The strictest stands, and an approval rests on the facts of both.
 pub(super) fn join(judgement: &mut Judgement, mut other: Judgement) {
+    // The controller's own questions have no host behind them, and are never remembered.
+    if other.verdict.decision == Decision::Ask && other.askers.is_empty() {
+        other.askers.push(Asker::default());
+    }
+    judgement.askers.append(&mut other.askers);
     judgement.verdict.absorb(other.verdict);
     judgement.reveals |= other.reveals;
     judgement.hook_events.append(&mut other.hook_events);
@@ -52,9 +60,12 @@ pub(super) fn join_outcomes(outcome: &mut Outcome, mut other: Outcome) {
 impl Gateway {
     /// Only for a plan whose question, if it had one, was answered with yes.
     pub(super) fn commit_on_host(&self, plan: HostPlan, io: &mut Io) -> Result<Outcome, Failure> {
-        let commit = Commit { plan: plan.id, approved: plan.asks, reveals: plan.reveals };
+        let commit = Commit { plan: plan.id, approved: plan.asks, reveals: plan.reveals, remember: None };
         match &plan.owner.remote {
-            Some(remote) => remote.call("commit", &commit, plan.changes, io),
+            Some(remote) => {
+                let result = remote.call("commit", &commit, plan.changes, io);
+                result.map_err(|failure| plan.owner.name_job(failure, plan.job.as_deref()))
+            }
             None => self.local().commit(commit, io),
         }
     }

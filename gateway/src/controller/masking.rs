@@ -100,7 +100,7 @@ impl Passage<'_> {
 }
 
 impl Gateway {
-    /// For an event on `owner` whose result may hold a secret. Asking a helper what it can do takes a round trip, once.
+    /// For an event on `owner` whose result may hold a secret.
     pub(super) fn masking_after(
         &self,
         owner: &Owner,

@@ -1,8 +1,10 @@
 //! Serves the protocol with places for paths, by handing each event to its owner.
 
+mod attached;
 mod changes;
 mod host_plan;
 mod inquiry;
+mod jobs;
 mod judge_transfer;
 mod masking;
 mod owners;
@@ -13,6 +15,7 @@ mod remote_parts;
 mod trail;
 mod transfer;
 mod undo;
+mod versions;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -60,6 +63,8 @@ pub struct Gateway {
     enrolled: Mutex<Option<(Stamp, Arc<Hosts>)>>,
     remotes: Mutex<HashMap<HostName, Arc<Remote>>>,
     plans: Plans<Plan>,
+    job_hosts: jobs::JobHosts,
+    seen: versions::Seen,
 }
 
 impl Gateway {
@@ -72,6 +77,8 @@ impl Gateway {
             enrolled: Mutex::default(),
             remotes: Mutex::default(),
             plans: Plans::default(),
+            job_hosts: Default::default(),
+            seen: Default::default(),
         }
     }
 
@@ -92,64 +99,10 @@ impl Gateway {
         }
     }
 
-    /// For an event that one host owns, though parts of a command may reach others.
-    fn judge_on_host(
-        &self,
-        owner: &Owner,
-        request: Judge<TargetPath>,
-        context: &CallContext,
-        io: &mut Io,
-    ) -> Result<Judgement, Failure> {
-        let (event, then) = (&request.event, request.then);
-        let (op, changes) = (event.name(), !event.only_looks());
-        let command = if let Event::Exec(exec) = event { Some(exec.command.clone()) } else { None };
-        let ends_call = matches!(event, Event::After { .. });
-        let mut masking = self.masking_after(owner, event, context, &io.cancel)?;
-        let judge = |io: &mut Io| self.service(owner).judge(request, io);
-        let mut judgement = self.with_masking(&masking, io, judge, |judgement| judgement.outcome.as_mut())?;
-        if ends_call {
-            let mut settled = self.settle_call(owner, context, &io.cancel);
-            judgement.change = settled.change;
-            judgement.warnings.append(&mut settled.warnings);
-            return Ok(judgement);
-        }
-        let record = Record::take_from(&mut judgement, owner);
-        let own_trail = || Trail::new(context, op, vec![owner.host()]);
-        let parts = match judgement.follow_up.take() {
-            Some(FollowUp::RemoteParts(parts)) => parts,
-            other if judgement.plan.is_none() && judgement.change.is_none() => {
-                let outcome =
-                    judgement.outcome.take().map(|outcome| self.leave_trail(own_trail(), Ok(outcome))).transpose()?;
-                return Ok(Judgement { follow_up: other, outcome, ..judgement });
-            }
-            _ => Vec::new(),
-        };
-        let action = HostPlan::take_from(&mut judgement, owner, changes).map_or(Action::Nothing, Action::OnOneHost);
-        masking.add(&parts);
-        let (mut shares, mut keepers) =
-            RemoteParts::new(self, owner, context, then, &io.cancel).judge(parts, &mut judgement)?;
-        shares.records.extend(record);
-        shares.masking = Some(masking);
-        shares.trail = if keepers.is_empty() {
-            own_trail()
-        } else {
-            keepers.push(owner.host());
-            Trail::new(context, op, keepers).map(|trail| trail.of_command(command))
-        };
-        self.conclude(judgement, action, shares, then, io)
-    }
-}
-
-impl Service for Gateway {
-    type Path = Place;
-
-    fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        self.local().hello(hello)
-    }
-
-    fn judge(&self, request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
+    /// Hands an event to its owner, or to each of those that it spans.
+    fn route(&self, request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
         let Judge { event, context, then, stream, inspect, offers_content, no_dialog, keep, .. } = request;
-        let mut context = CallContext::new(context)?;
+        let mut context = self.call_context(context)?;
         context.no_dialog = no_dialog;
         if then != Then::Stop && !event.only_looks() {
             context.keep = Keep { change: Some(change_id(keep.change.as_deref())?), others: Vec::new(), ..keep };
@@ -163,7 +116,7 @@ impl Service for Gateway {
         hosts.dedup();
         let owner = match (hosts.as_slice(), &event) {
             (_, Event::Part(_)) => return Err(Failure::invalid("`part` is not an operation for clients")),
-            ([], _) => self.owner(context.cwd.host.as_ref(), &io.cancel)?,
+            ([], _) => self.owner_of_job(event.job(), &context, &io.cancel)?,
             ([host], _) => self.owner(host.as_ref(), &io.cancel)?,
             ([source, destination], Event::Copy { from, to } | Event::Move { from, to }) => {
                 let transfer = TransferRequest {
@@ -189,8 +142,79 @@ impl Service for Gateway {
         }
     }
 
+    /// For an event that one host owns, though parts of a command may reach others.
+    fn judge_on_host(
+        &self,
+        owner: &Owner,
+        mut request: Judge<TargetPath>,
+        context: &CallContext,
+        io: &mut Io,
+    ) -> Result<Judgement, Failure> {
+        self.assign_job(owner, &mut request, &io.cancel)?;
+        let (event, then, job) = (&request.event, request.then, request.job.clone());
+        let (op, changes, runs_on) = (event.name(), !event.only_looks(), event.runs_on());
+        let command = if let Event::Exec(exec) = event { Some(exec.command.clone()) } else { None };
+        let ends_call = matches!(event, Event::After { .. });
+        let mut masking = self.masking_after(owner, event, context, &io.cancel)?;
+        let may_run = job.as_deref().filter(|_| then == Then::Commit);
+        let judge = |io: &mut Io| self.service(owner).judge(request, io).map_err(|it| owner.name_job(it, may_run));
+        let mut judgement = self.with_masking(&masking, io, judge, |judgement| judgement.outcome.as_mut())?;
+        if ends_call {
+            let mut settled = self.settle_call(owner, context, &io.cancel);
+            judgement.change = settled.change;
+            judgement.warnings.append(&mut settled.warnings);
+            return Ok(judgement);
+        }
+        let record = Record::take_from(&mut judgement, owner);
+        let own_trail = || Trail::new(context, op, vec![owner.host()]).map(|trail| trail.running_on(runs_on));
+        let parts = match judgement.follow_up.take() {
+            Some(FollowUp::RemoteParts(parts)) => parts,
+            other if judgement.plan.is_none() && judgement.change.is_none() => {
+                let outcome =
+                    judgement.outcome.take().map(|outcome| self.leave_trail(own_trail(), Ok(outcome))).transpose()?;
+                return Ok(Judgement { follow_up: other, outcome, ..judgement });
+            }
+            _ => Vec::new(),
+        };
+        let action = HostPlan::take_from(&mut judgement, owner, changes)
+            .map_or(Action::Nothing, |plan| Action::OnOneHost(HostPlan { job, ..plan }));
+        masking.add(&parts);
+        let (mut shares, mut keepers) =
+            RemoteParts::new(self, owner, context, then, &io.cancel).judge(parts, &mut judgement)?;
+        shares.records.extend(record);
+        shares.masking = Some(masking);
+        shares.trail = if keepers.is_empty() {
+            own_trail()
+        } else {
+            keepers.push(owner.host());
+            Trail::new(context, op, keepers).map(|trail| trail.of_command(command).running_on(runs_on))
+        };
+        self.conclude(judgement, action, shares, then, io)
+    }
+}
+
+impl Service for Gateway {
+    type Path = Place;
+
+    fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
+        self.local().hello(hello)
+    }
+
+    fn judge(&self, request: Judge<Place>, io: &mut Io) -> Result<Judgement, Failure> {
+        if request.then == Then::Advise
+            && let Some(refusal) = self.refuse_local_tool(&request.event, &request.context)?
+        {
+            return Ok(refusal.into());
+        }
+        let mut judgement = self.route(request, io)?;
+        judgement.outcome.iter_mut().for_each(|outcome| self.seen.take_in(outcome));
+        Ok(judgement)
+    }
+
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {
-        self.carry_out(self.plans.take(&request.plan)?, request.approved, io)
+        let mut outcome = self.carry_out(self.plans.take(&request.plan)?, request.approved, io)?;
+        self.seen.take_in(&mut outcome);
+        Ok(outcome)
     }
 
     fn query(&self, request: Query<Place>, io: &mut Io) -> Result<Value, Failure> {
@@ -198,14 +222,21 @@ impl Service for Gateway {
             let hosts: Value = self.enrolled()?.hosts.iter().map(|(name, host)| describe(name, host)).collect();
             return Ok(json!({"hosts": hosts}));
         }
-        let context = CallContext::new(request.context)?;
-        let owner = self.owner(context.cwd.host.as_ref(), &io.cancel)?;
+        let context = self.call_context(request.context)?;
+        let job = if let Topic::Job(wanted) = &request.topic { Some(wanted.id.as_str()) } else { None };
+        let owner = self.owner_of_job(job, &context, &io.cancel)?;
         match request.topic {
+            Topic::Jobs => self.list_jobs(&owner, &context, io),
+            Topic::Job(wanted) => Ok(json!(self.job_output(&owner, wanted, &context, io)?)),
             Topic::Changes { which, .. } => self.list_changes(owner, &which, &context, io),
             Topic::Diff(which) => self.diff(owner, &which, &context, io),
             Topic::Forget { id } => self.forget(owner, id, &context, io),
             topic @ Topic::Mask { .. } => Ok(json!(self.mask(&owner, topic, &context, &io.cancel)?)),
             Topic::Settle { .. } | Topic::Link(_) => Err(Failure::invalid("that is not a topic for clients")),
+            topic @ (Topic::Briefing { .. } | Topic::InitPolicy { .. } | Topic::AddRules { .. } | Topic::Approved) => {
+                owner.require("attach", &io.cancel)?;
+                self.service(&owner).query(owner.query(topic, &context), io)
+            }
             topic @ (Topic::Policy
             | Topic::Validate
             | Topic::Trustable

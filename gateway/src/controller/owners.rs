@@ -1,5 +1,6 @@
 //! Which host owns a place, and what that host is told about the caller.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hookgate_config::{Host, Hosts};
@@ -45,12 +46,18 @@ pub(super) struct CallContext {
     pub(super) keep: Keep,
     /// A question is a refusal until its plan is committed.
     pub(super) no_dialog: bool,
+    /// The directory that stands for the project, if that is attached.
+    pub(super) local_project: Option<PathBuf>,
 }
 
 impl CallContext {
     pub(super) fn new(given: Context<Place>) -> Result<Self, Failure> {
         let cwd = Location::of_directory(given.cwd.as_ref().unwrap_or(&Place::plain(".")))?;
-        Ok(Self { given, cwd, keep: Keep::default(), no_dialog: false })
+        Ok(Self { given, cwd, keep: Keep::default(), no_dialog: false, local_project: None })
+    }
+
+    pub(super) fn project(&self) -> Option<&Place> {
+        self.given.project.as_ref()
     }
 
     /// Whether what comes back goes to a model.
@@ -88,6 +95,7 @@ impl Owner {
     /// The context as this host sees it, without the directories that lie on other hosts.
     pub(super) fn context(&self, context: &CallContext) -> Context<TargetPath> {
         let Context { project, agent, session, call, tool, access, mask, exposure, .. } = context.given.clone();
+        let project = context.local_project.as_ref().filter(|_| self.remote.is_none()).map(Place::local).or(project);
         let project = project.and_then(|project| self.own_directory(Location::of_directory(&project).ok()?));
         Context {
             cwd: self.own_directory(context.cwd.clone()),
@@ -188,7 +196,7 @@ impl Gateway {
     }
 
     /// `deploy@box` is the enrolled `box` if that is the account which `ssh box` reaches, and no other is.
-    fn enrolment(&self, name: &HostName, cancel: &Cancel) -> Result<Option<Host>, Failure> {
+    pub fn enrolment(&self, name: &HostName, cancel: &Cancel) -> Result<Option<Host>, Failure> {
         let hosts = self.enrolled()?;
         if let Some(host) = hosts.hosts.get(&name.to_string()) {
             return Ok(Some(host.clone()));
@@ -209,7 +217,7 @@ impl Gateway {
         match name {
             None => Ok(Owner::default()),
             Some(name) if self.options.enrolled_only => self.enrolled_owner(name, cancel),
-            Some(name) => Ok(self.remote_owner(name, self.enrolment(name, cancel)?.unwrap_or_default())),
+            Some(name) => self.remote_owner(name, self.enrolment(name, cancel)?.unwrap_or_default()),
         }
     }
 
@@ -218,16 +226,17 @@ impl Gateway {
             let message = format!("{name} is not enrolled; a person can add it with `hookgate host add {name}`");
             return Err(Failure::new(Code::NotEnrolled, message));
         };
-        Ok(self.remote_owner(name, host))
+        self.remote_owner(name, host)
     }
 
-    fn remote_owner(&self, name: &HostName, host: Host) -> Owner {
+    fn remote_owner(&self, name: &HostName, host: Host) -> Result<Owner, Failure> {
         let route = Route {
             host: Some(name.to_string()),
             project: host.project.as_deref().map(TargetPath::from_setting),
             preset: host.preset,
+            floor: self.floor_for(name)?,
         };
-        Owner { remote: Some(self.remote(name, host)), route }
+        Ok(Owner { remote: Some(self.remote(name, host)), route })
     }
 
     /// Reused, with its sockets, for as long as the host's settings stay the same.

@@ -19,6 +19,8 @@ const SHARE_FOR_HOSTS: f32 = 0.8;
 pub(super) struct Trail {
     context: CallContext,
     link: Link,
+    /// The work goes on after the call, as a job does.
+    runs_on: bool,
 }
 
 impl Trail {
@@ -27,12 +29,16 @@ impl Trail {
         let origin = context.base().as_ref().map(ToString::to_string);
         hosts.retain(|host| *host != origin);
         let link = Link { change: context.keep.change.clone()?, others: hosts, op: op.into(), ..Link::default() };
-        (!link.others.is_empty()).then(|| Self { context: context.clone(), link })
+        (!link.others.is_empty()).then(|| Self { context: context.clone(), link, runs_on: false })
     }
 
     /// For a command. Its own `ssh` acts on those hosts, so they do not see it end.
     pub(super) fn of_command(self, command: Option<String>) -> Self {
         Self { link: Link { command, ..self.link }, ..self }
+    }
+
+    pub(super) fn running_on(self, runs_on: bool) -> Self {
+        Self { runs_on, ..self }
     }
 
     /// For an undo, so that it is known without its hosts what has been taken back.
@@ -47,7 +53,7 @@ impl Trail {
 
 impl Gateway {
     /// Before an agent's own tool acts. Returns a warning if that fails.
-    pub(super) fn announce_trail(&self, Trail { context, link }: &Trail, cancel: &Cancel) -> Option<String> {
+    pub(super) fn announce_trail(&self, Trail { context, link, .. }: &Trail, cancel: &Cancel) -> Option<String> {
         self.link(context, link.clone(), cancel)
     }
 
@@ -58,9 +64,11 @@ impl Gateway {
         result: Result<Outcome, Failure>,
     ) -> Result<Outcome, Failure> {
         let has_acted = !result.as_ref().is_err_and(|failure| failure.effect == Effect::NotApplied);
-        let Some(Trail { context, link }) = trail.filter(|_| has_acted) else { return result };
+        let Some(Trail { context, link, runs_on }) = trail.filter(|_| has_acted) else { return result };
         let (cancel, mut settled) = (Cancel::default().within(Some(LONGEST_WAIT)), Settled::default());
-        if link.command.is_some() {
+        if runs_on || result.as_ref().is_err_and(|failure| failure.job.is_some()) {
+            settled.warnings.extend(self.link(&context, link, &cancel));
+        } else if link.command.is_some() {
             self.settle_elsewhere(&context, link, &mut settled, &cancel);
         } else if result.as_ref().map_or(true, |outcome| outcome.change.is_some()) {
             let change = result.as_ref().ok().and_then(|outcome| outcome.change.clone()).unwrap_or(link.change);

@@ -114,7 +114,7 @@ impl Gateway {
         if stored.is_none() || stored != exported.sha256 {
             return Err(only_copied(Failure::new(Code::Changed, "the copy's checksum differs from the source's")));
         }
-        let removal = HostPlan { owner: source.clone(), id, asks: false, reveals: false, changes: true };
+        let removal = HostPlan { owner: source.clone(), id, asks: false, reveals: false, changes: true, job: None };
         let removed = self.commit_on_host(removal, &mut Io::quiet(cancel.clone())).map_err(only_copied)?;
         join_outcomes(&mut imported, removed);
         Ok(imported)

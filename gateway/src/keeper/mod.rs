@@ -16,9 +16,9 @@ use hookgate_helper::{Stamp, sys};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Notify;
 
-use crate::attach::{Request, Update};
 use crate::caller::Caller;
 use crate::channel::Channel;
+use crate::keeper_messages::{Request, Update};
 pub use askpass::answer_for_ssh;
 use pool::Pool;
 

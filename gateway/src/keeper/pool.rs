@@ -11,9 +11,9 @@ use tokio::sync::Mutex;
 
 use super::askpass;
 use super::relay::Relay;
-use crate::attach::Destination;
 use crate::bootstrap::{self, HelperFiles};
 use crate::caller::Caller;
+use crate::keeper_messages::Destination;
 use crate::ssh::{Connection, LoginLimiter, Settings};
 
 /// What the pool has for one destination. Its lock makes callers queue behind the one that is connecting.
@@ -94,8 +94,8 @@ impl Pool {
         let settings = Settings::resolve(caller.host(), None, caller).await?;
         let start = async {
             let connection = Connection::open(&settings, &self.logins, caller).await?;
-            let (session, clock) = bootstrap::start_helper(&connection, &self.helpers, caller).await?;
-            Ok::<_, Failure>(Relay::start(connection, session, clock, settings.silence_limit()))
+            let (session, clock, features) = bootstrap::start_helper(&connection, &self.helpers, caller).await?;
+            Ok::<_, Failure>(Relay::start(connection, session, clock, features, settings.silence_limit()))
         };
         // Boxed, or every attached caller's task would be as large as a whole login.
         let relay = askpass::during(caller, &self.directory, Box::pin(start)).await?;

@@ -11,9 +11,9 @@ use hookgate_protocol::{CHUNK, Code, Failure, Hello, Welcome};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::heartbeat::Heartbeat;
-use crate::attach::{PULSE, PULSE_INTERVAL, Update, socket_number_of};
 use crate::channel::{Channel, RawFrame, Reader, Writer};
 use crate::helper_clock::HelperClock;
+use crate::keeper_messages::{PULSE, PULSE_INTERVAL, Update, socket_number_of};
 use crate::ssh::{Connection, Session};
 
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
@@ -52,6 +52,7 @@ pub(super) struct Relay {
     last_socket_number: Cell<u64>,
     heartbeat: Heartbeat,
     clock: Cell<Option<HelperClock>>,
+    features: Vec<String>,
     last_ping: Cell<Instant>,
     last_used: Cell<Instant>,
     /// It takes no new calls.
@@ -64,6 +65,7 @@ impl Relay {
         connection: Connection,
         session: Session,
         clock: Option<HelperClock>,
+        features: Vec<String>,
         silence_limit: Duration,
     ) -> Rc<Self> {
         let (to_helper, queue) = Outbox::new();
@@ -73,6 +75,7 @@ impl Relay {
             last_socket_number: Cell::new(0),
             heartbeat: Heartbeat::new(silence_limit),
             clock: Cell::new(clock),
+            features,
             last_ping: Cell::new(Instant::now()),
             last_used: Cell::new(Instant::now()),
             is_retired: Cell::new(false),
@@ -228,7 +231,11 @@ impl Relay {
         self.last_socket_number.set(socket_number);
         self.last_used.set(Instant::now());
         let (outbox, queue) = Outbox::new();
-        outbox.push(wire::json_line(&Update::Ready { socket_number, clock: self.clock.get() }));
+        outbox.push(wire::json_line(&Update::Ready {
+            socket_number,
+            clock: self.clock.get(),
+            features: self.features.clone(),
+        }));
         self.sockets.borrow_mut().insert(socket_number, CallerSocket { outbox, running_call: None });
         let Channel { reader, mut writer } = caller;
         tokio::select! {

@@ -4,7 +4,7 @@ use std::env;
 use std::process::{Command, Stdio};
 
 use super::Prompter;
-use crate::attach::Prompt;
+use crate::keeper_messages::Prompt;
 
 /// The SSH_ASKPASS program if OpenSSH's rules pick it, else `terminal`.
 pub(super) fn choose_prompter(terminal: Option<Prompter>) -> Option<Prompter> {

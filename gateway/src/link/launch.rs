@@ -15,8 +15,8 @@ use hookgate_protocol::digest::sha256;
 use hookgate_protocol::wire::json_line;
 use hookgate_protocol::{Cancel, Failure, PROGRAM_VERSION};
 
-use crate::attach::Request;
 use crate::keeper::KEEPER_ARGUMENT;
+use crate::keeper_messages::Request;
 
 /// Leaves room for the longest socket name within the 104 bytes that macOS allows.
 const LONGEST_DIRECTORY: usize = 64;

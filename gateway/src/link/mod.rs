@@ -11,17 +11,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use hookgate_config::{Dirs, Host};
+use hookgate_config::{Decision, Dirs, Host};
+use hookgate_protocol::questions::Asker;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
     Cancel, Code, Commit, Effect, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, TargetPath, Then,
-    Topic, Welcome, lock,
+    Welcome, lock,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::attach::{Attach, Destination, Prompt};
+use crate::keeper_messages::{Attach, Destination, Prompt};
 use crate::place::HostName;
 use call::Unanswered;
 pub use launch::disconnect;
@@ -80,7 +81,13 @@ impl Remote {
 
     fn socket(&self, cancel: &Cancel) -> Result<KeeperSocket, Failure> {
         let spare = std::iter::from_fn(|| lock(&self.spare).pop()).find(KeeperSocket::is_usable);
-        spare.map_or_else(|| KeeperSocket::open(&self.dirs, &self.attach(), self.prompter, cancel), Ok)
+        let open = || KeeperSocket::open(&self.dirs, &self.attach(), self.prompter, cancel);
+        spare.map_or_else(|| open().inspect(|socket| lock(&self.features).clone_from(&socket.features)), Ok)
+    }
+
+    /// Whether its helper had the feature when it was last reached.
+    pub(crate) fn is_known_to_have(&self, feature: &str) -> bool {
+        lock(&self.features).iter().any(|known| known == feature)
     }
 
     /// A call that `changes` something is never sent twice, and cannot start once this has returned.
@@ -138,8 +145,11 @@ impl Remote {
 
     /// The failure to report if its helper is too old to have the feature.
     pub(crate) fn lack_of(&self, feature: &str, cancel: &Cancel) -> Result<Option<Failure>, Failure> {
-        let has_it = |features: &[String]| features.iter().any(|known| known == feature);
-        if has_it(&lock(&self.features)) {
+        if !self.is_known_to_have(feature) {
+            let socket = self.socket(cancel)?;
+            lock(&self.spare).push(socket);
+        }
+        if self.is_known_to_have(feature) {
             return Ok(None);
         }
         let Welcome { features, program, .. } = self.greet(cancel)?;
@@ -148,9 +158,8 @@ impl Remote {
             self.name,
             one_line(&program)
         );
-        let lack = (!has_it(&features)).then(|| Failure::new(Code::Version, message));
         *lock(&self.features) = features;
-        Ok(lack)
+        Ok((!self.is_known_to_have(feature)).then(|| Failure::new(Code::Version, message)))
     }
 }
 
@@ -171,7 +180,18 @@ impl Service for Remote {
         request.keep.milliseconds =
             io.cancel.within(told).remaining().and_then(|left| left.as_millis().try_into().ok());
         let changes = request.then == Then::Commit && !request.event.only_looks();
-        self.call("judge", &request, changes, io)
+        let has_floor = request.route.floor.is_some();
+        // A helper that does not know floors would judge without the person's rules.
+        if let Some(lack) = has_floor.then(|| self.lack_of("attach", &io.cancel)).transpose()?.flatten() {
+            return Err(lack);
+        }
+        let mut judgement: Judgement = self.call("judge", &request, changes, io)?;
+        // A host speaks only for itself.
+        let mut asker = std::mem::take(&mut judgement.askers).pop().unwrap_or_default();
+        asker.floor_rules.retain(|_| has_floor);
+        let asks = judgement.verdict.decision == Decision::Ask;
+        judgement.askers.extend(asks.then(|| Asker { host: Some(self.name.to_string()), ..asker }));
+        Ok(judgement)
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {
@@ -179,6 +199,6 @@ impl Service for Remote {
     }
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
-        self.call("query", &request, matches!(request.topic, Topic::Trust { .. } | Topic::Forget { .. }), io)
+        self.call("query", &request, request.topic.changes(), io)
     }
 }

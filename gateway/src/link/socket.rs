@@ -13,8 +13,8 @@ use rustix::net::RecvFlags;
 
 use super::silence::Silence;
 use super::{Prompter, launch};
-use crate::attach::{Attach, PULSE, Request, Update, base_call_id};
 use crate::helper_clock::HelperClock;
+use crate::keeper_messages::{Attach, PULSE, Request, Update, base_call_id};
 
 /// After this a caller attaches afresh, which lets the keeper notice a changed SSH configuration or a stale link.
 const LIFETIME: Duration = Duration::from_secs(10);
@@ -27,6 +27,8 @@ pub(super) struct KeeperSocket {
     reader: BufReader<UnixStream>,
     pub(super) writer: SocketWriter,
     pub(super) clock: Option<HelperClock>,
+    /// Of the helper that it leads to.
+    pub(super) features: Vec<String>,
     silence: Silence,
     last_id: u64,
     opened: SystemTime,
@@ -100,6 +102,7 @@ impl KeeperSocket {
             reader: BufReader::with_capacity(16 << 10, stream),
             writer,
             clock: None,
+            features: Vec::new(),
             silence,
             last_id: 0,
             opened: SystemTime::now(),
@@ -118,8 +121,8 @@ impl KeeperSocket {
                     self.writer.send(&json_line(&answer), check)?;
                 }
                 Update::Failed(failure) => return Err(failure),
-                Update::Ready { socket_number, clock } => {
-                    self.clock = clock;
+                Update::Ready { socket_number, clock, features } => {
+                    (self.clock, self.features) = (clock, features);
                     (self.last_id, self.opened) = (base_call_id(socket_number), SystemTime::now());
                     return Ok(());
                 }

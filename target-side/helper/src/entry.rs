@@ -8,7 +8,7 @@ use hookgate_config::HOST_POLICY;
 use hookgate_protocol::{PROGRAM_VERSION, digest};
 use tracing::level_filters::LevelFilter;
 
-use crate::pipeline::Helper;
+use crate::pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};
 use crate::{gate, stdio, sys};
 
 const USAGE: &str = "\
@@ -44,6 +44,7 @@ fn run(arguments: &[&str]) -> u8 {
         ["gate", option] if option.starts_with("--host-policy=") => {
             gate::run(Path::new(option.trim_start_matches("--host-policy=")))
         }
+        [SUPERVISOR_ARGUMENT] => supervisor_main(),
         ["digest"] => {
             sys::own_executable().and_then(|path| digest::sha256_of_file(&path)).map_or(1, |digest| print(&digest))
         }

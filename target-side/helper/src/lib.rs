@@ -3,7 +3,7 @@
 //! `pipeline` is the way of an event, and calls on the others in turn. `scope` says where the event happens, from
 //! `settings` and `facts`. `prepare` resolves it into work and facts for the judge, `hooks` run, `act` does the work,
 //! and `audit` records it. `keep` puts what the work could destroy into the `store`, and `undo` plans the way back.
-//! `mask` keeps secrets out of what goes back. `gate` is the same pipeline as sshd's forced command.
+//! `jobs` holds the output of commands, and `mask` keeps secrets out of what goes back. `gate` is the same pipeline as sshd's forced command.
 //!
 //! Its items serve the other hookgate crates and are not a stable interface.
 
@@ -13,6 +13,7 @@ mod entry;
 mod facts;
 mod gate;
 mod hooks;
+mod jobs;
 mod keep;
 mod mask;
 mod pipeline;
@@ -29,5 +30,5 @@ mod wide;
 
 pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};
-pub use facts::Stamp;
-pub use pipeline::Helper;
+pub use facts::{Stamp, resolve_or_normalize};
+pub use pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};

@@ -1,6 +1,6 @@
 //! Puts each fact to each policy, and records what they say.
 
-use hookgate_config::{Decision, Policy, Preset, Source};
+use hookgate_config::{Decision, Policy, Preset, Rule, Source};
 use hookgate_protocol::text::{one_line, shorten, show_path};
 use hookgate_shell::Act;
 
@@ -33,27 +33,9 @@ pub(crate) struct Check<'a> {
 pub(crate) fn rule_on(facts: &[Fact], criteria: Criteria, explains_allow: bool) -> Ruling {
     let mut ruling = Ruling::new(criteria.host);
     deny_for_broken_settings(facts, criteria, &mut ruling);
-    for Fact { about, step } in facts {
+    for fact in facts {
         for (position, in_force) in criteria.policies.iter().enumerate() {
-            let mut check = Check {
-                criteria,
-                in_force,
-                position,
-                explains_allow,
-                step: step.as_deref(),
-                hint: if let About::File(file) = about { file.hint } else { None },
-                is_about_loss: false,
-                puts_back: matches!(about, About::File(file) if file.put_back),
-                ruling: &mut ruling,
-            };
-            match about {
-                About::File(file) => check.file(file),
-                About::Run(run) => check.run(run),
-                About::Doubt(doubt) => check.doubt(doubt),
-                About::Shell => check.shell(),
-                About::Tool(name) => check.tool(name),
-                About::Mark(reason) => check.find(Decision::Deny, "secrets.mark", &Source::BuiltIn, || reason.clone()),
-            }
+            Check::new(fact, (position, in_force), criteria, explains_allow, &mut ruling).on(&fact.about);
         }
     }
     ruling
@@ -69,6 +51,42 @@ fn deny_for_broken_settings(facts: &[Fact], criteria: Criteria, ruling: &mut Rul
 }
 
 impl<'a> Check<'a> {
+    pub(crate) fn new(
+        Fact { about, step }: &'a Fact,
+        (position, in_force): (usize, &'a PolicyInForce),
+        criteria: Criteria<'a>,
+        explains_allow: bool,
+        ruling: &'a mut Ruling,
+    ) -> Self {
+        Self {
+            criteria,
+            in_force,
+            position,
+            explains_allow,
+            step: step.as_deref(),
+            hint: if let About::File(file) = about { file.hint } else { None },
+            is_about_loss: false,
+            puts_back: matches!(about, About::File(file) if file.put_back),
+            ruling,
+        }
+    }
+
+    pub(crate) fn on(mut self, about: &About) {
+        match about {
+            About::File(file) => self.file(file),
+            About::Run(run) => self.run(run),
+            About::Doubt(doubt) => self.doubt(doubt),
+            About::Shell => self.shell(),
+            About::Tool(name) => self.tool(name),
+            About::Mark(reason) => self.find(Decision::Deny, "secrets.mark", &Source::BuiltIn, || reason.clone()),
+        }
+    }
+
+    /// Whether a rule only asks, and one of the `matching` rules answers it.
+    pub(crate) fn is_answered<'r>(rule: &Rule, mut matching: impl Iterator<Item = &'r Rule>) -> bool {
+        rule.decision == Decision::Ask && matching.any(|other| other.answers.contains(&rule.id))
+    }
+
     pub(crate) fn policy(&self) -> &'a Policy {
         &self.in_force.policy
     }
@@ -93,8 +111,8 @@ impl<'a> Check<'a> {
             PolicyKind::Merged => {}
             _ if !source.is_stated() => return,
             PolicyKind::Changed(file) => return self.ruling.add(Finding::changed_file(self.criteria, file)),
-            PolicyKind::Floor | PolicyKind::Host if decision == Decision::Allow => return,
-            PolicyKind::Floor | PolicyKind::Host => {}
+            PolicyKind::Floor | PolicyKind::Carried | PolicyKind::Host if decision == Decision::Allow => return,
+            PolicyKind::Floor | PolicyKind::Carried | PolicyKind::Host => {}
         }
         if self.ruling.has_room_for(decision, from_host, source.is_stated()) {
             self.record(decision, rule, source, from_host, reason());
@@ -135,6 +153,6 @@ impl<'a> Check<'a> {
 }
 
 /// The reason that a rule gives, or one made from its name.
-pub(crate) fn reason_of(rule: &hookgate_config::Rule) -> String {
+pub(crate) fn reason_of(rule: &Rule) -> String {
     rule.reason.clone().unwrap_or_else(|| format!("rule {} says {}", rule.id, rule.decision))
 }

@@ -65,7 +65,9 @@ impl Check<'_> {
     /// Applies every matching rule, and says whether one of them allows the command.
     fn command_rules(&mut self, run: &Run) -> bool {
         let mut is_allowed = false;
-        for Sourced { value: rule, source } in self.policy().rules.iter().filter(|it| rule_matches(&it.value, run)) {
+        let matching = Vec::from_iter(self.policy().rules.iter().filter(|it| rule_matches(&it.value, run)));
+        let stands = |rule: &Rule| !Self::is_answered(rule, matching.iter().map(|it| &it.value));
+        for Sourced { value: rule, source } in matching.iter().filter(|it| stands(&it.value)) {
             is_allowed |= rule.decision == Allow;
             self.say(rule.decision, &rule.id, source, &format!("{} would run: {}", run.program(), reason_of(rule)));
         }

@@ -51,6 +51,7 @@ impl Criteria<'_> {
 }
 
 /// One policy that has a say.
+#[derive(Clone)]
 pub struct PolicyInForce {
     /// Its values, each with its source.
     pub policy: Policy,
@@ -67,6 +68,8 @@ pub enum PolicyKind {
     Merged,
     /// Can only tighten, and is judged on what it states.
     Floor,
+    /// The floor that the caller brings: a person's own policy.
+    Carried,
     /// The host policy's floor.
     Host,
     /// One version of a trusted file that has changed. Whatever it speaks about asks.

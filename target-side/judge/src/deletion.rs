@@ -95,6 +95,7 @@ impl Check<'_> {
     pub(crate) fn deletion(&mut self, file: &FileFact) {
         let mut source = &Source::BuiltIn;
         let (decision, rule, what) = match &file.git {
+            Some(_) if file.stays_in_worktree => (Allow, "delete.moved", "only moves within its worktree".into()),
             Some(git) => by_git(file, git),
             None if self.is_temporary(file) => (Allow, "delete.temporary", "lies below a temporary root".into()),
             None => {

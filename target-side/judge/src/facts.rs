@@ -72,6 +72,8 @@ pub struct FileFact {
     pub mount_point: bool,
     /// The removal makes way for what a move brings.
     pub replaced: bool,
+    /// The removal is a move to another place in the same worktree.
+    pub stays_in_worktree: bool,
     /// Undo would make the path what it was before.
     pub put_back: bool,
     /// A script or inline code does it, so the command's own text does not show it.
@@ -98,6 +100,7 @@ impl FileFact {
             blank: false,
             mount_point: file.is_mount_point,
             replaced: false,
+            stays_in_worktree: false,
             put_back: false,
             in_script: false,
             unshown: false,

@@ -116,10 +116,12 @@ impl<'a> Check<'a> {
 
     fn path_rules(&mut self, file: &FileFact) {
         let criteria = self.criteria;
-        for RuleMatch { rule: Sourced { value: rule, source }, path, .. } in self.rule_matches(file) {
-            if let Some(path) = path {
+        let matches = self.rule_matches(file);
+        let matching = || matches.iter().filter(|it| it.path.is_some()).map(|it| &it.rule.value);
+        for RuleMatch { rule: Sourced { value: rule, source }, path, .. } in &matches {
+            if let Some(path) = path.as_ref().filter(|_| !Self::is_answered(rule, matching())) {
                 self.find(rule.decision, &rule.id, source, || {
-                    format!("{} would be {}: {}", criteria.place(&path), file.done(), one_line(&reason_of(rule)))
+                    format!("{} would be {}: {}", criteria.place(path), file.done(), one_line(&reason_of(rule)))
                 });
             }
         }

@@ -16,6 +16,7 @@ mod criteria;
 mod deletion;
 mod facts;
 mod files;
+mod remembering;
 mod ruling;
 #[cfg(test)]
 mod tests;

@@ -184,6 +184,17 @@ impl Ruling {
         self.findings.iter().filter(|finding| finding.decision > Decision::Allow)
     }
 
+    /// Whether `earlier` had each of these objections, in the same words.
+    pub fn adds_nothing_to(&self, earlier: &Self) -> bool {
+        let is_known = |new: &Finding| {
+            earlier
+                .objections()
+                .any(|old| (old.decision, &old.rule, &old.reason) == (new.decision, &new.rule, &new.reason))
+        };
+        let counted = |ruling: &Self| String::from_iter(ruling.counted_reasons());
+        self.objections().all(is_known) && ["", &counted(earlier)].contains(&counted(self).as_str())
+    }
+
     /// Whether a person is asked if a secret may be shown. `shows_file` says that the work prints a secret file that
     /// it reads, and does not only copy or send it.
     pub fn asks_to_reveal(&self, shows_file: bool) -> bool {

@@ -57,6 +57,10 @@ pub enum Event<P> {
         events: Vec<Event<P>>,
     },
     Exec(Exec),
+    JobInput(JobInput),
+    JobStop {
+        job: String,
+    },
     Undo(Undo<P>),
     /// Any other tool of the agent, named in the context.
     Tool,
@@ -106,12 +110,48 @@ pub struct Exec {
     /// Text that the command will get on stdin. Used for judging only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
+    /// All that the command gets on stdin when hookgate runs it. It is judged too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Bytes>,
+    /// Run it as a job, and answer once it has started.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub background: bool,
+    /// Give that job a terminal.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub tty: bool,
     /// `command` and `stdin` spell unknown parts and odd bytes with reserved characters, as in a remote part.
     #[serde(skip_serializing_if = "crate::is_default")]
     pub escaped: bool,
     /// It is a remote part that a script sends, so only a definite harm counts. Used for judging only.
     #[serde(rename = "fromScript", skip_serializing_if = "crate::is_default")]
     pub from_script: bool,
+}
+
+/// Text for the stdin of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobInput {
+    /// The job's id.
+    pub job: String,
+    /// What it is to read.
+    #[serde(default)]
+    pub input: Bytes,
+    /// Its input ends after this.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub close: bool,
+}
+
+impl Exec {
+    /// For a command that hookgate runs itself, so that it is judged and shown with what it will really get.
+    pub fn keep_to_what_is_run(&mut self) {
+        self.env.clear();
+        self.stdin = match &self.input {
+            Some(input) => {
+                str::from_utf8(&input.0).ok().filter(|text| text.len() <= crate::COMMAND_LIMIT).map(String::from)
+            }
+            // A job's input is judged when it is given.
+            None => self.background.then(String::new),
+        };
+    }
 }
 
 /// Which part of a file to read, by lines or by bytes. The default is all of it.
@@ -150,6 +190,12 @@ pub struct Search {
     pub ignore_case: bool,
     #[serde(default)]
     pub literal: bool,
+    /// How many lines to give before and after each match.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub context: usize,
+    /// Search what ignore files name, too.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub include_ignored: bool,
     #[serde(flatten)]
     pub page: Page,
 }
@@ -246,6 +292,8 @@ impl<P> Event<P> {
             Self::Part(Part::Export { moving: true, .. } | Part::Import { moving: true, .. }) => "move",
             Self::Copy { .. } | Self::Part(Part::Export { .. } | Part::Import { .. }) => "copy",
             Self::Exec(_) | Self::Part(Part::Receive(_) | Part::Estimate { .. }) => "exec",
+            Self::JobInput(_) => "job-input",
+            Self::JobStop { .. } => "job-stop",
             Self::Undo(_) => "undo",
             Self::Tool => "tool",
             Self::After { .. } => "after",
@@ -257,6 +305,19 @@ impl<P> Event<P> {
     pub fn only_looks(&self) -> bool {
         let looks = matches!(self, Self::Read { .. } | Self::List { .. } | Self::Grep { .. } | Self::Find { .. });
         looks || matches!(self, Self::Part(Part::Export { .. }) | Self::Undo(Undo { dry_run: true, .. }))
+    }
+
+    /// The id of the job that it is aimed at.
+    pub fn job(&self) -> Option<&str> {
+        match self {
+            Self::JobInput(JobInput { job, .. }) | Self::JobStop { job } => Some(job),
+            _ => None,
+        }
+    }
+
+    /// Whether it sets going something that is not over when the call is.
+    pub fn runs_on(&self) -> bool {
+        matches!(self, Self::Exec(Exec { background: true, .. }) | Self::JobInput(_))
     }
 
     /// The same event with another kind of path. Paths are visited in order, a source before its destination.
@@ -275,6 +336,8 @@ impl<P> Event<P> {
                 Event::Batch { events: events.into_iter().map(|event| event.map_paths(map)).collect::<Result<_, _>>()? }
             }
             Self::Exec(exec) => Event::Exec(exec),
+            Self::JobInput(input) => Event::JobInput(input),
+            Self::JobStop { job } => Event::JobStop { job },
             Self::Undo(Undo { which, paths, to, dry_run }) => {
                 let paths = paths.into_iter().map(&mut *map).collect::<Result<_, _>>()?;
                 Event::Undo(Undo { which, paths, to: to.map(map).transpose()?, dry_run })

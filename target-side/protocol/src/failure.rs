@@ -62,12 +62,15 @@ pub struct Failure {
     pub message: String,
     #[serde(default)]
     pub effect: Effect,
+    /// After a lost link: the job as which the command runs on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
 }
 
 impl Failure {
     /// A failure that changed nothing.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), effect: Effect::NotApplied }
+        Self { code, message: message.into(), effect: Effect::NotApplied, job: None }
     }
 
     /// A failure with [`Code::Invalid`].

@@ -30,6 +30,10 @@ pub(crate) trait Presence: std::fmt::Debug + Send + Sync {
     fn is_certain(&self) -> bool;
     /// Fails unless it does, or as soon as `cancel` trips.
     fn confirm(&self, cancel: &Cancel) -> Result<(), Failure>;
+    /// From now on, losing the link to it does not cancel the call.
+    fn outlive_link(&self);
+    /// The link has ended, or has been silent for too long.
+    fn is_cut_off(&self) -> bool;
 }
 
 /// Tells a call to stop, on request or at a deadline. Clones share the request.
@@ -75,6 +79,16 @@ impl Cancel {
     /// Whether [`Self::check_before_change`] would have to wait for the caller's word.
     pub fn must_ask_caller(&self) -> bool {
         self.caller.as_ref().is_some_and(|caller| !caller.is_certain())
+    }
+
+    /// From now on only the caller's word cancels. Once the link is lost, the streams fail with [`Code::LinkLost`].
+    pub fn outlive_link(&self) {
+        self.caller.iter().for_each(|caller| caller.outlive_link());
+    }
+
+    /// Whether an answer would probably not reach the caller.
+    pub fn is_cut_off(&self) -> bool {
+        self.caller.as_ref().is_some_and(|caller| caller.is_cut_off())
     }
 
     /// Like [`Self::check`], for the last moment before anything changes. A `cancel` can be held up on its way, so

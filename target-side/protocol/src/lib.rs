@@ -12,10 +12,12 @@ pub mod digest;
 mod event;
 mod failure;
 mod io;
+mod jobs;
 mod messages;
 mod outcome;
 mod plans;
 mod query;
+pub mod questions;
 pub mod serve;
 pub mod text;
 mod values;
@@ -27,15 +29,16 @@ pub use changes::{
     Change, Changes, HostOrController, Keep, Left, Link, Selection, Settled, THIS_MACHINE, Undo, Undone, change_id,
 };
 pub use event::{
-    Delivery, DeliverySource, Event, Exec, Kind, ManifestEntry, Page, Part, ReadRange, Replacement, Search,
+    Delivery, DeliverySource, Event, Exec, JobInput, Kind, ManifestEntry, Page, Part, ReadRange, Replacement, Search,
 };
 pub use failure::{Code, Effect, Failure};
 pub use io::{CHUNK, Cancel, Channel, Io, Sink, TICK, lock, pump};
+pub use jobs::{Job, JobOutput, JobRequest, JobState, Jobs, job_id};
 pub use messages::{
     Amend, Commit, Context, Exposure, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool,
     Verdict, Welcome,
 };
-pub use outcome::{Entry, Feedback, Match, Outcome};
+pub use outcome::{Entry, Feedback, Match, Outcome, Version};
 pub use plans::Plans;
 pub use query::{LogFilter, Masked, Query, Topic};
 pub use values::{Bytes, TargetPath, decode_path, encode_path};

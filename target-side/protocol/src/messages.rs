@@ -4,6 +4,7 @@ use hookgate_config::{AccessTable, Decision, Preset};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::questions::{Asker, Choices, Remember};
 use crate::text::shell_quote;
 use crate::{
     ALSO, Code, Event, Exec, Failure, Keep, Kind, ManifestEntry, Outcome, PROGRAM_VERSION, Part, TargetPath, VERSION,
@@ -146,6 +147,9 @@ pub struct Route {
     /// From the host's enrolment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preset: Option<Preset>,
+    /// The caller's own policy as TOML, if a directory is attached to this host. It can only tighten.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub floor: Option<String>,
 }
 
 /// What follows the verdict.
@@ -190,6 +194,9 @@ pub struct Judge<P> {
     pub no_dialog: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep: Keep,
+    /// The id under which a command's output is to be spooled. Only a controller sends this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub route: Route,
 }
@@ -207,13 +214,14 @@ impl<P> Judge<P> {
             partial: false,
             no_dialog: false,
             keep: Keep::default(),
+            job: None,
             route: Route::default(),
         }
     }
 }
 
 /// The parameters of `commit`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Commit {
     /// The id that a [`Judgement`] gave.
     pub plan: String,
@@ -223,6 +231,9 @@ pub struct Commit {
     /// That yes was to another host's question about showing a secret. Only a controller sends this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reveals: bool,
+    /// The yes is for more than this call. Only `hookgate rpc` takes this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remember: Option<Remember>,
 }
 
 /// The parameters of `amend`.
@@ -306,6 +317,12 @@ pub struct Judgement {
     /// What to show a person. Only `hookgate rpc` words it, so it is never taken from a helper's reply.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
+    /// As with `question`.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub choices: Option<Choices>,
+    /// Each host that asks. Clients of `rpc` do not get these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub askers: Vec<Asker>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hook_events: Vec<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -334,6 +351,8 @@ impl From<Verdict> for Judgement {
             facts: None,
             diff: None,
             question: None,
+            choices: None,
+            askers: Vec::new(),
             hook_events: Vec::new(),
             outcome: None,
             follow_up: None,

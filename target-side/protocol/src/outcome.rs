@@ -28,6 +28,12 @@ pub struct Outcome {
     pub skipped: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replacements: Option<usize>,
+    /// The lines that an edit changed, as the hunks of a unified diff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// A search passed over something that an ignore file names.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub ignored: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,6 +42,9 @@ pub struct Outcome {
     pub stdout: Option<Bytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr: Option<Bytes>,
+    /// The job that holds a command's output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     /// Of the bytes that one side of a move between hosts read or stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
@@ -55,6 +64,12 @@ pub struct Outcome {
     pub feedback: Vec<Feedback>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hook_events: Vec<Value>,
+    /// Of the files that a session read or wrote. Only a helper gives these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<Version>,
+    /// What was done about a yes for always, for the person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remembered: Option<String>,
 }
 
 impl Outcome {
@@ -82,6 +97,22 @@ pub struct Match {
     pub path: Bytes,
     pub line: u64,
     pub text: String,
+    /// It does not match, but stands near a line that does.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub context: bool,
+}
+
+/// What a file held when a session read or changed it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Version {
+    /// A digest of the session and the place.
+    pub key: String,
+    /// A digest of what it held before a change. `None` for a read, or a new file.
+    pub before: Option<String>,
+    /// A digest of what the session now takes it to hold.
+    pub after: String,
+    /// What to say if the session had seen something other than `before`. `None` for an edit, which keeps the rest.
+    pub warning: Option<String>,
 }
 
 /// What a hook had to say after an operation.

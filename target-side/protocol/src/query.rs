@@ -1,9 +1,9 @@
 //! Questions about a host that are not events.
 
-use hookgate_config::Decision;
+use hookgate_config::{Decision, Rule};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Context, Exec, Link, RemotePart, Route, Selection, TargetPath, is_default};
+use crate::{Bytes, Context, Exec, JobRequest, Link, RemotePart, Route, Selection, TargetPath, is_default};
 
 /// The parameters of `query`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,8 +69,39 @@ pub enum Topic {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         paths: Vec<TargetPath>,
     },
+    /// The jobs that run, or that have ended unseen. The answer is a [`crate::Jobs`].
+    Jobs,
+    /// One job's state and output. The answer is a [`crate::JobOutput`].
+    Job(JobRequest),
+    /// What a model should know of the project at the start of a session. The answer has its `text`.
+    Briefing {
+        /// In characters.
+        most: usize,
+        /// The name of the file with instructions that the agent would read first.
+        #[serde(default)]
+        first: Option<String>,
+    },
+    /// Writes the starter policy. The answer has the place that was `created`.
+    InitPolicy {
+        /// For the project, and not the account.
+        project: bool,
+    },
+    /// Adds rules to the account's policy. The answer has that `file`. Only a controller sends this.
+    AddRules {
+        /// Each of them allows.
+        rules: Vec<Rule>,
+    },
+    /// The context's call has run, so a person said yes to it in the agent's own dialog.
+    Approved,
     /// The enrolled hosts. The controller answers this one.
     Hosts,
+}
+
+impl Topic {
+    /// Whether answering it changes settings or drops something, which only a person may have done.
+    pub fn changes(&self) -> bool {
+        matches!(self, Self::Trust { .. } | Self::Forget { .. } | Self::InitPolicy { .. } | Self::AddRules { .. })
+    }
 }
 
 /// The answer to [`Topic::Mask`].

@@ -48,9 +48,14 @@ impl Default for Window {
 impl Window {
     /// Waits until `bytes` more may be sent.
     pub fn reserve(&self, bytes: usize, cancel: &Cancel) -> Result<(), Failure> {
+        self.reserve_while(bytes, || cancel.check())
+    }
+
+    /// The same, for as long as `check` passes.
+    pub(crate) fn reserve_while(&self, bytes: usize, check: impl Fn() -> Result<(), Failure>) -> Result<(), Failure> {
         let mut state = lock(&self.state);
         while state.in_flight + bytes > state.size {
-            cancel.check()?;
+            check()?;
             state = self.freed.wait_timeout(state, TICK).unwrap_or_else(PoisonError::into_inner).0;
         }
         state.in_flight += bytes;

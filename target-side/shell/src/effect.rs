@@ -20,6 +20,8 @@ pub struct Report {
     pub risks: Risks,
     /// It prints some of a secret file, and does not only copy or send that.
     pub shows_secret_file: bool,
+    /// A shell or an interpreter runs the text that the whole command was given on stdin.
+    pub runs_input: bool,
 }
 
 /// An effect, and the step that has it.

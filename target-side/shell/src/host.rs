@@ -108,6 +108,8 @@ pub struct Surroundings {
     pub variables: BTreeMap<String, String>,
     /// The account's own shell will run it, and not bash.
     pub in_account_shell: bool,
+    /// What a command that is running already has read from stdin, in pieces of whole lines.
+    pub earlier_input: Vec<String>,
     /// It comes from a script on another host.
     pub from_script: bool,
     /// Its output may reach the model without being masked.

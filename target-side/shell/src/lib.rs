@@ -81,8 +81,8 @@ fn follow_at(
     surroundings: &Surroundings,
 ) -> Report {
     let host = CheckedHost::new(host);
-    let mut analysis =
-        Analysis::new(&host, surroundings, location, command.len() + stdin.as_ref().map_or(0, Word::len));
+    let input = stdin.as_ref().map_or(0, Word::len) + surroundings.earlier_input.iter().map(String::len).sum::<usize>();
+    let mut analysis = Analysis::new(&host, surroundings, location, command.len() + input);
     interpreter::follow(&mut analysis, command, stdin);
     analysis.finish()
 }

@@ -27,9 +27,27 @@ pub struct Run {
     pub reserved: bool,
     /// What it removes or overwrites is meant to be gone for good.
     pub erases: bool,
+    /// Where it runs.
+    pub directory: Word,
+    /// A digest of the text that the command gives it on stdin, if there is any.
+    pub input: Option<u64>,
 }
 
 impl Run {
+    /// The pattern for a rule that matches these words and no others. `None` if some of them are unknown.
+    pub fn as_pattern(&self) -> Option<String> {
+        let spell = |word: &Word| {
+            let text = word.known().filter(|_| word.is_exact())?;
+            let escaped: String =
+                text.chars().flat_map(|c| "*?[{\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
+            let needs_quotes = text.is_empty() || text.contains(|c: char| c.is_whitespace() || "'\"".contains(c));
+            let quote = if text.contains('\'') { '"' } else { '\'' };
+            Some(if needs_quotes { format!("{quote}{escaped}{quote}") } else { escaped })
+        };
+        let argv = if self.elevated.is_empty() { &self.argv } else { &self.elevated };
+        Some(argv.iter().map(spell).collect::<Option<Vec<_>>>()?.join(" "))
+    }
+
     /// Its name as written, for a reason.
     pub fn program(&self) -> String {
         self.argv.first().map(Word::shown).unwrap_or_default()

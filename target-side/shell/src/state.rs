@@ -1,6 +1,8 @@
 //! One state that the shell could be in. Where a command may go either way, both states are followed.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -61,22 +63,42 @@ impl Eq for Function {}
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Input {
     text: Rc<Word>,
+    /// Shared, since a loop may hand the text to many programs.
+    digest: Rc<OnceCell<u64>>,
     pub(crate) position: Position,
     /// The secrets in it.
     pub(crate) carried: Carried,
+    /// It is the whole command's own, and so follows [`crate::Surroundings::earlier_input`].
+    pub(crate) is_outermost: bool,
 }
 
 impl Input {
+    pub(crate) fn outermost(text: Word) -> Self {
+        Self { is_outermost: true, ..Self::new(text) }
+    }
+
     pub(crate) fn new(text: impl Into<Word>) -> Self {
         Self::carrying(text, Carried::new())
     }
 
     pub(crate) fn carrying(text: impl Into<Word>, carried: Carried) -> Self {
-        Self { text: Rc::new(text.into()), position: Position::default(), carried }
+        Self {
+            text: Rc::new(text.into()),
+            digest: Rc::default(),
+            position: Position::default(),
+            carried,
+            is_outermost: false,
+        }
     }
 
     pub(crate) fn rest(&self) -> Reader<'_> {
         self.text.read_from(self.position)
+    }
+
+    /// Of the whole text. `None` if it is empty.
+    pub(crate) fn digest(&self) -> Option<u64> {
+        let digest = || BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.text);
+        (!self.text.is_empty()).then(|| *self.digest.get_or_init(digest))
     }
 
     /// Reads past `delimiter`, and gives what came before it. `None` at the end of the text.

@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::globals::Globals;
 use crate::output::{print_json, print_line};
 use crate::status;
+use crate::workplace::Workplace;
 use hosts::HostHealth;
 
 const THIS_MACHINE: &str = "this machine";
@@ -62,6 +63,6 @@ fn without_password(name: &str) -> &str {
 }
 
 fn local_place(globals: &Globals) -> Result<Place, Failure> {
-    let place = globals.place()?;
+    let place = Workplace::of(globals)?.cwd;
     Ok(if place.host().is_some() { Place::local(".") } else { place })
 }

@@ -1,13 +1,15 @@
 //! Running a shell command.
 
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
-use hookgate_protocol::{CHUNK, Channel, Effect, Exec, Failure, Io, Outcome, TIMED_OUT};
+use hookgate_protocol::{CHUNK, Cancel, Channel, Code, Effect, Exec, Failure, Io, Outcome, TICK, TIMED_OUT};
 use hookgate_shell::Word;
 
 use super::Delivery;
-use crate::process::{self, End};
+use crate::jobs::RunningJob;
+use crate::process::{self, End, Running, Streams};
 use crate::scope::Scope;
 
 /// Output that is not streamed keeps this much of its start and of its end.
@@ -35,36 +37,124 @@ impl Captured {
     }
 }
 
-pub(super) fn run(
+/// The stdin of a command that outlives its link. Input that broke off must never look complete.
+struct Upload {
+    input: Box<dyn Read + Send>,
+    has_begun: bool,
+    cancel: Cancel,
+}
+
+impl Read for Upload {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.input.read(buffer);
+        self.has_begun |= read.is_ok();
+        // Half of an input is of no use, but most commands never read theirs.
+        if read.is_err() && self.has_begun {
+            self.cancel.cancel();
+        }
+        while read.is_err() && self.cancel.check().is_ok() {
+            std::thread::sleep(TICK);
+        }
+        read
+    }
+}
+
+fn start(
     exec: &Exec,
     cwd: &Path,
+    input: Option<Box<dyn Read + Send>>,
+    job: Option<&RunningJob>,
     scope: &Scope,
-    delivery: &Delivery,
-    io: &mut Io,
-) -> Result<Outcome, Failure> {
-    let stream = delivery.stream;
+) -> Result<Running, Failure> {
     let text = if exec.escaped { Word::from_wire(&exec.command) } else { exec.command.as_str().into() };
     if !text.is_exact() {
         return Err(Failure::invalid("a command with unknown parts can be judged, but not run; send it whole"));
     }
     let mut command = process::shell(&text.to_os());
     command.current_dir(cwd).env("PWD", cwd).env_remove("SSH_ORIGINAL_COMMAND");
-    let input = if stream { io.input.take() } else { None };
-    let running = process::start(command, input, scope.host.confinement())
+    command.envs(scope.login_path.get(&scope.dirs.home, &mut Vec::new()).map(|path| ("PATH", path)));
+    let input = exec.input.clone().map(|given| Box::new(io::Cursor::new(given.0)) as _).or(input);
+    let streams = match (exec.background, exec.tty) {
+        (true, true) => Streams::Terminal,
+        (true, false) => Streams::Merged,
+        (false, _) => Streams::Apart,
+    };
+    let mut running = process::start(command, input, streams, scope.host.confinement())
         .map_err(|error| Failure::io("cannot start the shell", error))?;
+    running.stop_marker = job.map(RunningJob::stop_marker);
+    Ok(running)
+}
+
+fn outcome_of(end: io::Result<End>) -> Result<Outcome, Failure> {
+    Ok(match end.map_err(|error| Failure::io("the command was cut short", error).with_effect(Effect::Unknown))? {
+        End::Exited(status) => Outcome { status: Some(status), ..Outcome::applied() },
+        End::TimedOut => Outcome {
+            effect: Effect::Unknown,
+            status: Some(TIMED_OUT.into()),
+            timed_out: Some(true),
+            ..Outcome::default()
+        },
+    })
+}
+
+/// Runs a command that nobody waits for. `started` is called once it runs.
+pub(crate) fn run_in_background(
+    exec: &Exec,
+    job: &mut RunningJob,
+    scope: &Scope,
+    started: impl FnOnce(),
+) -> Result<Outcome, Failure> {
+    let input = exec.input.is_none().then(|| job.open_input()).transpose();
+    let input = input.map_err(|error| Failure::io("cannot make the job's input", error))?;
+    let running = start(exec, &scope.cwd, input, Some(job), scope)?;
+    started();
+    outcome_of(running.finish(exec.timeout.map(Duration::from_secs_f64), &scope.cancel, &mut |_, bytes| {
+        job.spool.write(bytes);
+        Ok(())
+    }))
+}
+
+pub(super) fn run(
+    exec: &Exec,
+    cwd: &Path,
+    scope: &Scope,
+    mut delivery: Delivery,
+    io: &mut Io,
+) -> Result<Outcome, Failure> {
+    let (stream, mut job, mut warnings) = (delivery.stream, delivery.job.take(), Vec::new());
+    // This can take seconds, in which the caller may give up.
+    scope.login_path.get(&scope.dirs.home, &mut warnings);
+    io.cancel.check_before_change()?;
+    let mut input = if stream { io.input.take() } else { None };
+    if job.is_some() && scope.host_name.is_some() {
+        io.cancel.outlive_link();
+        input = input.map(|input| Box::new(Upload { input, has_begun: false, cancel: io.cancel.clone() }) as _);
+    }
+    let running = start(exec, cwd, input, job.as_deref(), scope)?;
     let (mut stdout, mut stderr) = (Captured::default(), Captured::default());
+    let mut lost_link = None;
     let mut deliver = |channel, bytes: &[u8]| {
         match channel {
-            _ if stream => bytes.chunks(CHUNK).try_for_each(|chunk| (io.output)(channel, chunk))?,
+            _ if lost_link.is_some() => {}
+            _ if stream => {
+                let sent = bytes.chunks(CHUNK).try_for_each(|chunk| (io.output)(channel, chunk));
+                match sent.map_err(|error| Failure::io("the command was cut short", error)) {
+                    Err(failure) if failure.code == Code::LinkLost => lost_link = Some(failure),
+                    sent => sent?,
+                }
+            }
             Channel::Stderr => stderr.push(bytes),
             _ => stdout.push(bytes),
         }
         Ok(())
     };
     let mut masked = [Channel::Stdout, Channel::Stderr].map(|channel| (channel, delivery.masked_stream()));
-    let mut take = |channel, bytes: &[u8]| match masked.iter_mut().find(|(own, _)| *own == channel) {
-        Some((_, Some(masked))) => deliver(channel, &masked.push(bytes)),
-        _ => deliver(channel, bytes),
+    let mut take = |channel, bytes: &[u8]| {
+        job.iter_mut().for_each(|job| job.spool.write(bytes));
+        match masked.iter_mut().find(|(own, _)| *own == channel) {
+            Some((_, Some(masked))) => deliver(channel, &masked.push(bytes)),
+            _ => deliver(channel, bytes),
+        }
     };
     let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut take);
     let end = end.and_then(|end| {
@@ -72,15 +162,8 @@ pub(super) fn run(
         rests.try_for_each(|(channel, rest)| deliver(channel, &rest)).map(|()| end)
     });
     let mut outcome =
-        match end.map_err(|error| Failure::io("the command was cut short", error).with_effect(Effect::Unknown))? {
-            End::Exited(status) => Outcome { status: Some(status), ..Outcome::applied() },
-            End::TimedOut => Outcome {
-                effect: Effect::Unknown,
-                status: Some(TIMED_OUT.into()),
-                timed_out: Some(true),
-                ..Outcome::default()
-            },
-        };
+        Outcome { job: job.as_ref().map(|job| job.stored.record.id.clone()), warnings, ..outcome_of(end)? };
+    job.into_iter().for_each(|job| job.lost_link = lost_link.take());
     if !stream {
         stdout.trim();
         stderr.trim();

@@ -1,7 +1,9 @@
 //! Carrying out cleared work, through the handles that were judged.
 
+mod candidates;
 mod change;
 mod exec;
+mod job;
 mod look;
 mod put;
 mod remove;
@@ -15,22 +17,26 @@ use std::sync::Arc;
 use hookgate_judge::Clearance;
 use hookgate_protocol::{Failure, Io, Outcome};
 
+pub(crate) use exec::run_in_background;
 pub(crate) use staging::sweep;
 
 use crate::facts::OpenPath;
+use crate::jobs::RunningJob;
 use crate::keep::Kept;
 use crate::mask::{MaskedStream, Masker};
 use crate::prepare::{Export, Prepared, Step, Work};
 use crate::scope::Scope;
 
 /// How what is read or printed gets to the caller.
-pub(crate) struct Delivery {
+pub(crate) struct Delivery<'a> {
     /// Bulk bytes go through `io` rather than in the outcome.
     pub(crate) stream: bool,
     pub(crate) masker: Option<Arc<Masker>>,
+    /// Gets all that a command prints, as it is.
+    pub(crate) job: Option<&'a mut RunningJob>,
 }
 
-impl Delivery {
+impl Delivery<'_> {
     fn masked_stream(&self) -> Option<MaskedStream> {
         self.masker.clone().map(MaskedStream::new)
     }
@@ -64,10 +70,8 @@ pub(crate) fn perform(
         }
         Work::Change(steps) => change::apply(&steps, kept, scope, io),
         Work::Undo(restoration) => restore::run(*restoration, kept, scope),
-        Work::Exec(exec, cwd) => {
-            io.cancel.check_before_change()?;
-            exec::run(&exec, &cwd, scope, &delivery, io)
-        }
+        Work::Exec(exec, cwd) => exec::run(&exec, &cwd, scope, delivery, io),
+        Work::Job(work) => job::run(*work, kept, scope),
         Work::Nothing | Work::After { .. } | Work::SessionStart => Ok(Outcome::applied()),
     }
 }

@@ -47,11 +47,25 @@ impl<'a> TreeReader<'a> {
 }
 
 impl Read for TreeReader<'_> {
+    /// Fills the buffer, so that many small files travel in one message.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut filled = 0;
+        while let Some(rest) = buffer.get_mut(filled..).filter(|rest| !rest.is_empty()) {
+            match self.read_from_one_file(rest)? {
+                0 => break,
+                length => filled += length,
+            }
+        }
+        Ok(filled)
+    }
+}
+
+impl TreeReader<'_> {
+    fn read_from_one_file(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             if let Some((entry, file)) = &mut self.current {
                 let length = file.read(buffer)?;
-                if length > 0 || buffer.is_empty() {
+                if length > 0 {
                     return Ok(length);
                 }
                 let now = Stamp::from_stat(&rustix::fs::fstat(file.get_ref())?);

@@ -2,6 +2,7 @@
 
 mod amendments;
 mod mask;
+mod questions;
 mod reader;
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use hookgate_config::{Decision, Dirs};
 use hookgate_protocol::{Effect, lock};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::facts::Stamp;
 use crate::sys;
@@ -27,7 +28,7 @@ const KEPT_FILES: usize = 8;
 const SYSLOG_PRIORITY: u8 = 86;
 
 /// What a record says about its event.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Subject {
     /// Shared by the records of one event.
@@ -35,7 +36,13 @@ pub(crate) struct Subject {
     pub(crate) agent: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) session: Option<String>,
-    pub(crate) op: &'static str,
+    /// A digest of the agent's own id for the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) call: Option<String>,
+    /// Somebody only wanted the verdict, and attempted nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) check: bool,
+    pub(crate) op: String,
     pub(crate) decision: Option<Decision>,
     pub(crate) rule: String,
     pub(crate) source: String,
@@ -47,6 +54,9 @@ pub(crate) struct Subject {
     /// The id under which its losses are kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) change: Option<String>,
+    /// The job that it starts, or is aimed at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) job: Option<String>,
 }
 
 /// Which kind of record it is, with the fields of that kind.

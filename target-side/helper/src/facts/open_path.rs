@@ -54,7 +54,8 @@ pub(crate) fn is_within(path: &Path, directory: &Path) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"/") || directory.parent().is_none())
 }
 
-pub(crate) fn resolve_or_normalize(path: &Path) -> PathBuf {
+/// Where an absolute path leads, whether or not it exists.
+pub fn resolve_or_normalize(path: &Path) -> PathBuf {
     OpenPath::resolve(path, Follow::Last).map_or_else(|_| normalize(path), |target| target.resolved)
 }
 

@@ -67,9 +67,7 @@ fn plain(helper: &Helper, command: String) -> Result<Result<u8, String>, Failure
     warn(&judgement.warnings);
     let outcome = match (verdict.decision, judgement.outcome, judgement.plan) {
         (Decision::Allow, Some(outcome), _) => outcome,
-        (Decision::Allow, None, Some(plan)) => {
-            helper.commit(Commit { plan, approved: false, reveals: false }, &mut io)?
-        }
+        (Decision::Allow, None, Some(plan)) => helper.commit(Commit { plan, ..Commit::default() }, &mut io)?,
         _ => return Ok(Err(format!("denied: {} [{}]", verdict.reason, verdict.rule))),
     };
     warn(&outcome.warnings);

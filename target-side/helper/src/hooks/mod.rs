@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::prepare::Work;
 use crate::scope::Scope;
 use crate::settings::{Format, ScriptHook, Trust};
-pub(crate) use diff::diff;
+pub(crate) use diff::{changed_lines, diff};
 pub(crate) use file_events::{FileChange, Written, file_changes};
 use run::Answer;
 pub(crate) use tool_events::ToolCall;
@@ -132,7 +132,7 @@ fn ask_hooks(trigger: &Trigger, scope: &Scope, ruling: &mut Ruling) {
 pub(crate) fn before(work: &Work, call: &ToolCall, scope: &Scope, ruling: &mut Ruling) {
     let changes = file_changes(work.for_file_hooks());
     let mut triggers = vec![call.trigger(HookEvent::BeforeTool, None, scope)];
-    if matches!(work, Work::Exec(..)) {
+    if work.runs_command() {
         triggers.push(call.trigger(HookEvent::BeforeExec, None, scope));
     }
     if let Work::Undo(restoration) = work {

@@ -10,7 +10,7 @@ use hookgate_protocol::{Channel, Feedback};
 use serde_json::Value;
 
 use super::Trigger;
-use crate::process::{self, End};
+use crate::process::{self, End, Streams};
 use crate::scope::Scope;
 use crate::settings::{Format, ScriptHook};
 
@@ -83,7 +83,7 @@ fn output(hook: &ScriptHook, trigger: &Trigger, native: &Value, scope: &Scope) -
     }
     let (command, payload) = launch(hook, trigger, native, scope);
     let confinement = scope.host.confinement().filter(|_| !hook.from_host);
-    let running = process::start(command, Some(Box::new(io::Cursor::new(payload))), confinement)
+    let running = process::start(command, Some(Box::new(io::Cursor::new(payload))), Streams::Apart, confinement)
         .map_err(|error| format!("could not start ({error})"))?;
     let (mut stdout, mut stderr, mut total) = (Vec::new(), Vec::new(), 0);
     let timeout = hook.timeout.unwrap_or(DEFAULT_TIMEOUT);

@@ -29,6 +29,9 @@ impl ToolCall {
     pub(crate) fn of(event: &Event<TargetPath>, prepared: &Prepared, scope: &Scope) -> Self {
         // Only an agent that acts by itself names its tool, or a client could dodge a hook by picking a name.
         let own = scope.context.tool.as_ref().filter(|_| scope.advises);
+        // Input to a shell or an interpreter is a command, and no hook may miss it.
+        let as_command = prepared.work.input_as_command().map(Event::Exec);
+        let event = as_command.as_ref().unwrap_or(event);
         let op = own.and_then(|tool| tool.op.clone()).unwrap_or_else(|| event.name().into());
         let name = own.map_or_else(|| op.clone(), |tool| tool.name.clone());
         if scope.settings.hooks.is_empty() {
@@ -164,7 +167,7 @@ fn plain(path: &TargetPath, scope: &Scope) -> String {
 
 fn paths_of(prepared: &Prepared) -> Vec<[PathBuf; 2]> {
     match &prepared.work {
-        Work::Exec(..) => Vec::new(),
+        Work::Exec(..) | Work::Job(_) => Vec::new(),
         Work::After { changed, .. } => {
             changed.iter().map(|target| [target.resolved.clone(), target.requested.clone()]).collect()
         }

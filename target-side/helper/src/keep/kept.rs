@@ -72,6 +72,18 @@ impl Kept {
         self.record.as_ref().map(|record| record.id.clone())
     }
 
+    /// For the process that takes over the event. The record stays locked for as long as this is open.
+    pub(crate) fn lock(&self) -> io::Result<Option<File>> {
+        self.file.as_ref().map(|(_, file)| file.try_clone()).transpose()
+    }
+
+    /// As that process holds it.
+    pub(crate) fn taken_over(record: Option<RecordName>) -> Self {
+        let mut kept = Self::default();
+        kept.record = record;
+        kept
+    }
+
     pub(crate) fn holds(&self, file: &Path) -> bool {
         self.held.contains(file)
     }

@@ -88,6 +88,15 @@ impl MaskedStream {
         self.release(self.buffer.len())
     }
 
+    /// The same for a stream that ends in the middle of some text, of which `later` comes next.
+    pub(crate) fn finish_before(&mut self, later: &[u8]) -> Vec<u8> {
+        let until = self.buffer.len();
+        self.buffer.extend_from_slice(later);
+        let mut hits = self.masker.hits(&self.buffer);
+        hits.retain(|hit| hit.range.end > self.waits_from && hit.range.start < until);
+        write_masked(&self.buffer, self.waits_from..until, &hits)
+    }
+
     /// What the first secret so far is called.
     pub(crate) fn first_found(&self) -> Option<&str> {
         self.first_found.as_deref()

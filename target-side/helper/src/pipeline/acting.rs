@@ -11,6 +11,7 @@ use super::Pipeline;
 use super::plan::Plan;
 use crate::act;
 use crate::hooks::{self, ToolCall, Written};
+use crate::jobs::RunningJob;
 use crate::keep::Kept;
 use crate::mask::Masker;
 use crate::prepare::{Export, Prepared, Work, prepare};
@@ -61,7 +62,9 @@ impl Pipeline<'_> {
         }
         let mut judged = self.scope.criteria().judge(prepared);
         let (prepared, ruling) = (judged.work(), judged.ruling());
-        if prepared.fingerprint(ruling) != plan.basis.fingerprint
+        // A yes for always has lifted the question by now, or part of it.
+        let objections = if ruling.adds_nothing_to(&plan.ruling) { &plan.ruling } else { ruling };
+        if ![ruling, objections].iter().any(|ruling| prepared.fingerprint(ruling) == plan.basis.fingerprint)
             || prepared.work.obstacle(&self.scope, ruling.decision()).is_some()
         {
             return Err(self.changed(plan));
@@ -103,6 +106,7 @@ impl Pipeline<'_> {
         clearance: Clearance<Prepared>,
         kept: &Kept,
         masker: Option<Arc<Masker>>,
+        job: Option<&mut RunningJob>,
         io: &mut Io,
     ) -> Result<Outcome, Failure> {
         if matches!(
@@ -111,7 +115,7 @@ impl Pipeline<'_> {
         ) {
             self.helper.swept.call_once(|| act::sweep(self.scope.dirs));
         }
-        act::perform(clearance, kept, &self.scope, act::Delivery { stream: self.request.stream, masker }, io)
+        act::perform(clearance, kept, &self.scope, act::Delivery { stream: self.request.stream, masker, job }, io)
     }
 
     pub(super) fn after_hooks(&self, before: BeforeAct, result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {

@@ -2,6 +2,7 @@
 
 use hookgate_config::Decision;
 use hookgate_judge::{Finding, Judged, Ruling};
+use hookgate_protocol::digest::sha256;
 use hookgate_protocol::{Failure, FollowUp, Judgement, Kind, SMALL_CONTENT, Then, Verdict};
 use serde_json::Value;
 
@@ -139,6 +140,10 @@ impl Pipeline<'_> {
         if decision == Decision::Ask && hooks::may_show_contents(&prepared.work, &self.scope) {
             judgement.diff = hooks::diff(&hooks::file_changes(&prepared.work));
         }
+        if decision == Decision::Ask && self.request.then != Then::Stop {
+            let event = format!("{:?} {:?}", self.request.event, self.scope.cwd);
+            judgement.askers.push(self.scope.criteria().asker(&prepared.facts, judged.ruling(), &sha256(event)));
+        }
         if decision != Decision::Deny {
             judgement.reveals = self.reveals(prepared, judged.ruling());
             let is_notable = judgement.reveals && self.scope.masks();
@@ -161,8 +166,9 @@ impl Pipeline<'_> {
     /// An enforced host makes no change that it cannot log.
     fn log_or_deny(&self, verdict: &mut Verdict, judged: &Judged<Prepared>, change: Option<&str>) -> Subject {
         let (event, prepared) = (&self.request.event, judged.work());
-        let log =
-            |verdict: &Verdict| self.helper.log_verdict(event, verdict, prepared, judged.ruling(), change, &self.scope);
+        let log = |verdict: &Verdict| {
+            self.helper.log_verdict(self.request, verdict, prepared, judged.ruling(), change, &self.scope)
+        };
         let (subject, logged) = log(verdict);
         if let Some(failure) = logged.err().filter(|_| !event.only_looks() || prepared.changes_anything()) {
             let reason =

@@ -18,7 +18,9 @@ use super::turns::Turns;
 use crate::audit::Audit;
 use crate::facts::git::Repositories;
 use crate::facts::{project_containing, resolve_or_normalize};
+use crate::jobs::StoredJob;
 use crate::mask::Maskers;
+use crate::process::LoginPath;
 use crate::scope::Scope;
 use crate::settings::{HostPolicy, Selection, SettingsCache};
 use crate::{queries, sys};
@@ -31,6 +33,7 @@ pub struct Helper {
     settings: SettingsCache,
     repositories: Repositories,
     maskers: Maskers,
+    pub(super) login_path: LoginPath,
     plans: Plans<Plan>,
     pub(super) open_records: Plans<OpenRecord>,
     pub(super) turns: Turns,
@@ -52,6 +55,7 @@ impl Helper {
             settings: SettingsCache::default(),
             repositories: Repositories::default(),
             maskers: Maskers::default(),
+            login_path: LoginPath::new(over_ssh && !enforced),
             plans: Plans::default(),
             open_records: Plans::default(),
             turns: Turns::default(),
@@ -89,6 +93,7 @@ impl Helper {
         let selection = Selection {
             project: project.as_ref().map(|project| project.root.clone()),
             enrolled_preset: route.preset,
+            floor: route.floor.clone(),
             with_lockdown: !advises || context.agent.as_deref() == Some("pi"),
         };
         Scope {
@@ -98,6 +103,7 @@ impl Helper {
             dirs: &self.dirs,
             repositories: &self.repositories,
             maskers: &self.maskers,
+            login_path: &self.login_path,
             host_name: route.host.as_deref(),
             cancel: cancel.clone(),
             temporary_roots: Default::default(),
@@ -109,9 +115,17 @@ impl Helper {
         }
     }
 
-    fn pipeline<'a>(&'a self, request: &'a Arc<Judge<TargetPath>>, cancel: &Cancel) -> Pipeline<'a> {
+    pub(super) fn pipeline<'a>(&'a self, request: &'a Arc<Judge<TargetPath>>, cancel: &Cancel) -> Pipeline<'a> {
         let scope = self.scope(&request.context, &request.route, request.then, cancel);
         Pipeline { helper: self, request, scope, is_revealed: false }
+    }
+
+    /// A job's input is judged, and its output masked, where the job runs and not where the caller is.
+    fn move_to_job(&self, id: &str, context: &mut Context<TargetPath>, route: &Route) -> Result<(), Failure> {
+        let (cwd, project) =
+            StoredJob::find_unscoped(id, &self.dirs, &self.host_policy(), route.host.as_deref())?.places();
+        (context.cwd, context.project) = (Some(cwd), project);
+        Ok(())
     }
 
     /// Gives the plan's id.
@@ -133,7 +147,7 @@ impl Service for Helper {
     type Path = TargetPath;
 
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        let features = ["files", "exec", "hooks", "audit", "undo", "masking"]
+        let features = ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach"]
             .into_iter()
             .chain(sys::can_confine().then_some("confine"));
         Ok(Welcome {
@@ -149,9 +163,13 @@ impl Service for Helper {
     }
 
     fn judge(&self, mut request: Judge<TargetPath>, io: &mut Io) -> Result<Judgement, Failure> {
-        if let (Event::Exec(exec), Then::Plan | Then::Commit) = (&mut request.event, request.then) {
-            // These would be judged and then not applied, so the command that ran would be another one.
-            (exec.env, exec.stdin) = Default::default();
+        if let Event::Exec(exec) = &mut request.event
+            && (matches!(request.then, Then::Plan | Then::Commit) || exec.background || exec.input.is_some())
+        {
+            exec.keep_to_what_is_run();
+        }
+        if let Some(id) = request.event.job() {
+            self.move_to_job(id, &mut request.context, &request.route)?;
         }
         let request = Arc::new(request);
         let pipeline = self.pipeline(&request, &io.cancel);
@@ -163,10 +181,16 @@ impl Service for Helper {
         self.commit_plan(plan, request.approved, io)
     }
 
-    fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
+    fn query(&self, mut request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
+        if let Topic::Job(wanted) = &request.topic {
+            self.move_to_job(&wanted.id, &mut request.context, &request.route)?;
+        }
         let scope = self.scope(&request.context, &request.route, Then::Stop, &io.cancel);
-        if matches!(request.topic, Topic::Trust { .. } | Topic::Forget { .. }) {
+        if request.topic.changes() {
             io.cancel.check_before_change()?;
+        }
+        if matches!(request.topic, Topic::Approved) {
+            return self.log_approval_in_dialog(&scope).map(|()| Value::Null);
         }
         queries::answer(&request.topic, &scope, &self.audit, io)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hookgate_config::Decision;
 use hookgate_judge::{Finding, Judged, Keeping, Ruling};
-use hookgate_protocol::{Cancel, Code, Effect, Failure, Outcome, Then, change_id, lock};
+use hookgate_protocol::{Cancel, Code, Effect, Event, Failure, Outcome, Then, change_id, lock, questions};
 
 use super::logging::masked_command;
 use super::{PLAIN_SSH, Pipeline};
@@ -133,11 +133,17 @@ impl Pipeline<'_> {
         match gap {
             _ if matches!(prepared.work, Work::Undo(_)) => {}
             Some(gap) if bearing == Bearing::Raises => {
+                further.note(self.scope.criteria().on_host(questions::CANNOT_BE_UNDONE));
                 further.add(Finding::new(Decision::Ask, CANNOT_KEEP, "built-in", gap.reason));
             }
             // The gate shows no notes.
             Some(gap) if gap.destroys && self.scope.context.agent.is_some() => safeguard.warnings.push(gap.reason),
-            Some(gap) => further.note(gap.reason),
+            Some(gap) => {
+                further.note(gap.reason);
+                if ruling.decision() == Decision::Ask {
+                    further.note(self.scope.criteria().on_host(questions::CANNOT_BE_UNDONE));
+                }
+            }
             None if safeguard.answers_question => further.note(self.note_on_answer(ruling, safeguard)),
             None if ruling.decision() == Decision::Ask => {
                 self.note_on_question(judged, has_losses).into_iter().for_each(|note| further.note(note));
@@ -169,10 +175,10 @@ impl Pipeline<'_> {
                 return None;
             }
             Work::Nothing if !judged.work().changes_anything() => return None,
-            _ if !has_losses => "this cannot be undone",
-            Work::Exec(..) if !is_about_files => "only what this does to files can be undone",
-            Work::Exec(..) if judged.work().is_unforeseen() => "the losses named here can be undone",
-            _ => "this can be undone",
+            _ if !has_losses => questions::CANNOT_BE_UNDONE,
+            work if work.is_analysed() && !is_about_files => questions::ONLY_FILES_CAN_BE_UNDONE,
+            work if work.is_analysed() && judged.work().is_unforeseen() => questions::NAMED_LOSSES_CAN_BE_UNDONE,
+            _ => questions::CAN_BE_UNDONE,
         };
         Some(self.scope.criteria().on_host(note))
     }
@@ -181,7 +187,7 @@ impl Pipeline<'_> {
         let event = &self.request.event;
         let mut header = Header {
             others: self.request.keep.others.clone(),
-            ..visit.header(id, event.name(), masked_command(event))
+            ..visit.header(id, event.name(), masked_command(event, prepared))
         };
         if let Work::Undo(restoration) = &prepared.work {
             (header.undoes, header.partial) = (restoration.plan.changes.clone(), restoration.plan.is_partial);
@@ -227,6 +233,8 @@ impl Pipeline<'_> {
         kept.has_begun = !result.as_ref().is_err_and(|failure| failure.effect == Effect::NotApplied);
         let (record, mut warnings) =
             (kept.record.take().filter(|_| kept.has_begun), std::mem::take(&mut kept.warnings));
+        // A job has yet to act on its input. That is compared at the session's next event, and when the job ends.
+        let record = record.filter(|_| !matches!(self.request.event, Event::JobInput(_)));
         // `kept` holds the record's lock meanwhile, so that no other caller takes the event for one left behind.
         if let Some(record) = record {
             let occasion = Occasion::Done { record: &record, has_failed: result.is_err() };
@@ -240,7 +248,7 @@ impl Pipeline<'_> {
             }
         }
         match result {
-            Ok(outcome) => Ok(Outcome { warnings, ..outcome }),
+            Ok(outcome) => Ok(Outcome { warnings: [warnings, outcome.warnings].concat(), ..outcome }),
             Err(failure) => Err(failure.with_remarks(warnings)),
         }
     }

@@ -2,10 +2,10 @@
 
 use hookgate_config::Decision;
 use hookgate_judge::Ruling;
-use hookgate_protocol::digest::random_token;
+use hookgate_protocol::digest::{random_token, sha256};
 use hookgate_protocol::text::{shorten, show_path};
 use hookgate_protocol::{
-    Cancel, Context, Effect, Event, Exec, Failure, Outcome, Part, Route, TargetPath, Then, Verdict,
+    Cancel, Context, Effect, Event, Exec, Failure, Judge, Outcome, Part, Route, TargetPath, Then, Verdict,
 };
 
 use super::{Helper, PLAIN_SSH};
@@ -13,14 +13,27 @@ use crate::audit::{Entry, Subject, mask};
 use crate::prepare::{MOST_RESOURCES, Prepared};
 use crate::scope::Scope;
 
-pub(super) fn masked_command(event: &Event<TargetPath>) -> Option<String> {
+/// Input to a job is logged only if it is a command, since any other may be a password.
+pub(super) fn masked_command(event: &Event<TargetPath>, prepared: &Prepared) -> Option<String> {
     match event {
         Event::Exec(Exec { command, .. }) | Event::Part(Part::Estimate { command, .. }) => Some(mask(command)),
-        _ => None,
+        _ => prepared.work.input_as_command().map(|exec| mask(&exec.command)),
     }
 }
 
+fn call_digest(scope: &Scope) -> Option<String> {
+    let Context { agent, session, call, .. } = scope.context;
+    call.as_ref().map(|call| sha256(format!("{agent:?} {session:?} {call}")).chars().take(12).collect())
+}
+
 impl Helper {
+    /// The call has run, so whatever was asked about it has had a yes.
+    pub(super) fn log_approval_in_dialog(&self, scope: &Scope) -> Result<(), Failure> {
+        let asked = call_digest(scope).map(|call| self.audit.open_questions(&call)).transpose();
+        let asked = asked.map_err(|error| Failure::io("cannot read the audit log", error))?;
+        asked.iter().flatten().try_for_each(|subject| self.log(subject, Entry::Approval, scope))
+    }
+
     /// A failure matters only on an enforced host, where a change that cannot be logged is not made.
     pub(super) fn log(&self, subject: &Subject, entry: Entry, scope: &Scope) -> Result<(), Failure> {
         let Err(error) = self.audit.record(subject, entry, scope.wants_syslog()) else { return Ok(()) };
@@ -32,13 +45,14 @@ impl Helper {
 
     pub(super) fn log_verdict(
         &self,
-        event: &Event<TargetPath>,
+        request: &Judge<TargetPath>,
         verdict: &Verdict,
         prepared: &Prepared,
         ruling: &Ruling,
         change: Option<&str>,
         scope: &Scope,
     ) -> (Subject, Result<(), Failure>) {
+        let event = &request.event;
         let short = |text: &Option<String>| text.as_deref().map(|text| shorten(text, 100).into_owned());
         let mut paths: Vec<String> = prepared.main_files().map(|file| show_path(&file.resolved)).collect();
         paths.dedup();
@@ -46,13 +60,17 @@ impl Helper {
             id: random_token().unwrap_or_default().chars().take(12).collect(),
             agent: short(&scope.context.agent),
             session: short(&scope.context.session),
-            op: event.name(),
+            call: call_digest(scope),
+            // The gate has the parts of a real command checked.
+            check: request.then == Then::Stop && scope.context.agent.as_deref() != Some(PLAIN_SSH),
+            op: event.name().into(),
             decision: Some(verdict.decision),
             rule: verdict.rule.clone(),
             source: verdict.source.clone(),
             more_paths: prepared.files().count().checked_sub(MOST_RESOURCES).filter(|&more| more > 0),
             paths,
-            command: masked_command(event),
+            command: masked_command(event, prepared),
+            job: event.job().or(request.job.as_deref().filter(|_| verdict.decision < Decision::Deny)).map(String::from),
             change: change.filter(|_| verdict.decision < Decision::Deny).map(String::from),
         };
         let entry = Entry::Verdict {
@@ -87,6 +105,8 @@ impl Helper {
         let scope = self.scope(&context, &route, Then::Stop, &Cancel::default());
         let event = Event::Exec(Exec { command: command.into(), ..Exec::default() });
         let verdict = Verdict::built_in(Decision::Deny, "gate.refused", reason.into());
-        let _ = self.log_verdict(&event, &verdict, &Prepared::default(), &Ruling::new(&scope.host.rules), None, &scope);
+        let request = Judge::new(event, context.clone(), Then::Commit);
+        let _ =
+            self.log_verdict(&request, &verdict, &Prepared::default(), &Ruling::new(&scope.host.rules), None, &scope);
     }
 }

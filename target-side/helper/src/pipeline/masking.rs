@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hookgate_config::{Decision, HookEvent};
 use hookgate_judge::{Clearance, Ruling};
-use hookgate_protocol::{Failure, Judgement, Outcome};
+use hookgate_protocol::{Event, Failure, Judgement, Outcome};
 
 use super::Pipeline;
 use crate::mask::Masker;
@@ -15,9 +15,11 @@ impl Pipeline<'_> {
     pub(super) fn reveals(&self, prepared: &Prepared, ruling: &Ruling) -> bool {
         let is_asked_read = matches!(prepared.work, Work::Read(..)) && ruling.decision() == Decision::Ask;
         let shows_file = prepared.shows_secret_file
-            || !matches!(prepared.work, Work::Exec(..) | Work::Change(_) | Work::Export { .. });
+            || !matches!(prepared.work, Work::Exec(..) | Work::Job(_) | Work::Change(_) | Work::Export { .. });
         (is_asked_read || self.is_revealed || ruling.asks_to_reveal(shows_file))
             && !self.scope.settings.secrets.is_demanded
+            // Whoever reads a job's output later was not the one to say yes.
+            && !self.request.event.runs_on()
     }
 
     /// `None` where the result is to be exact, or can hold nothing but names.
@@ -25,6 +27,8 @@ impl Pipeline<'_> {
         let (prepared, settings) = (clearance.work(), &self.scope.settings);
         let may_hold_secret = match prepared.work {
             Work::Read(..) | Work::Grep(..) | Work::Exec(..) => true,
+            // Its result shows the lines that it changed.
+            _ if matches!(self.request.event, Event::Edit { .. }) => true,
             _ => {
                 let gives_feedback = |event| matches!(event, HookEvent::AfterEdit | HookEvent::AfterTool);
                 settings.secrets.is_demanded || settings.hooks.iter().any(|hook| gives_feedback(hook.event))

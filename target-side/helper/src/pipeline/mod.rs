@@ -1,23 +1,29 @@
 //! The way of an event through the host that owns it.
 //!
 //! ```text
-//! resolve -> judge -> before-hooks -> keep -> decide -> [a person] -> recheck -> keep -> act -> after-hooks -> settle -> mask
-//! Prepared   Judged                           Decided     Plan        Clearance  Kept    Outcome
+//! resolve -> judge -> before-hooks -> keep -> decide -> [a person] ->
+//! Prepared   Judged                           Decided     Plan
+//!
+//! recheck -> keep -> act -> after-hooks -> settle -> mask
+//! Clearance  Kept    Outcome
 //! ```
 //!
 //! This file is that order, and nothing else. The stages up to the verdict are in `deciding`, and those from the
 //! clearance on in `acting`. Those that serve undo are in `keeping`, and what keeps secrets out of the
-//! answers is in `masking`.
+//! answers is in `masking`. A command in the background goes through `jobs` to a `supervisor`, which takes it from the act on.
 
 mod acting;
 mod amending;
 mod deciding;
+mod file_results;
 mod helper;
+mod jobs;
 mod keeping;
 mod logging;
 mod masking;
 mod notices;
 mod plan;
+mod supervisor;
 mod turns;
 
 use std::sync::Arc;
@@ -25,13 +31,15 @@ use std::sync::Arc;
 use hookgate_judge::Clearance;
 use hookgate_protocol::{Effect, Failure, Io, Judge, Judgement, Outcome, TargetPath, Then};
 
+use acting::BeforeAct;
 use deciding::{Decided, Next};
 pub use helper::Helper;
 use plan::Plan;
+pub use supervisor::{SUPERVISOR_ARGUMENT, supervisor_main};
 
 use crate::audit::{Entry, Subject};
 use crate::keep::Kept;
-use crate::prepare::Prepared;
+use crate::prepare::{Prepared, Work};
 use crate::scope::Scope;
 
 /// The agent that a plain `ssh` command is judged and logged as.
@@ -103,13 +111,29 @@ impl Pipeline<'_> {
         subject: &Subject,
         io: &mut Io,
     ) -> Result<Outcome, Failure> {
+        if matches!(&clearance.work().work, Work::Exec(exec, _) if exec.background) {
+            return self.start_job(clearance, kept, subject);
+        }
         let before = self.remember_for_hooks(clearance.work());
         let masker = self.masker_for_result(&clearance)?;
+        let file_results = self.before_file_act(&clearance.work().work, masker.as_deref());
+        let mut job = self.open_job(clearance.work());
         kept.has_begun = true;
-        let result = self.act(clearance, &kept, masker.clone(), io);
-        self.helper.log_effect(subject, &result, before.only_sends(), &self.scope);
-        let mut outcome = self.settle(kept, self.after_hooks(before, result))?;
+        let result = self.act(clearance, &kept, masker.clone(), job.as_mut(), io);
+        let mut outcome = self.close_job(job, self.follow_up_act(before, kept, subject, result))?;
+        self.add_file_results(file_results, &mut outcome);
         masker.iter().for_each(|masker| self.mask_remarks(&mut outcome, masker));
         Ok(outcome)
+    }
+
+    fn follow_up_act(
+        &self,
+        before: BeforeAct,
+        kept: Kept,
+        subject: &Subject,
+        result: Result<Outcome, Failure>,
+    ) -> Result<Outcome, Failure> {
+        self.helper.log_effect(subject, &result, before.only_sends(), &self.scope);
+        self.settle(kept, self.after_hooks(before, result))
     }
 }

@@ -57,7 +57,8 @@ fn bytes_in(event: &Event<TargetPath>) -> usize {
         }
         Event::Edit { edits, .. } => edits.iter().map(|edit| edit.old.0.len() + edit.new.0.len()).sum(),
         Event::Batch { events } => events.iter().map(bytes_in).sum(),
-        Event::Exec(exec) => exec.command.len(),
+        Event::Exec(exec) => exec.command.len() + exec.input.as_ref().map_or(0, |input| input.0.len()),
+        Event::JobInput(input) => input.input.0.len(),
         _ => 0,
     }
 }

@@ -1,5 +1,7 @@
 //! Turning the effects that the analysis finds in a command into facts.
 
+use std::path::Path;
+
 use hookgate_judge::{About, Fact, FileFact};
 use hookgate_protocol::text::{shell_quote, show_path};
 use hookgate_protocol::{COMMAND_LIMIT, Code, Delivery, Exec, Exposure, Failure, Kind, Search};
@@ -91,6 +93,8 @@ pub(crate) fn programs_in(command: &str, scope: &Scope) -> Vec<Run> {
 fn check_limits(exec: &Exec) -> Result<(), Failure> {
     if exec.command.len() > COMMAND_LIMIT {
         Err(Failure::new(Code::Limit, "the command is over the 1 MiB limit; write it to a script file and run that"))
+    } else if exec.tty && !exec.background {
+        Err(Failure::invalid("only a job can have a terminal; start it in the background"))
     } else if exec.command.contains('\0') {
         Err(Failure::invalid("a command cannot hold a NUL byte"))
     } else if exec.timeout.is_some_and(|seconds| !(seconds > 0.0 && seconds < LONGEST_TIMEOUT)) {
@@ -100,14 +104,21 @@ fn check_limits(exec: &Exec) -> Result<(), Failure> {
     }
 }
 
-fn from_report(report: Report, scope: &Scope) -> Prepared {
+pub(super) fn from_report(report: Report, scope: &Scope) -> Prepared {
     let (mut facts, mut doubts) = (Vec::new(), Vec::new());
+    // Git would take what has been moved for untracked, and the analysis does not foresee that.
+    let is_clean = |it: &StepEffect| matches!(&it.effect, Effect::Run(run) if run.may_match("git clean *"));
+    let cleans = !report.risks.moves().is_empty() && report.effects.iter().any(is_clean);
+    let stays_in_worktree = |path: &Path| {
+        let worktree = scope.project.as_ref().filter(|project| project.git_dir().is_some() && !cleans);
+        report.risks.moves().get(path).zip(worktree).is_some_and(|(to, project)| to.starts_with(&project.root))
+    };
     for StepEffect { effect, step } in report.effects {
         let about = match effect {
             Effect::Run(run) => About::Run(run),
             Effect::Doubt(doubt) => About::Doubt(doubt),
             Effect::File(effect) => match file_fact(effect, scope) {
-                Ok(fact) => About::File(fact),
+                Ok(fact) => About::File(FileFact { stays_in_worktree: stays_in_worktree(&fact.resolved), ..fact }),
                 Err(failure) => About::Doubt(Concern::new(Concern::UNEXAMINED_PATH, failure.message)),
             },
         };

@@ -39,6 +39,7 @@ fn marks_of(event: &Event<TargetPath>, scope: &Scope) -> Vec<String> {
             let texts = [&exec.command].into_iter().chain(&exec.stdin).chain(exec.env.values());
             texts.flat_map(|text| marks_in(text.as_bytes())).collect()
         }
+        Event::JobInput(input) => marks_in(&input.input.0).collect(),
         _ => Vec::new(),
     }
 }

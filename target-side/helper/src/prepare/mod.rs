@@ -3,6 +3,7 @@
 mod changes;
 mod command;
 mod edit;
+mod job;
 mod marks;
 mod prepared;
 mod restoration;
@@ -15,6 +16,7 @@ use hookgate_protocol::{Event, Failure, Kind, Part, TargetPath};
 use hookgate_shell::{Act, Follow};
 
 pub(crate) use command::programs_in;
+pub(crate) use job::{JobAct, JobWork};
 pub(crate) use marks::holds_mark;
 pub(crate) use prepared::{MOST_RESOURCES, Prepared};
 pub(crate) use restoration::Restoration;
@@ -27,6 +29,8 @@ use crate::scope::Scope;
 pub(crate) fn prepare(event: &Event<TargetPath>, scope: &Scope) -> Result<Prepared, Failure> {
     let mut prepared = match event {
         Event::Exec(exec) => command::exec(exec, scope)?,
+        Event::JobInput(input) => job::input(input, scope)?,
+        Event::JobStop { job } => job::stop(job, scope)?,
         // These are parts of a command whose own host judges the tool.
         Event::Part(Part::Receive(delivery)) => return Ok(command::delivery(delivery, scope)),
         Event::Part(Part::Estimate { host, command, from_script }) => {
@@ -77,6 +81,10 @@ fn operation(event: &Event<TargetPath>, scope: &Scope, facts: &mut Vec<Fact>) ->
             Work::After { changed: changed.iter().filter_map(|path| open(path).ok()).collect(), error: error.clone() }
         }
         Event::SessionStart => Work::SessionStart,
-        Event::Tool | Event::Exec(_) | Event::Part(Part::Receive(_) | Part::Estimate { .. }) => Work::Nothing,
+        Event::Tool
+        | Event::Exec(_)
+        | Event::JobInput(_)
+        | Event::JobStop { .. }
+        | Event::Part(Part::Receive(_) | Part::Estimate { .. }) => Work::Nothing,
     })
 }

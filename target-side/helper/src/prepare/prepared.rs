@@ -53,7 +53,7 @@ impl Prepared {
 
     /// The first of the paths that the event touches. For a command, the changed ones lead.
     pub(crate) fn main_files(&self) -> impl Iterator<Item = &FileFact> {
-        let leads = |file: &&FileFact| file.act.changes() || !matches!(self.work, Work::Exec(..));
+        let leads = |file: &&FileFact| file.act.changes() || !self.work.is_analysed();
         self.files().filter(leads).chain(self.files().filter(move |file| !leads(file))).take(MOST_RESOURCES)
     }
 
@@ -70,7 +70,7 @@ impl Prepared {
 
     /// Equal digests mean the same objects in the same state, and the same reasons to object.
     pub(crate) fn fingerprint(&self, ruling: &Ruling) -> String {
-        let is_command = matches!(self.work, Work::Exec(..) | Work::Nothing);
+        let is_command = self.work.is_analysed() || matches!(self.work, Work::Nothing);
         let stamps: HashMap<_, _> = self.work.targets().map(|target| (&target.resolved, target.stamp())).collect();
         let mut text = String::new();
         for FileFact { resolved, act, id, .. } in self.files().filter(|file| file.act.changes() || !is_command) {

@@ -31,7 +31,7 @@ impl Prepared {
                 add_deletion(target, scope, &mut stakes);
                 stakes.leaves_host = true;
             }
-            Work::Exec(..) | Work::Nothing => self.add_command(scope, is_in_question, &mut stakes),
+            Work::Exec(..) | Work::Job(_) | Work::Nothing => self.add_command(scope, is_in_question, &mut stakes),
             Work::Read(..) | Work::List(..) | Work::Grep(..) | Work::Find(..) | Work::Export { .. } => {}
             Work::Undo(_) | Work::After { .. } | Work::SessionStart => {}
         }

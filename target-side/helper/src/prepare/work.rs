@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hookgate_config::Decision;
 use hookgate_protocol::{Code, Exec, Failure, Kind, ManifestEntry, Page, ReadRange, Search};
 
-use super::{Restoration, Step};
+use super::{JobAct, JobWork, Restoration, Step};
 use crate::facts::OpenPath;
 use crate::scope::Scope;
 
@@ -28,6 +28,7 @@ pub(crate) enum Work {
     },
     /// A command, and the directory that it runs in.
     Exec(Exec, PathBuf),
+    Job(Box<JobWork>),
     Undo(Box<Restoration>),
     /// Runs the hooks that follow an agent's own tool.
     After {
@@ -50,6 +51,22 @@ pub(crate) enum Export {
 impl Work {
     fn steps(&self) -> &[Step] {
         if let Self::Change(steps) = self { steps } else { &[] }
+    }
+
+    /// The input to a job, if the job runs that.
+    pub(crate) fn input_as_command(&self) -> Option<Exec> {
+        let Self::Job(work) = self else { return None };
+        let JobAct::Input { bytes, is_command: true, .. } = &work.act else { return None };
+        Some(Exec { command: String::from_utf8_lossy(bytes).trim_end().into(), ..Exec::default() })
+    }
+
+    pub(crate) fn runs_command(&self) -> bool {
+        matches!(self, Self::Exec(..)) || self.input_as_command().is_some()
+    }
+
+    /// Whether its facts come from the analysis of a command.
+    pub(crate) fn is_analysed(&self) -> bool {
+        matches!(self, Self::Exec(..) | Self::Job(_))
     }
 
     /// The work as the hooks before edits and deletions know it.
@@ -84,6 +101,7 @@ impl Work {
                 let message = format!("the working directory {} does not exist; nothing was run", scope.place(cwd));
                 Failure::new(Code::NotFound, message)
             }),
+            Self::Job(work) => work.job.refusal_of_input().filter(|_| matches!(work.act, JobAct::Input { .. })),
             Self::Nothing | Self::Undo(_) | Self::After { .. } | Self::SessionStart => None,
         }
     }

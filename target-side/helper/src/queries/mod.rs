@@ -1,10 +1,13 @@
-//! Questions about this host that are not events: its policy, trust, the audit log and what is kept for undo.
+//! Questions about this host that are not events: its policy, trust, the audit log, its jobs and what is kept for undo.
 
+mod briefing;
 mod changes;
 mod checkup;
 mod diff;
+mod jobs;
 mod mask;
 mod policy;
+mod policy_writing;
 mod trust;
 mod validate;
 
@@ -41,6 +44,12 @@ fn answer_exactly(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> R
         Topic::Forget { id } => Ok(json!({"forgotten": changes::forget(id, scope)?})),
         Topic::Settle { change } => Ok(json!(changes::settle(change.as_deref(), scope)?)),
         Topic::Link(link) => changes::link(link, scope).map(|()| json!({})),
+        Topic::Jobs => Ok(json!(jobs::list(scope)?)),
+        Topic::Job(wanted) => Ok(json!(jobs::output(wanted, scope, io)?)),
+        Topic::Briefing { most, first } => Ok(json!({"text": briefing::text(*most, first.as_deref(), scope)?})),
+        Topic::InitPolicy { project } => Ok(json!({"created": policy_writing::init(*project, scope)?})),
+        Topic::AddRules { rules } => Ok(json!({"file": policy_writing::add_rules(rules, scope)?})),
+        Topic::Approved => Err(Failure::invalid("only the pipeline writes to the log")),
         Topic::Hosts => Err(Failure::invalid("only a controller knows the enrolled hosts")),
     }
 }

@@ -66,8 +66,10 @@ fn describe_secrets(scope: &Scope) -> Value {
 
 pub(super) fn show(scope: &Scope, audit: &Audit) -> Value {
     let (host, settings) = (&scope.host, &scope.settings);
-    let floors =
-        settings.policies.iter().filter(|in_force| matches!(in_force.kind, PolicyKind::Floor | PolicyKind::Host));
+    let floors = settings
+        .policies
+        .iter()
+        .filter(|in_force| matches!(in_force.kind, PolicyKind::Floor | PolicyKind::Carried | PolicyKind::Host));
     let hooks = settings.hooks.iter().map(
         |hook| json!({"id": hook.id, "event": hook.event, "source": show_path(&hook.source), "trust": hook.trust}),
     );

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hookgate_config::{TemporaryRoot, UNDO_STORE};
+use hookgate_config::{JOB_SPOOL, TemporaryRoot, UNDO_STORE};
 use hookgate_judge::{FileFact, Guard, Project};
 use hookgate_protocol::{Failure, Kind};
 use hookgate_shell::{Act, Resolved};
@@ -15,8 +15,9 @@ impl Scope<'_> {
     pub(crate) fn file(&self, act: Act, file: &Resolved) -> FileFact {
         let mut fact = FileFact::new(act, file);
         fact.temporary = self.temporary(&fact.resolved);
-        // The store holds old versions of any file, under names that no rule knows.
-        let may_read_store = act == Act::Read && fact.resolved.iter().any(|name| name == UNDO_STORE);
+        // The store holds old versions of any file, and the spool unmasked output, under names that no rule knows.
+        let may_read_store =
+            act == Act::Read && fact.resolved.iter().any(|name| name == UNDO_STORE || name == JOB_SPOOL);
         if act.changes() || may_read_store {
             let other_name = Some(&fact.requested).filter(|requested| **requested != fact.resolved);
             let guards = [&fact.resolved].into_iter().chain(other_name).filter_map(|path| self.guard_on(path, act));

@@ -16,6 +16,7 @@ use hookgate_shell::{Act, Follow};
 use crate::facts::OpenPath;
 use crate::facts::git::Repositories;
 use crate::mask::Maskers;
+use crate::process::LoginPath;
 use crate::settings::{HostPolicy, Settings};
 
 /// All that one call goes by. It is made once, so every stage sees the same settings.
@@ -23,6 +24,7 @@ pub(crate) struct Scope<'a> {
     pub(crate) dirs: &'a Dirs,
     pub(crate) repositories: &'a Repositories,
     pub(crate) maskers: &'a Maskers,
+    pub(crate) login_path: &'a LoginPath,
     /// The name by which the caller reached this host; `None` for a local event.
     pub(crate) host_name: Option<&'a str>,
     pub(crate) context: &'a Context<TargetPath>,

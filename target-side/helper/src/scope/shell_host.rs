@@ -44,7 +44,11 @@ impl Scope<'_> {
 
 impl Host for Scope<'_> {
     fn variable(&self, name: &str) -> Option<OsString> {
-        std::env::var_os(name)
+        match name {
+            // Stands for where `hookgate -C HOST` starts, in the part of a command that is sent here to be judged.
+            "HOOKGATE_PROJECT" if !self.acts => self.project.as_ref().map(|project| project.root.clone().into()),
+            _ => std::env::var_os(name),
+        }
     }
 
     /// A static program cannot use the system's own lookup, so an account from a directory service is unknown.

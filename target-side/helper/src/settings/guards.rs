@@ -39,7 +39,7 @@ impl Guards {
         let mut own = vec![dirs.state.clone(), dirs.cache.clone(), dirs.data.join("helpers")];
         own.extend(dirs.runtime.clone());
         own.extend(SHARED_DIRECTORIES.map(|shared| PathBuf::from(format!("{shared}/hookgate-{uid}"))));
-        add(Decision::Deny, "among hookgate's trust records, approvals, audit log, undo store or helpers", own);
+        add(Decision::Deny, "among hookgate's trust records, approvals, audit log, undo store, jobs or helpers", own);
         if host.rules.enforced {
             add(
                 Decision::Deny,
@@ -47,8 +47,14 @@ impl Guards {
                 LOGIN_FILES.split(' ').map(|name| dirs.home.join(name)).collect(),
             );
         }
-        let mut settings =
-            vec![dirs.config.clone(), dirs.account_policy(), dirs.hosts(), dirs.data.clone(), host.rules.path.clone()];
+        let mut settings = vec![
+            dirs.config.clone(),
+            dirs.account_policy(),
+            dirs.hosts(),
+            dirs.attached(),
+            dirs.data.clone(),
+            host.rules.path.clone(),
+        ];
         settings.extend(dirs.movable_agent_files());
         for root in project.into_iter().chain([dirs.home.as_path()]) {
             settings.extend(settings_files().map(|name| root.join(name)));

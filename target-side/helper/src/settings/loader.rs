@@ -59,6 +59,7 @@ pub(super) fn load(dirs: &Dirs, host: &HostPolicy, selection: &Selection, sessio
         file.preset = selection.enrolled_preset;
         loader.floors.push((PolicyKind::Floor, Statement::new(file, Source::Enrolment, &dirs.home)));
     }
+    selection.floor.iter().for_each(|text| loader.carried_layer(text));
     loader.finish(host)
 }
 
@@ -106,6 +107,16 @@ impl Loader<'_> {
         }
         let hooks = self.clawdbot_hooks(&dirs.home.join(".clawdbot/hooks")).unwrap_or_default();
         self.add_hooks(hooks, None);
+    }
+
+    /// Only its rules count. A hook in it is never run.
+    fn carried_layer(&mut self, text: &str) {
+        match PolicyFile::parse(Path::new(&Source::Controller.to_string()), text, Layer::Account) {
+            Ok(file) => {
+                self.floors.push((PolicyKind::Carried, Statement::new(file, Source::Controller, &self.dirs.home)))
+            }
+            Err(error) => self.broken.push(BrokenSettings { governs: Governs::Everything, error }),
+        }
     }
 
     fn project_layer(&mut self, root: &Path, with_lockdown: bool) {

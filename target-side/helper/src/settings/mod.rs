@@ -55,6 +55,8 @@ impl Settings {
 pub(crate) struct Selection {
     pub(crate) project: Option<PathBuf>,
     pub(crate) enrolled_preset: Option<Preset>,
+    /// The caller's own policy, as TOML.
+    pub(crate) floor: Option<String>,
     /// Pi's `lockdown` block governs Pi and hookgate's own operations, not other agents.
     pub(crate) with_lockdown: bool,
 }

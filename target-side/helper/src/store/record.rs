@@ -34,7 +34,7 @@ impl Shelf {
 }
 
 /// A record's file name, which is the same on every shelf. It says enough to find a record without reading any.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct RecordName {
     /// In microseconds since 1970.
     pub(crate) time: i64,

@@ -11,6 +11,12 @@ pub(crate) fn in_new_session(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
 }
 
+/// After [`in_new_session`], makes the child's stdin its controlling terminal.
+pub(crate) fn with_own_terminal(command: &mut Command) {
+    // SAFETY: between fork and exec this makes one system call, which is async-signal-safe, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
+}
+
 /// For a daemon. It must run before the process opens anything or starts a thread.
 pub fn detach_from_caller() {
     let _ = rustix::process::setsid();

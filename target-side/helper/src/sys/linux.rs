@@ -115,3 +115,13 @@ pub(crate) fn groups_in_session(session: Pid) -> Vec<Pid> {
     };
     entries.filter_map(group_of).collect()
 }
+
+pub(crate) fn make_named_pipe(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::mkfifoat(CWD, path, Mode::RUSR | Mode::WUSR)?)
+}
+
+pub(crate) fn own_program() -> io::Result<PathBuf> {
+    // This name holds even after an upgrade has replaced the file.
+    let link = Path::new("/proc/self/exe");
+    if link.is_symlink() { Ok(link.into()) } else { own_executable() }
+}

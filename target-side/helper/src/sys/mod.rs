@@ -4,7 +4,7 @@
 
 mod detach;
 pub use detach::detach_from_caller;
-pub(crate) use detach::in_new_session;
+pub(crate) use detach::{in_new_session, with_own_terminal};
 
 #[cfg(all(target_os = "linux", not(hookgate_portable)))]
 mod linux;

@@ -74,3 +74,13 @@ pub(crate) fn own_executable() -> io::Result<PathBuf> {
 pub(crate) fn groups_in_session(_: rustix::process::Pid) -> Vec<rustix::process::Pid> {
     Vec::new()
 }
+
+pub(crate) fn make_named_pipe(path: &Path) -> io::Result<()> {
+    let status = std::process::Command::new("mkfifo").arg("--").arg(path).status()?;
+    if status.success() { Ok(()) } else { Err(io::Error::other("mkfifo failed")) }
+}
+
+/// A name by which this very program can be started again.
+pub(crate) fn own_program() -> io::Result<PathBuf> {
+    own_executable()
+}

@@ -4,6 +4,7 @@
 //! has another thread started to read on.
 
 mod lease;
+mod link;
 mod streams;
 mod watchdog;
 
@@ -19,9 +20,10 @@ use serde_json::Value;
 
 use crate::wire::{self, Frame};
 use crate::work::{STACK_SIZE, guarded};
-use crate::{Cancel, Code, Event, Failure, Judge, Service, TICK, Then, lock};
+use crate::{Cancel, Code, Event, Failure, Judge, Query, Service, TICK, Then, Topic, lock};
+use link::Link;
+use streams::Call;
 pub use streams::ChunkReader;
-use streams::{Call, Output};
 use watchdog::Watchdog;
 
 const MOST_CALLS: usize = 512;
@@ -31,7 +33,7 @@ struct Server<'a, S, R> {
     service: &'a S,
     /// `None` once the input has ended.
     input: Mutex<Option<BufReader<R>>>,
-    output: Output,
+    link: Link,
     calls: Mutex<HashMap<String, Arc<Call>>>,
     watchdog: Watchdog,
 }
@@ -52,7 +54,7 @@ where
     let server = Server {
         service,
         input: Mutex::new(Some(BufReader::with_capacity(64 << 10, input))),
-        output: Output::new(output),
+        link: Link::new(output),
         calls: Mutex::default(),
         watchdog: Watchdog::default(),
     };
@@ -124,7 +126,8 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
         lock(&self.calls).remove(&call.id.to_string());
         // Frees a thread that is still waiting for this call's input.
         call.cancel.cancel();
-        let _ = self.output.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
+        call.flush();
+        let _ = self.link.send(&reply.unwrap_or_else(|failure| wire::error(&call.id, None, &failure)));
     }
 
     fn next_request(&self) -> Option<Request> {
@@ -147,7 +150,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
             match accepted {
                 Ok(Some(call)) => return Some(Request { line, call, has_more_behind: !reader.buffer().is_empty() }),
                 Ok(None) => {}
-                Err((id, failure)) => drop(self.output.send(&wire::error(&id, None, &failure))),
+                Err((id, failure)) => drop(self.link.send(&wire::error(&id, None, &failure))),
             }
         }
         *input = None;
@@ -157,6 +160,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
 
     /// Registers a request, or delivers a message that belongs to a running call.
     fn accept(&self, line: &[u8], reader: &mut impl Read) -> Result<Option<Arc<Call>>, (Value, Failure)> {
+        self.link.heard();
         let anonymous = |failure| (Value::Null, failure);
         let frame = Frame::parse(line).map_err(anonymous)?;
         if let Some(flow) = frame.flow().map_err(anonymous)? {
@@ -193,10 +197,16 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
             wire::response(&call.id, &guarded(work))
         }
         let service = self.service;
-        let mut io = call.io(&self.output);
+        let mut io = call.io(&self.link);
         match frame.method.as_deref().unwrap_or_default() {
             "hello" => reply(call, || service.hello(frame.params()?)),
-            "query" => reply(call, || service.query(frame.params()?, &mut io)),
+            "query" => reply(call, || {
+                let request: Query<S::Path> = frame.params()?;
+                if matches!(&request.topic, Topic::Job(wanted) if wanted.wait || wanted.follow) {
+                    call.ends_with_peer();
+                }
+                service.query(request, &mut io)
+            }),
             "amend" => reply(call, || service.amend(frame.params()?)),
             "commit" => reply(call, || {
                 call.ends_with_peer();

@@ -1,6 +1,6 @@
 //! The state of one running call, and its streams.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -8,23 +8,10 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 
 use super::lease::Lease;
+use super::link::{Link, Outbox};
 use crate::io::Presence;
 use crate::window::{WINDOW_LIMIT, Window};
-use crate::{CHUNK, Cancel, Code, Failure, Io, TICK, lock, wire};
-
-/// The stream to the peer, on which the frames of concurrent calls do not mix.
-#[derive(Clone)]
-pub(super) struct Output(Arc<Mutex<dyn Write + Send>>);
-
-impl Output {
-    pub(super) fn new(writer: impl Write + Send + 'static) -> Self {
-        Self(Arc::new(Mutex::new(writer)))
-    }
-
-    pub(super) fn send(&self, frame: &[u8]) -> io::Result<()> {
-        lock(&*self.0).write_all(frame)
-    }
-}
+use crate::{CHUNK, Cancel, Channel, Code, Failure, Io, TICK, lock, wire};
 
 /// What the thread that reads the input shares with the thread that runs a call.
 pub(super) struct Call {
@@ -36,6 +23,8 @@ pub(super) struct Call {
     unread: AtomicUsize,
     peer_left: AtomicBool,
     needs_peer: AtomicBool,
+    outlives_link: AtomicBool,
+    outbox: Mutex<Option<Outbox>>,
 }
 
 impl Call {
@@ -49,6 +38,8 @@ impl Call {
             unread: AtomicUsize::new(0),
             peer_left: AtomicBool::new(false),
             needs_peer: AtomicBool::new(lease.is_some()),
+            outlives_link: AtomicBool::new(false),
+            outbox: Mutex::default(),
         }
     }
 
@@ -57,15 +48,43 @@ impl Call {
     pub(super) fn ends_with_peer(&self) {
         self.needs_peer.store(true, Ordering::SeqCst);
         if self.peer_left.load(Ordering::SeqCst) {
-            self.cancel.cancel();
+            self.peer_left();
         }
     }
 
     pub(super) fn peer_left(&self) {
         self.peer_left.store(true, Ordering::SeqCst);
-        if self.needs_peer.load(Ordering::SeqCst) {
+        if self.outlives_link.load(Ordering::SeqCst) {
+            *lock(&self.chunks) = None;
+        } else if self.needs_peer.load(Ordering::SeqCst) {
             self.cancel.cancel();
         }
+    }
+
+    fn is_cut_off(&self, link: &Link) -> bool {
+        self.peer_left.load(Ordering::SeqCst) || link.is_silent()
+    }
+
+    fn send(&self, link: &Link, channel: Channel, chunk: &[u8]) -> io::Result<()> {
+        let frame = wire::data(&self.id, channel, chunk);
+        if !self.outlives_link.load(Ordering::SeqCst) {
+            self.window.reserve(chunk.len(), &self.cancel)?;
+            return link.send(&frame);
+        }
+        let lost = || Failure::new(Code::LinkLost, "the link fell silent, so the host stopped sending output");
+        self.window
+            .reserve_while(chunk.len(), || if self.is_cut_off(link) { Err(lost()) } else { self.cancel.check() })?;
+        let mut outbox = lock(&self.outbox);
+        let outbox = match &mut *outbox {
+            Some(outbox) => outbox,
+            unopened => unopened.insert(Outbox::new(link.clone())?),
+        };
+        if outbox.push(frame) { Ok(()) } else { Err(lost().into()) }
+    }
+
+    /// Its reply must follow all of its output.
+    pub(super) fn flush(&self) {
+        lock(&self.outbox).take().into_iter().for_each(Outbox::flush);
     }
 
     pub(super) fn receive(&self, bytes: Vec<u8>) {
@@ -78,17 +97,14 @@ impl Call {
         }
     }
 
-    pub(super) fn io(self: &Arc<Self>, output: &Output) -> Io<'static> {
-        let (call, out) = (self.clone(), output.clone());
+    pub(super) fn io(self: &Arc<Self>, link: &Link) -> Io<'static> {
+        let (call, out) = (self.clone(), link.clone());
         let sink = move |channel, bytes: &[u8]| {
             call.ends_with_peer();
-            bytes.chunks(CHUNK).try_for_each(|chunk| {
-                call.window.reserve(chunk.len(), &call.cancel)?;
-                out.send(&wire::data(&call.id, channel, chunk))
-            })
+            bytes.chunks(CHUNK).try_for_each(|chunk| call.send(&out, channel, chunk))
         };
-        let input = Input { call: self.clone(), output: output.clone(), reader: None };
-        let peer = Peer { call: self.clone(), output: output.clone() };
+        let input = Input { call: self.clone(), link: link.clone(), reader: None };
+        let peer = Peer { call: self.clone(), link: link.clone() };
         Io {
             input: Some(Box::new(input)),
             output: Box::new(sink),
@@ -100,7 +116,7 @@ impl Call {
 /// Whoever made a call. One who gave no lease is taken to be waiting until it says otherwise.
 struct Peer {
     call: Arc<Call>,
-    output: Output,
+    link: Link,
 }
 
 impl std::fmt::Debug for Peer {
@@ -116,17 +132,25 @@ impl Presence for Peer {
 
     fn confirm(&self, cancel: &Cancel) -> Result<(), Failure> {
         let ask = |now| {
-            let sent = self.output.send(&wire::expired(&self.call.id, now));
+            let sent = self.link.send(&wire::expired(&self.call.id, now));
             sent.map_err(|error| Failure::io("the caller has left, so the change was not started", error))
         };
         self.call.lease.as_ref().map_or(Ok(()), |lease| lease.hold(cancel, ask))
+    }
+
+    fn outlive_link(&self) {
+        self.call.outlives_link.store(true, Ordering::SeqCst);
+    }
+
+    fn is_cut_off(&self) -> bool {
+        self.call.is_cut_off(&self.link)
     }
 }
 
 /// Asks the peer for its stream on the first read, so that nothing is consumed before the verdict.
 struct Input {
     call: Arc<Call>,
-    output: Output,
+    link: Link,
     reader: Option<ChunkReader>,
 }
 
@@ -138,7 +162,7 @@ impl Read for Input {
                 self.call.ends_with_peer();
                 let (sender, receiver) = channel();
                 *lock(&self.call.chunks) = Some(sender);
-                self.output.send(&wire::credit(&self.call.id, 0))?;
+                self.link.send(&wire::credit(&self.call.id, 0))?;
                 unopened.insert(ChunkReader::new(receiver, self.call.cancel.clone()))
             }
         };
@@ -147,7 +171,7 @@ impl Read for Input {
         let is_consumed = reader.chunk.position() == chunk_length as u64;
         if length > 0 && is_consumed {
             self.call.unread.fetch_sub(chunk_length, Ordering::SeqCst);
-            self.output.send(&wire::credit(&self.call.id, chunk_length))?;
+            self.link.send(&wire::credit(&self.call.id, chunk_length))?;
         }
         Ok(length)
     }

@@ -8,6 +8,7 @@ use hookgate_protocol::{Event, RemotePart};
 use crate::effect::{Act, Effect, Report, StepEffect};
 use crate::risks::Risks;
 use crate::run::{Concern, Run};
+use crate::state::Input;
 use crate::word::Word;
 
 /// Further parts for other hosts are judged by their text alone.
@@ -78,6 +79,16 @@ impl Recorder {
 
     pub(crate) fn risks(&mut self) -> &mut Risks {
         &mut self.report.risks
+    }
+
+    pub(crate) fn run_as_code(&mut self, input: &Input) {
+        self.report.runs_input |= input.is_outermost;
+    }
+
+    /// Whatever follows is recorded anew.
+    pub(crate) fn forget_uses(&mut self) {
+        self.uses.clear();
+        self.doubts.clear();
     }
 
     /// Says whether this use of a path is the first of its kind.

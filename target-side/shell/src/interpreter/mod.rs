@@ -12,6 +12,7 @@ mod getopts;
 mod lists;
 mod loops;
 mod read;
+mod resume;
 mod run;
 mod scripts;
 mod secrets;
@@ -38,7 +39,7 @@ pub(crate) fn first_state(analysis: &Analysis) -> State {
 
 /// Follows a whole command in a new shell.
 pub(crate) fn follow(analysis: &mut Analysis, command: &Word, stdin: Option<Word>) {
-    let state = State { input: stdin.map(Input::new), ..first_state(analysis) };
+    let state = State { input: stdin.map(Input::outermost), ..first_state(analysis) };
     if let Some(script) = analysis.parse(command, state.options.dialect) {
         lists::subshell(analysis, &script, state);
     }

@@ -2,7 +2,7 @@
 
 use super::builtins::set_options;
 use super::scripts::{self, ScriptFile};
-use super::{lists, run, secrets};
+use super::{lists, resume, run, secrets};
 use crate::analysis::{Analysis, Context};
 use crate::carried::Flow;
 use crate::effect::Act;
@@ -121,7 +121,14 @@ impl Shell<'_, '_> {
 
     fn follow_stdin(&mut self, mut child: State) {
         match child.input.replace(Input::default()) {
+            Some(input) if input.is_outermost && !self.analysis.surroundings.earlier_input.is_empty() => {
+                let (states, unfinished) = resume::catch_up(self.analysis, child);
+                self.analysis.recorder.run_as_code(&input);
+                let text = unfinished + &input.rest().to_word();
+                states.into_iter().for_each(|state| self.follow_file(&text, state));
+            }
             Some(input) => {
+                self.analysis.recorder.run_as_code(&input);
                 self.analysis.secrets.lose_sight_of(input.carried.clone());
                 self.follow_file(&input.rest().to_word(), child);
             }

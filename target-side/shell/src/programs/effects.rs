@@ -271,6 +271,16 @@ impl Effects<'_, '_> {
         self.findings.run.concerns.extend(self.analysis.recorder.take_runs_since(start));
     }
 
+    /// The text on a program's stdin, which it runs.
+    pub(super) fn code_in(&mut self, input: &Input) -> Word {
+        self.analysis.recorder.run_as_code(input);
+        input.rest().to_word()
+    }
+
+    pub(super) fn earlier_input(&self) -> Word {
+        self.analysis.surroundings.earlier_input.concat().into()
+    }
+
     /// Runs a command on another host.
     pub(super) fn send_command(&mut self, route: &Route, command: &Word, stdin: Option<Word>) {
         let (command, stdin) = (command.to_wire(), stdin.as_ref().map(Word::to_wire));

@@ -1,31 +1,56 @@
 //! hookgate inside a command: what is reserved for people, and operations judged by their effects.
 
 use hookgate_protocol::decode_path;
+use hookgate_protocol::text::shell_quote;
 
 use super::route::Route;
 use super::{Call, Effects};
+use crate::arguments::{Arguments, GivenOption};
 use crate::effect::Act;
 use crate::files::Removal;
-use crate::word::Word;
+use crate::word::{Word, listed};
+
+/// What the first release took for its own after the command of `exec`, and so still does.
+const GLOBAL_OPTIONS: &str = "-C -F -v --cwd --ssh-config --timeout --json --mask --verbose";
+/// Takes a command for another host to where `-C HOST` starts. The helper knows this variable.
+const TO_PROJECT: &str = "cd \"${HOOKGATE_PROJECT:-$HOME}\"\n";
 
 /// A path, and its host unless that is this one.
 #[derive(Clone)]
 struct Place {
     route: Option<Route>,
     path: Word,
+    /// A relative path on another host starts at its enrolled project, and not at the home.
+    in_project: bool,
 }
 
 impl Place {
+    /// The value of `-C`, where `box` and `box:dir` name a host unless there is such a path.
+    fn change_to(&self, word: &Word, effects: &mut Effects) -> Self {
+        let (host, path) = word.split_once(':').unwrap_or_else(|| (word.clone(), ".".into()));
+        let is_name = host.is_exact() && !host.is_empty() && !host.contains('/') && !host.starts_with('.');
+        if !is_name || path.starts_with("//") || effects.files().exists(word) {
+            return self.join(word);
+        }
+        let from_home = path.relative_to_home();
+        Self { route: Some(Route::to(&host)), in_project: from_home.is_none(), path: from_home.unwrap_or(path) }
+    }
+
+    /// What a command for its host must start with.
+    fn preamble(&self) -> Word {
+        if self.in_project { TO_PROJECT.into() } else { Word::default() }
+    }
+
     /// A URI, or a path as seen from this place.
     fn join(&self, word: &Word) -> Self {
         if let Some(rest) = word.strip_prefix("ssh://") {
             let (authority, path) = rest.split_once('/').unwrap_or((rest, "~".into()));
             let path = path.relative_to_home().unwrap_or_else(|| Word::from("/") + &path);
-            Self { route: Some(Route::to_authority(&authority)), path: percent_decoded(&path) }
+            Self { route: Some(Route::to_authority(&authority)), path: percent_decoded(&path), in_project: false }
         } else if let Some(path) = word.strip_prefix("file://") {
-            Self { route: None, path: percent_decoded(&path.trim_start("localhost")) }
+            Self { route: None, path: percent_decoded(&path.trim_start("localhost")), in_project: false }
         } else {
-            Self { route: self.route.clone(), path: self.path.join(word) }
+            Self { path: self.path.join(word), ..self.clone() }
         }
     }
 }
@@ -39,22 +64,47 @@ fn percent_decoded(path: &Word) -> Word {
     decoded
 }
 
+/// For `exec` and `job start`: hookgate's own arguments, and the command as shell text.
+fn split_command(call: &Call) -> Option<(Arguments, Word)> {
+    let at = match Arguments::of(call.program, call.words, Some(1)).operands.as_slice() {
+        [exec, _, ..] if exec == "exec" => 1,
+        [job, start, ..] if job == "job" && start == "start" => 2,
+        [check, exec, ..] if check == "check" && exec == "exec" => 2,
+        _ => return None,
+    };
+    let own = Arguments::of(call.program, call.words, Some(at));
+    let (first, rest) = own.operands_from(at).split_first()?;
+    let after = Arguments::of(call.program, rest, None);
+    let is_own = |given: &GivenOption| listed(GLOBAL_OPTIONS, &given.name) || at == 2 && given.name == "--tty";
+    if rest.is_empty() || own.before_dashes.is_none() && after.operands.is_empty() && after.options.iter().all(is_own) {
+        return Some((Arguments::of(call.program, call.words, None), first.clone()));
+    }
+    let is_name = |name: &Word| name.known().is_some_and(|name| !name.is_empty() && shell_quote(name) == name);
+    let spell = |word: &Word| match word.split_once('=').filter(|(name, _)| is_name(name)) {
+        Some((name, value)) => name + "=" + &value.quoted(),
+        None => word.quoted(),
+    };
+    let command = Word::joined(&Vec::from_iter(own.operands_from(at).iter().map(spell)), " ");
+    Some((own, command))
+}
+
 pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
-    let arguments = &call.arguments;
+    let (own, command) = split_command(call).unzip();
+    let arguments = own.as_ref().unwrap_or(&call.arguments);
     if arguments.has("-h -V --help --version") && call.name == "hookgate" {
         effects.run().look_only |= !call.scrutiny.strict;
         return;
     }
-    let here = Place { route: None, path: effects.cwd() };
-    let base = arguments.value("-C --cwd").map_or_else(|| here.clone(), |word| here.join(word));
+    let here = Place { route: None, path: effects.cwd(), in_project: false };
+    let base = arguments.value("-C --cwd").map_or_else(|| here.clone(), |word| here.change_to(word, effects));
     let place = |index| base.join(&arguments.operand_or(index, "."));
     let (subcommand, next) = (arguments.operand_or(0, ""), arguments.operand_or(1, ""));
     match subcommand.known().unwrap_or_default() {
         _ if call.name != "hookgate" => effects.run().reserved = true,
-        "approve" | "trust" | "uninstall" | "rpc" => effects.run().reserved = true,
+        "approve" | "trust" | "uninstall" | "rpc" | "attach" | "detach" | "__job" => effects.run().reserved = true,
         "changes" if arguments.has("--forget") || call.has_unknown_word() => effects.run().reserved = true,
         "host" if next.is_one_of("add remove") || next.is_unknown() => effects.run().reserved = true,
-        _ if subcommand.is_unknown() => {
+        _ if subcommand.is_unknown() || subcommand == "job" && next.is_unknown() => {
             effects
                 .doubt("shell.unknown-program", "what hookgate would do cannot be known before it runs; spell it out");
         }
@@ -77,17 +127,23 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
         }
         // The owner judges each path when the command runs. This finds out whether that host may be changed at all.
         "undo" if let Some(route) = &base.route => effects.send_command(route, &"hookgate undo".into(), None),
-        "exec" => exec(&Word::joined(arguments.operands_from(1), " "), &base, call, effects),
+        "exec" | "job" if let Some(command) = &command => exec(command, &base, call, effects),
+        // The same holds for a job's input. And the host that printed a job's output must mask it.
+        "job" if let Some(route) = &base.route => {
+            let equivalent = if next.is_one_of("input stop") { "hookgate job input" } else { "hookgate job output" };
+            effects.send_command(route, &equivalent.into(), None);
+        }
         _ => {}
     }
-    effects.run().look_only =
-        subcommand.is_one_of("read list grep find check log changes diff completions") && !call.scrutiny.strict;
+    let only_looks = subcommand.is_one_of("read list grep find check log changes diff completions")
+        || subcommand == "job" && next.is_one_of("list output wait");
+    effects.run().look_only = only_looks && !call.scrutiny.strict;
 }
 
-fn exec(command: &Word, Place { route, path }: &Place, call: &Call, effects: &mut Effects) {
+fn exec(command: &Word, place @ Place { route, path, .. }: &Place, call: &Call, effects: &mut Effects) {
     match route {
         Some(route) => {
-            let in_directory = Word::from("cd ") + &path.quoted() + " || exit\n" + command;
+            let in_directory = place.preamble() + "cd " + &path.quoted() + " || exit\n" + command;
             effects.send_command(route, &in_directory, call.stdin_text());
         }
         None => effects.hand_on_script(call, command, path.clone()),
@@ -95,8 +151,8 @@ fn exec(command: &Word, Place { route, path }: &Place, call: &Call, effects: &mu
 }
 
 /// Another host is asked about the command that would do the same.
-fn operate(act: Act, Place { route, path }: Place, effects: &mut Effects) {
-    let path = path.without_final_slash();
+fn operate(act: Act, place: Place, effects: &mut Effects) {
+    let path = place.path.without_final_slash();
     let equivalent = match act {
         Act::Remove => "rm -r -- ",
         Act::Read => "cat -- ",
@@ -104,8 +160,8 @@ fn operate(act: Act, Place { route, path }: Place, effects: &mut Effects) {
         Act::Edit => "tee -a -- ",
         Act::Write | Act::Create | Act::Fill | Act::Mode => "tee -- ",
     };
-    match route {
-        Some(route) => effects.send_command(&route, &(Word::from(equivalent) + &path.quoted()), None),
+    match &place.route {
+        Some(route) => effects.send_command(route, &(place.preamble() + equivalent + &path.quoted()), None),
         None if act == Act::Remove => effects.files().remove(&path, Removal::Tree),
         None => effects.files().touch_tree(act, &path),
     }

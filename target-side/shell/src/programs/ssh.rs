@@ -22,6 +22,10 @@ pub(super) fn ssh(call: &Call, effects: &mut Effects) {
     };
     local_commands(&arguments, effects);
     let stdin = call.stdin_text().filter(|_| !arguments.has("-n -f"));
+    // The other host has no record of what its shell has read before.
+    let earlier =
+        if call.stdin.as_ref().is_some_and(|it| it.is_outermost) { effects.earlier_input() } else { "".into() };
+    let stdin = stdin.map(|text| earlier + &text);
     let configured = arguments.values("-o").filter_map(setting).find(|(key, _)| key == "remotecommand");
     let command = configured.map_or_else(|| Word::joined(arguments.operands_from(1), " "), |(_, command)| command);
     if arguments.has("-N -G -O -W -V -Q") || command.is_empty() && stdin.is_none() {

@@ -12,7 +12,7 @@ use crate::files::Removal;
 use crate::pattern::wildcard_match;
 use crate::rules::{built_in_matches, family, is_known, matches_exactly};
 use crate::run::Run;
-use crate::state::State;
+use crate::state::{Input, State};
 use crate::word::{Unknown, Word};
 
 /// What can be said from the arguments alone: whether it only looks, and which built-in rules object.
@@ -24,6 +24,8 @@ pub(crate) fn first_findings(call: &Call, state: &State, hijacked_by: Option<Str
         look_only: call.is_installed() && only_looks(call),
         hijacked_by,
         erases: call.program.erases,
+        directory: Word::clone(&state.cwd),
+        input: call.stdin.as_ref().and_then(Input::digest),
         ..Run::default()
     };
     let mut findings = Findings { run, printed: false };

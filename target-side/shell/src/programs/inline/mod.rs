@@ -22,9 +22,8 @@ pub(super) fn follow(call: &Call, effects: &mut Effects) {
         return follow_module(call, command, effects);
     }
     let reads_stdin = call.program.interprets && call.arguments.operand(0).is_none_or(|first| first == "-");
-    let Some(code) = call.with_role(Role::Code).into_iter().next().or(call.stdin_text().filter(|_| reads_stdin)) else {
-        return;
-    };
+    let from_stdin = || call.stdin.as_ref().filter(|_| reads_stdin).map(|input| effects.code_in(input));
+    let Some(code) = call.with_role(Role::Code).into_iter().next().or_else(from_stdin) else { return };
     let (home, mut directory) = (effects.variable("HOME").unwrap_or_else(Word::somewhere), effects.cwd());
     effects.in_script(call.name, |effects| {
         if effects.spend(WORK_PER_BYTE * code.len()) {

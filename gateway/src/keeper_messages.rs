@@ -70,6 +70,9 @@ pub(crate) enum Update {
         /// A helper that honours no leases tells no time.
         #[serde(skip_serializing_if = "Option::is_none")]
         clock: Option<HelperClock>,
+        /// The helper's, so that a caller need not spend a round trip on asking.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        features: Vec<String>,
     },
     Failed(Failure),
 }
@@ -98,6 +101,9 @@ mod tests {
     #[test]
     fn messages_keep_their_released_spelling() {
         assert_eq!(json_line(&Request::Stop), b"\"Stop\"\n");
-        assert_eq!(json_line(&Update::Ready { socket_number: 2, clock: None }), b"{\"Ready\":{\"lane\":2}}\n");
+        assert_eq!(
+            json_line(&Update::Ready { socket_number: 2, clock: None, features: Vec::new() }),
+            b"{\"Ready\":{\"lane\":2}}\n"
+        );
     }
 }
