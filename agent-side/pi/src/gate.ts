@@ -14,9 +14,13 @@ import type {
   Feedback,
   HookPayload,
   Host,
+  Job,
+  JobOutput,
+  JobRequest,
   Judgement,
   Outcome,
   PolicyReport,
+  Remember,
   Resource,
   Then,
   Tool,
@@ -41,6 +45,15 @@ export interface Done extends Outcome {
   resources: Resource[];
   feedback: Feedback[];
 }
+
+/** What a commit says about the person's answer. */
+interface Permission {
+  approved: boolean;
+  remember?: Remember;
+}
+
+/** In characters. */
+const MOST_BRIEFING = 20_000;
 
 const HOOKS_BEFORE: Partial<Record<Event["op"], HookKind[]>> = {
   read: ["before-read"],
@@ -84,12 +97,26 @@ export class Gate {
     return (await this.query<{ hosts: Host[] }>("hosts", { ctx, cwd: ctx.cwd })).hosts;
   }
 
-  policy(ctx: ExtensionContext, cwd: string = this.project(ctx)): Promise<PolicyReport> {
+  policy(ctx: ExtensionContext, cwd?: string): Promise<PolicyReport> {
     return this.query("policy", { ctx, cwd });
   }
 
   async changes(call: Call): Promise<Changes> {
     return this.warn(await this.query<Changes>("changes", call), call);
+  }
+
+  async briefing(ctx: ExtensionContext): Promise<string> {
+    return (await this.query<{ text: string }>("briefing", { ctx }, { most: MOST_BRIEFING })).text;
+  }
+
+  async jobs(call: Call): Promise<Job[]> {
+    return (await this.query<{ jobs: Job[] }>("jobs", call)).jobs;
+  }
+
+  /** The request has its own timeout. */
+  async jobOutput(request: JobRequest, call: Call): Promise<JobOutput> {
+    const params = { topic: "job", ...request, context: this.context(call) };
+    return this.warn(await this.client.call<JobOutput>("query", params, { signal: call.signal }), call);
   }
 
   check(event: Event, call: Call): Promise<Judgement> {
@@ -99,8 +126,9 @@ export class Gate {
   /** For a tool that acts by itself. Throws unless it may. */
   async advise(event: Event, call: Call): Promise<Judgement> {
     const judgement = await this.judge(event, call, "advise", this.hasHooks(...(HOOKS_BEFORE[event.op] ?? [])));
-    if (!(await this.requirePermission(judgement, event, call))) return judgement;
-    const { warnings = [] } = await this.commit(judgement, true, call, false);
+    const permission = await this.requirePermission(judgement, event, call);
+    if (!permission.approved) return judgement;
+    const { warnings = [] } = await this.commit(judgement, permission, call, false);
     return { ...judgement, warnings: [...(judgement.warnings ?? []), ...warnings] };
   }
 
@@ -110,8 +138,9 @@ export class Gate {
     const waitsForHooks = this.hasHooks(...before);
     const inspect = waitsForHooks || (before.includes("before-edit") && this.hasHooks("after-edit"));
     const judgement = await this.judge(event, call, waitsForHooks ? "plan" : "commit", inspect);
-    const approved = await this.requirePermission(judgement, event, call);
-    const outcome = judgement.outcome ?? (await this.commit(judgement, approved, call, !READ_ONLY.includes(event.op)));
+    const permission = await this.requirePermission(judgement, event, call);
+    const outcome =
+      judgement.outcome ?? (await this.commit(judgement, permission, call, !READ_ONLY.includes(event.op)));
     const warnings = [...(judgement.warnings ?? []), ...(outcome.warnings ?? [])];
     return { ...outcome, warnings, resources: judgement.resources, feedback: await this.feedback(outcome, call) };
   }
@@ -166,7 +195,9 @@ export class Gate {
     return { signal, timeoutSeconds: this.options.timeoutSeconds };
   }
 
-  private context({ ctx, tool, id, cwd = this.project(ctx) }: Call): object {
+  private context({ ctx, tool, id, cwd: given }: Call): object {
+    // Told the attached directory itself, hookgate also takes the local paths below it for remote ones.
+    const cwd = given ?? (this.options.isAttached ? ctx.cwd : this.project(ctx));
     const access: AccessTable = {};
     for (const [slot, decision] of this.access) {
       const [location = "", protection = "", kind = ""] = slot.split(".");
@@ -203,11 +234,14 @@ export class Gate {
     return this.warn(judgement, call);
   }
 
-  private async commit({ plan }: Judgement, approved: boolean, call: Call, changes: boolean): Promise<Outcome> {
-    return this.warn(
-      await this.client.call<Outcome>("commit", { plan, approved }, { signal: call.signal, changes }),
-      call,
+  private async commit({ plan }: Judgement, permission: Permission, call: Call, changes: boolean): Promise<Outcome> {
+    const outcome = await this.client.call<Outcome>(
+      "commit",
+      { plan, ...permission },
+      { signal: call.signal, changes },
     );
+    if (outcome.remembered !== undefined) call.ctx.ui.notify(visible(`hookgate: ${outcome.remembered}`), "info");
+    return this.warn(outcome, call);
   }
 
   /** Tells the person of lost work. The model hears of it from the tool's result. */
@@ -216,8 +250,8 @@ export class Gate {
     return answer;
   }
 
-  /** Throws unless the event may go ahead. Returns whether that took a person's approval. */
-  private async requirePermission(judgement: Judgement, event: Event, call: Call): Promise<boolean> {
+  /** Throws unless the event may go ahead. */
+  private async requirePermission(judgement: Judgement, event: Event, call: Call): Promise<Permission> {
     const denial =
       judgement.decision === "deny"
         ? describeVerdict(judgement)
@@ -229,7 +263,7 @@ export class Gate {
     if (judgement.decision === "allow") {
       this.tally.allowed++;
       this.showNotes(judgement, call);
-      return false;
+      return { approved: false };
     }
     const choice = await this.dialogs.ask({ judgement, event, tool: call.tool }, call.ctx, call.signal);
     const refusal = refusalFor(choice, judgement);
@@ -238,7 +272,7 @@ export class Gate {
       throw new Error(refusal);
     }
     this.tally.approved++;
-    return true;
+    return { approved: true, remember: choice === "session" || choice === "always" ? choice : undefined };
   }
 
   private showNotes({ notes }: Judgement, { ctx }: Call): void {

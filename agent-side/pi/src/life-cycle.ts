@@ -4,6 +4,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 
 import type { Gate } from "./gate.ts";
 import { Loadout, toolLists } from "./loadout.ts";
+import { uriOf } from "./places.ts";
 import { brief, type Situation, statusLine } from "./summary.ts";
 import { describeFeedback, messageOf, visible } from "./text.ts";
 
@@ -23,19 +24,19 @@ function showWidget(ctx: ExtensionContext, line: string): void {
 export function followLifeCycle(pi: ExtensionAPI, gate: Gate): void {
   const loadout = new Loadout(pi);
   const isTakenOver = gate.options.project !== undefined;
-  let fromSessionHooks: string[] = [];
+  let fromSessionStart: string[] = [];
   let briefing = "";
 
   /** Settings may have changed since the last prompt. Returns the brief. */
   const refresh = async (ctx: ExtensionContext): Promise<string[]> => {
     try {
-      const local = isTakenOver ? await gate.policy(ctx, ctx.cwd) : undefined;
+      const local = isTakenOver ? await gate.policy(ctx, uriOf(ctx.cwd, ".")) : undefined;
       const situation = await survey(gate, ctx);
       const lists = toolLists(local ?? situation.report);
       gate.hasToolList = lists.length > 0;
-      loadout.update(lists, situation.report, !isTakenOver && situation.hosts.length > 0);
+      loadout.update(lists, situation.report, !isTakenOver && situation.hosts.length > 0, isTakenOver);
       showStatus(gate, ctx, situation);
-      return [...brief(situation, isTakenOver), ...fromSessionHooks];
+      return [...brief(situation, isTakenOver), ...fromSessionStart];
     } catch (error) {
       // Unknown is not absent: a remote call must still be put to the local tool list.
       gate.hasToolList = true;
@@ -47,8 +48,9 @@ export function followLifeCycle(pi: ExtensionAPI, gate: Gate): void {
   pi.on("session_start", async (_event, ctx) => {
     await refresh(ctx);
     // A failure here is the one that the widget already shows.
-    const outcome = await gate.report({ op: "session-start" }, { ctx }).catch(() => undefined);
-    fromSessionHooks = outcome?.feedback?.map(describeFeedback) ?? [];
+    const outcome = await gate.report({ op: "session-start" }, { ctx, cwd: gate.project(ctx) }).catch(() => undefined);
+    const project = gate.options.isAttached ? [await gate.briefing(ctx).catch(messageOf)] : [];
+    fromSessionStart = [...project, ...(outcome?.feedback?.map(describeFeedback) ?? [])];
   });
 
   pi.on("before_agent_start", async (event, ctx) => {

@@ -2,6 +2,7 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
+import { JOB_TOOL } from "./jobs.ts";
 import type { Policy, PolicyReport } from "./protocol.ts";
 import { policiesOf } from "./summary.ts";
 import { REMOTE_TOOLS } from "./tools.ts";
@@ -30,12 +31,13 @@ export class Loadout {
   constructor(private readonly pi: ExtensionAPI) {}
 
   /** Undoes its own earlier changes first, so that what the person or another extension chose stays. */
-  update(lists: string[][], report: PolicyReport, offersRemoteTools: boolean): void {
+  update(lists: string[][], report: PolicyReport, offersRemoteTools: boolean, isTakenOver: boolean): void {
     const active = this.pi.getActiveTools();
     const chosen = [...new Set([...active.filter((name) => !this.added.includes(name)), ...this.removed])];
     let wanted = lists[0]?.filter((name) => lists.every((list) => list.includes(name)));
     if (wanted === undefined) {
-      wanted = chosen.filter((name) => offersRemoteTools || !REMOTE_TOOLS.includes(name));
+      const isOfUse = (name: string): boolean => !REMOTE_TOOLS.includes(name) || (isTakenOver && name === JOB_TOOL);
+      wanted = chosen.filter((name) => offersRemoteTools || isOfUse(name));
       if (policiesOf(report).some(runsNoCommands) && wanted.includes("bash")) {
         wanted = [...wanted.filter((name) => !SHELLS.includes(name)), ...SEARCHES];
       }

@@ -112,13 +112,17 @@ function describeOutcome(event: Event, done: Done, base: string): string {
     }
     case "grep": {
       const root = { base, path: event.path, isFile: done.resources[0]?.kind === "file" };
-      const lines = done.matches?.map(({ path, line, text }) => `${spell(path, root)}:${line}: ${text}`);
+      const lines = done.matches?.map(({ path, line, text, context }) =>
+        [spell(path, root), line, ` ${text}`].join(context ? "-" : ":"),
+      );
       return describePage(lines ?? [], done, "No matches.");
     }
     case "write":
       return `Wrote ${count(done.size ?? 0, "byte")} to ${event.path}.`;
     case "edit":
-      return `Made ${count(done.replacements ?? 0, "replacement")} in ${event.path}.`;
+      return [`Made ${count(done.replacements ?? 0, "replacement")} in ${event.path}.`, done.diff]
+        .filter(Boolean)
+        .join("\n");
     case "delete":
       return `Deleted ${event.path}.`;
     case "move":
@@ -126,7 +130,12 @@ function describeOutcome(event: Event, done: Done, base: string): string {
       return `${event.op === "move" ? "Moved" : "Copied"} ${event.from} to ${event.to}.`;
     case "undo":
       return describeUndo(done);
+    case "job-input":
+      return "The job has the input. Its output shows what came of it.";
+    case "job-stop":
+      return `Job ${event.job} has ended.`;
     default: {
+      if (event.op === "exec" && event.background) return `Started job ${done.job}.`;
       const ending = done.timedOut ? "Timed out, and was stopped." : done.status ? `Exit status ${done.status}.` : "";
       return [describeOutput(done), ending].filter(Boolean).join("\n") || "No output.";
     }
@@ -143,19 +152,21 @@ function describeContent({ content, size, truncated }: Done, firstLine: number):
   return `${whole}\n[Cut: the file has ${size} bytes. Continue with offset=${firstLine + whole.split("\n").length - 1}.]`;
 }
 
-function describePage(lines: string[], { truncated, skipped }: Done, whenEmpty: string): string {
+function describePage(lines: string[], { truncated, skipped, ignored }: Done, whenEmpty: string): string {
   const head = truncateHead(lines.join("\n"));
   return [
     head.content || whenEmpty,
     (truncated || head.truncated) &&
       `[Cut after ${count(head.outputLines, "result")}. Narrow the search, or ask for more.]`,
     skipped && `[${count(skipped, "file")} left out: hookgate may not or cannot read them.]`,
+    ignored && "[Ignored files were not searched. includeIgnored searches them.]",
   ]
     .filter(Boolean)
     .join("\n");
 }
 
-function describeOutput({ stdout, stderr, truncated }: Done): string {
+function describeOutput({ stdout, stderr, truncated, job }: Done): string {
+  const remedy = job === undefined ? "" : ` Page all of it with hookgate_job: action output, id ${job}.`;
   const streams: [string, string][] = [
     ["", toText(stdout)],
     ["[stderr]\n", toText(stderr)],
@@ -165,7 +176,9 @@ function describeOutput({ stdout, stderr, truncated }: Done): string {
     const tail = truncateTail(text.replace(/\n$/, ""), { maxBytes: DEFAULT_MAX_BYTES / printed.length });
     return (
       label +
-      (tail.truncated ? `[Cut: only the end of ${truncated ? "over " : ""}${tail.totalBytes} bytes is shown.]\n` : "") +
+      (tail.truncated
+        ? `[Cut: only the end of ${truncated ? "over " : ""}${tail.totalBytes} bytes is shown.${remedy}]\n`
+        : "") +
       tail.content
     );
   });

@@ -1,11 +1,14 @@
 // The HOOKGATE_PI_* variables.
 
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 
 export interface Options {
   program: string;
   /** The remote directory that Pi's built-in tool names work in. */
   project: string | undefined;
+  /** That is so because Pi's directory is attached to it. */
+  isAttached: boolean;
   brief: "user" | "system" | "off";
   status: boolean;
   /** The longest wait for a verdict or a hook. */
@@ -27,13 +30,27 @@ export function readOptions(env: NodeJS.ProcessEnv): Options {
   if (!(timeoutSeconds > 0 && timeoutSeconds <= 3600)) {
     refuse("HOOKGATE_PI_TIMEOUT", "a number of seconds above 0 and up to 3600");
   }
+  const program = env.HOOKGATE_PI_PROGRAM || installedProgram() || "hookgate";
+  const attached = project === undefined ? attachedPlace(program) : undefined;
   return {
-    program: env.HOOKGATE_PI_PROGRAM || installedProgram() || "hookgate",
-    project,
+    program,
+    project: project ?? attached,
+    isAttached: attached !== undefined,
     brief: oneOf("HOOKGATE_PI_BRIEF", ["user", "system", "off"]),
     status: oneOf("HOOKGATE_PI_STATUS", ["on", "off"]) === "on",
     timeoutSeconds,
   };
+}
+
+/** If this fails in an attached directory, Pi keeps its own tools, and hookgate refuses their calls. */
+function attachedPlace(program: string): string | undefined {
+  try {
+    const printed = execFileSync(program, ["--json", "attach"], { encoding: "utf8", stdio: "pipe", timeout: 2000 });
+    const { cwd }: { cwd?: unknown } = JSON.parse(printed);
+    return typeof cwd === "string" ? cwd : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** `hookgate install pi` records its own path, because Pi's PATH may lack it. */

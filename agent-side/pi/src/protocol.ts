@@ -6,6 +6,7 @@ export type Decision = "allow" | "ask" | "deny";
 export type Effect = "applied" | "not-applied" | "unknown";
 export type Kind = "file" | "directory" | "symlink" | "special" | "missing";
 export type Then = "plan" | "commit" | "stop" | "advise";
+export type Remember = "session" | "always";
 export type Bytes = string | { base64: string };
 
 export interface Replacement {
@@ -24,6 +25,8 @@ export interface Search extends Page {
   glob?: string;
   ignoreCase?: boolean;
   literal?: boolean;
+  context?: number;
+  includeIgnored?: boolean;
 }
 
 export type Event =
@@ -35,7 +38,9 @@ export type Event =
   | { op: "edit"; path: string; edits: Replacement[] }
   | { op: "delete"; path: string }
   | { op: "move" | "copy"; from: string; to: string }
-  | { op: "exec"; command: string; timeout?: number }
+  | { op: "exec"; command: string; timeout?: number; input?: string; background?: boolean }
+  | { op: "job-input"; job: string; input?: string; close?: boolean }
+  | { op: "job-stop"; job: string }
   | { op: "undo"; id?: string; paths?: string[]; to?: string; dryRun?: boolean }
   | { op: "after"; changed: string[]; error?: string }
   | { op: "tool" | "session-start" };
@@ -80,7 +85,11 @@ export interface Outcome {
   content?: Bytes;
   size?: number;
   entries?: { path: Bytes; kind: Kind }[];
-  matches?: { path: Bytes; line: number; text: string }[];
+  matches?: { path: Bytes; line: number; text: string; context?: boolean }[];
+  ignored?: boolean;
+  diff?: string;
+  job?: string;
+  remembered?: string;
   truncated?: boolean;
   skipped?: number;
   replacements?: number;
@@ -112,6 +121,7 @@ export interface Judgement {
   diff?: string;
   /** For the person only: it can quote a file. */
   question?: string;
+  choices?: { remember: Remember[]; answered: boolean; rules?: string };
   hookEvents?: HookPayload[];
   outcome?: Outcome;
   /** The question is whether a secret may be shown. */
@@ -142,6 +152,34 @@ export interface Undone {
   restored: string[];
   removed: string[];
   left: { path: string; reason: string }[];
+}
+
+export interface Job {
+  id: string;
+  command: string;
+  cwd: string;
+  started: string;
+  state: "running" | "exited" | "timed-out" | "stopped" | "died";
+  status: number | null;
+  size: number;
+  change?: string;
+  warnings?: string[];
+  feedback?: Feedback[];
+}
+
+export interface JobRequest {
+  id: string;
+  from?: number;
+  tail?: number;
+  bytes?: number;
+  wait?: boolean;
+  timeout?: number;
+}
+
+export interface JobOutput extends Job {
+  content?: Bytes;
+  from: number;
+  next: number;
 }
 
 export interface Host {

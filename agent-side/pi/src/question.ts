@@ -2,7 +2,7 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 
-import type { Event, Judgement, Tool } from "./protocol.ts";
+import type { Event, Judgement, Remember, Tool } from "./protocol.ts";
 import { describeVerdict, visible } from "./text.ts";
 
 /** A call that needs a person's approval. */
@@ -13,20 +13,37 @@ export interface Question {
 }
 
 /** A dismissed dialog is a no. A question is unanswered only where there is no dialog. */
-export type Choice = "once" | "no" | "unanswered";
+export type Choice = "once" | Remember | "no" | "unanswered";
+
+const LABELS: Record<Exclude<Choice, "unanswered">, string> = {
+  once: "Yes",
+  no: "No",
+  session: "Yes, for this session",
+  always: "Yes, always",
+};
 
 /** One question at a time: Pi runs sibling calls together, and a second dialog would cover the first. */
 export class Dialogs {
   private last: Promise<unknown> = Promise.resolve();
 
   async ask(question: Question, ctx: ExtensionContext, signal: AbortSignal | undefined): Promise<Choice> {
+    if (question.judgement.choices?.answered) return "once";
     if (!ctx.hasUI) return "unanswered";
-    const show = async (): Promise<boolean> =>
-      !signal?.aborted && (await ctx.ui.confirm(title(question), body(question), { signal }));
-    const confirmed = this.last.then(show).catch(() => false);
-    this.last = confirmed;
-    return (await confirmed) ? "once" : "no";
+    const chosen = this.last.then(() => show(question, ctx, signal)).catch((): Choice => "no");
+    this.last = chosen;
+    return chosen;
   }
+}
+
+async function show(question: Question, ctx: ExtensionContext, signal: AbortSignal | undefined): Promise<Choice> {
+  if (signal?.aborted) return "no";
+  const further = question.judgement.choices?.remember ?? [];
+  if (further.length === 0) return (await ctx.ui.confirm(title(question), body(question), { signal })) ? "once" : "no";
+  const choices = ["once", "no", ...further] as const;
+  const labels = choices.map((choice) => LABELS[choice]);
+  const rules = visible(question.judgement.choices?.rules ?? "");
+  const picked = await ctx.ui.select(`${title(question)}\n${body(question)}\n\n${rules}`.trimEnd(), labels, { signal });
+  return choices.find((choice) => LABELS[choice] === picked) ?? "no";
 }
 
 /** What the model is told if the choice stops the call. Never the question's text, which can quote a file. */
@@ -35,6 +52,8 @@ export function refusalFor(choice: Choice, judgement: Judgement): string | undef
     `hookgate needs approval for this, and ${why}: ${describeVerdict(judgement)}`;
   switch (choice) {
     case "once":
+    case "session":
+    case "always":
       return undefined;
     case "no":
       return because("the person did not approve it");

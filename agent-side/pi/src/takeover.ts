@@ -1,4 +1,4 @@
-// With HOOKGATE_PI_PROJECT, Pi's built-in tool names work in that remote project.
+// In an attached directory, or with HOOKGATE_PI_PROJECT, Pi's built-in tool names work in that remote project.
 
 import {
   createBashToolDefinition,
@@ -14,6 +14,7 @@ import {
 import { type Static, type TSchema, Type } from "typebox";
 
 import type { Gate } from "./gate.ts";
+import { JOB_PARAMETERS } from "./jobs.ts";
 import { readEvent, runCommand, runOperation } from "./operations.ts";
 import { placeOf } from "./places.ts";
 import type { Event } from "./protocol.ts";
@@ -71,7 +72,8 @@ export function takeOverBuiltIns(pi: ExtensionAPI, gate: Gate): string[] {
   const cwd = process.cwd();
   const bash = createBashToolDefinition(cwd);
   const grep = createGrepToolDefinition(cwd);
-  const { context: _unsupported, ...search } = grep.parameters.properties;
+  const search = Type.Object({ ...grep.parameters.properties, includeIgnored: Type.Optional(Type.Boolean()) });
+  const execution = Type.Object({ ...bash.parameters.properties, ...JOB_PARAMETERS });
   return [
     take(createReadToolDefinition(cwd), (input) => readEvent(place(input.path), input)),
     take(createWriteToolDefinition(cwd), ({ path, content }) => ({ op: "write", path: place(path), content })),
@@ -85,10 +87,11 @@ export function takeOverBuiltIns(pi: ExtensionAPI, gate: Gate): string[] {
         ...bash,
         description: "Run a shell command in the project. Of long output only the end is shown.",
         promptGuidelines: [],
+        parameters: execution as typeof bash.parameters,
       },
-      ({ command, timeout }) => ({ op: "exec", command, timeout }),
+      ({ stdin, ...input }: Static<typeof execution>) => ({ ...input, op: "exec", input: stdin || undefined }),
     ),
-    take({ ...grep, parameters: Type.Object(search) as typeof grep.parameters }, (input) => ({
+    take({ ...grep, parameters: search as typeof grep.parameters }, (input) => ({
       limit: LIMITS.grep,
       ...input,
       op: "grep",

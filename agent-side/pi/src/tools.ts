@@ -4,19 +4,27 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { type Static, type TObject, type TProperties, Type } from "typebox";
 
 import type { Gate } from "./gate.ts";
+import { JOB_PARAMETERS, registerJobTool } from "./jobs.ts";
 import { readEvent, runOperation, textResult } from "./operations.ts";
 import { placeIn, placeOf } from "./places.ts";
-import type { Event } from "./protocol.ts";
+import type { Event, Replacement } from "./protocol.ts";
 import { describeHosts } from "./summary.ts";
 import { describeChanges, describeWarning } from "./undo.ts";
 
 /** Pi's own tools already do these on the local disk, so they are offered only when a host is enrolled. */
-export const REMOTE_TOOLS: string[] = ["read", "list", "grep", "find", "write", "edit", "exec", "hosts"].map(
+export const REMOTE_TOOLS: string[] = ["read", "list", "grep", "find", "write", "edit", "exec", "job", "hosts"].map(
   (name) => `hookgate_${name}`,
 );
 
 const DEFAULT_RESULTS = 200;
 const DEFAULT_CHANGES = 20;
+
+function replacementsOf(input: Partial<Replacement> & { edits?: Replacement[] }): Replacement[] {
+  const { old, new: replacement, all, edits = [] } = input;
+  if (edits.length > 0 && !old && !replacement) return edits;
+  if (edits.length === 0 && old !== undefined && replacement !== undefined) return [{ old, new: replacement, all }];
+  throw new Error("hookgate: give either `old` and `new`, or `edits`");
+}
 
 /** Returns the names of the tools. */
 export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
@@ -99,18 +107,31 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
     glob: Type.Optional(Type.String({ description: "Search only the files that match" })),
     ignoreCase: Type.Optional(Type.Boolean()),
     literal: Type.Optional(Type.Boolean()),
+    context: Type.Optional(Type.Integer({ minimum: 0, description: "Lines around each match" })),
+    includeIgnored: Type.Optional(Type.Boolean()),
     ...page,
   };
   const replacement = { old: Type.String(), new: Type.String(), all: Type.Optional(Type.Boolean()) };
+  const edits = {
+    path,
+    old: Type.Optional(Type.String()),
+    new: Type.Optional(Type.String()),
+    all: replacement.all,
+    edits: Type.Optional(
+      Type.Array(Type.Object(replacement), { description: "Several at once, in place of old and new" }),
+    ),
+  };
   const command = {
     command: Type.String(),
     cwd: Type.Optional(Type.String({ description: "ssh://HOST/directory runs it on that host" })),
     timeout: Type.Optional(Type.Number({ description: "Seconds" })),
+    ...JOB_PARAMETERS,
   };
   const ends = { from: path, to: Type.String({ description: "The result's own name, not its parent directory" }) };
   return [
     "hookgate_hosts",
     "hookgate_changes",
+    registerJobTool(pi, gate),
     add(
       "undo",
       "Take back a change, by default the project's newest. Files that changed since are left alone.",
@@ -152,17 +173,19 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
     add(
       "edit",
       "Replace exact text in a file on an SSH host. `old` must match once, unless `all` is set.",
-      { path, ...replacement },
+      edits,
       (input, place) => ({
         op: "edit",
         path: place(input.path),
-        edits: [{ old: input.old, new: input.new, all: input.all }],
+        edits: replacementsOf(input),
       }),
     ),
     add("exec", "Run a shell command on an SSH host, chosen by `cwd`.", command, (input) => ({
       op: "exec",
       command: input.command,
       timeout: input.timeout,
+      input: input.stdin || undefined,
+      background: input.background,
     })),
     add("delete", "Delete a file, a link or a whole directory, here or on an SSH host.", { path }, (input, place) => ({
       op: "delete",

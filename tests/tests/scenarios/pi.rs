@@ -1,5 +1,6 @@
 //! The Pi package, loaded by the real Pi.
 
+mod attached;
 mod driver;
 mod hooks;
 mod lockdown;

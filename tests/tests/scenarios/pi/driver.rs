@@ -124,6 +124,9 @@ impl Pi {
                 (_, "confirm" | "select") => {
                     run.dialogs.push(format!("{}\n{}\n{}", text("title"), text("message"), message["options"]));
                     let mut answer = self.answers.pop_front().unwrap_or(json!({"cancelled": true}));
+                    if let Some(yes) = answer["confirmed"].as_bool().filter(|_| text("method") == "select") {
+                        answer = json!({"value": if yes { "Yes" } else { "No" }});
+                    }
                     (answer["type"], answer["id"]) = ("extension_ui_response".into(), message["id"].clone());
                     self.send(answer);
                 }
