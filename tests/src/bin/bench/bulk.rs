@@ -35,6 +35,39 @@ pub fn copy(w: &mut World) {
     memory_row("largest process during those copies", others.fold(peak, u64::max), 64.0);
 }
 
+pub fn tree(w: &mut World) {
+    let _relay = Relay::start(w, "far", Duration::from_millis(20));
+    for home in [&w.controller, &**w] {
+        (0..10_000)
+            .for_each(|number| home.put(format!("tree/{}/{number}.txt", number % 100), format!("{number:>999}\n")));
+    }
+    for (host, distance) in [("box", ""), ("far", ", 20 ms away")] {
+        for (direction, from, to) in [("up", &w.controller, &**w), ("down", &**w, &w.controller)] {
+            let spell = |prefix: &str, end: &str| {
+                [(from, "tree"), (to, "copy")].map(|(home, name)| {
+                    format!("{}{}{end}", if home.is_remote() { prefix } else { "" }, home.abs(name))
+                })
+            };
+            let ours = w.bare(["copy"]).args(spell(&format!("ssh://{host}"), ""));
+            let shell = format!("ssh -F {}", w.ssh_config().display());
+            let theirs = w.on_controller("rsync").args(["-a", "-e", &shell]).args(spell(&format!("{host}:"), "/"));
+            let afresh = |call: &Call| {
+                let took = process(call.command(), "", 0);
+                assert_eq!(to.names("copy/99").len(), 100);
+                to.remove("copy");
+                took
+            };
+            let times = compare(5, || afresh(&ours), || afresh(&theirs));
+            row(
+                &format!("copy 10,000 files of 1 kB {direction}{distance}"),
+                times,
+                "`rsync -a`",
+                Target::TimesAsFast(1.0),
+            );
+        }
+    }
+}
+
 pub fn grep(w: &mut World) {
     let text = "let total = items.iter().map(|item| item.price * item.count).sum::<u64>();\n".repeat(100);
     for number in 0..20_000 {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod bulk;
+mod jobs;
 mod limits;
 mod masking;
 mod measure;
@@ -13,7 +14,7 @@ use hookgate_tests::World;
 
 type Group = (&'static str, fn(&mut World));
 
-const GROUPS: [Group; 17] = [
+const GROUPS: [Group; 20] = [
     ("verdicts", verdicts::warm),
     ("commands", verdicts::commands),
     ("distance", verdicts::at_a_distance),
@@ -21,6 +22,9 @@ const GROUPS: [Group; 17] = [
     ("hook", agents::hook),
     ("mcp", agents::mcp),
     ("copy", bulk::copy),
+    ("tree", bulk::tree),
+    ("jobs", jobs::calls),
+    ("job-output", jobs::flood),
     ("grep", bulk::grep),
     ("repository", scale::large_repository),
     ("memory", scale::memory_over_time),
