@@ -1,5 +1,6 @@
 // A scripted model on loopback for Codex, Gemini CLI and Claude Code.
 // Usage: agent-model.mjs CALLS RESULTS. CALLS is a JSON list of {name, args, namespace?}, made one per turn.
+// In a call, {job} stands for the first job that the model has been told of.
 // It prints its port, and keeps in the file RESULTS what the agent told it after each call.
 // Every request is added to the file RESULTS.requests.
 import { appendFileSync, writeFileSync } from "node:fs";
@@ -70,7 +71,9 @@ const server = createServer(async (request, response) => {
   }
   writeFileSync(process.argv[3], JSON.stringify(told));
   response.writeHead(200, { "content-type": "text/event-stream" });
-  for (const event of api.reply(calls[told.length - 1], `call_${told.length}`)) {
+  const job = /Started job (\w+)/.exec(told.join())?.[1];
+  const call = JSON.parse(JSON.stringify(calls[told.length - 1] ?? null).replace("{job}", job));
+  for (const event of api.reply(call, `call_${told.length}`)) {
     response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
   }
   response.end();

@@ -193,6 +193,12 @@ fn gemini_is_guarded_here_and_works_on_a_host() {
     fails_closed(&w, "run_shell_command", "command", gemini);
 }
 
+fn claude(w: &World, url: &str) -> Call {
+    let claude = program(w, "claude").env("ANTHROPIC_API_KEY", "dummy").env("ANTHROPIC_BASE_URL", url);
+    let claude = claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    claude.args(["-p", "go", "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__hookgate"])
+}
+
 #[test]
 fn claude_code_is_guarded_here_and_works_on_a_host() {
     let (w, _ssh_agent) = world("claude");
@@ -212,11 +218,7 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
         (read("README.md"), "sample"),
         (edit("README.md"), "linted on this side"),
     ];
-    let claude = |url: &str| {
-        let claude = program(&w, "claude").env("ANTHROPIC_API_KEY", "dummy").env("ANTHROPIC_BASE_URL", url);
-        let claude = claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        claude.args(["-p", "go", "--permission-mode", "default", "--allowedTools", "Bash,Edit,Write,mcp__hookgate"])
-    };
+    let claude = |url: &str| claude(&w, url);
     converse(&w, &script, claude);
     only_the_readmes_changed(&w);
     a_loss_is_undone(&w, "Bash", "command", call("mcp__hookgate__undo", json!({})), claude);
@@ -230,4 +232,34 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
     no_secret_gets_out(&w, shell, printers, claude);
     assert!(w.controller.text("config.txt").contains(&format!("port 4000\nlogin {PASSWORD}")));
     fails_closed(&w, "Bash", "command", claude);
+}
+
+#[test]
+fn claude_code_does_a_days_work_in_an_attached_directory() {
+    let (w, _ssh_agent) = world("claude");
+    let relay = Relay::start(&w, "box", std::time::Duration::ZERO);
+    w.put("AGENTS.md", "Run ./check before you finish.");
+    w.script("check", "cat README.md; touch ~/begun; until [ -e ~/was-cut ]; do sleep 0.02; done; echo 12 tests passed");
+    w.bare(["attach", "box"]).env("SSH_AUTH_SOCK", w.root.join("agent")).run().ok();
+    let mcp = |name: &str, args| call(&format!("mcp__hookgate__{name}"), args);
+    let script = [
+        (call("Bash", json!({"command": "./check"})), "`exec` tool"),
+        (call("Read", json!({"file_path": w.controller.abs("README.md")})), "`read` tool"),
+        (mcp("read", json!({"path": "README.md"})), "sample"),
+        (mcp("edit", json!({"path": "README.md", "old": "sample", "new": "changed"})), "+changed"),
+        (mcp("exec", json!({"command": "./check", "background": true})), "Started job"),
+        (mcp("exec", json!({"command": "touch ~/cut-now; until [ -e ~/was-cut ]; do sleep 0.02; done"})), "runs on as the job"),
+        (mcp("job", json!({"action": "wait", "id": "{job}"})), r"changed\n12 tests passed"),
+        (mcp("undo", json!({"path": "README.md"})), "restored"),
+    ];
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually("the job runs beside a command", || w.exists("~/begun") && w.exists("~/cut-now"));
+            relay.cut();
+            w.put("~/was-cut", "");
+        });
+        converse(&w, &script, |url| claude(&w, url));
+    });
+    assert!(std::fs::read_to_string(w.root.join("told.json.requests")).unwrap().contains("Run ./check before you finish."));
+    assert_eq!([w.text("README.md"), w.controller.text("README.md")], ["sample\n", "sample\n"]);
 }

@@ -4,6 +4,7 @@ mod audit;
 mod confine;
 mod examples;
 mod host;
+mod jobs;
 
 use hookgate_tests::*;
 use host::enforced;

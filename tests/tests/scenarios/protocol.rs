@@ -69,7 +69,7 @@ both!(a_question_comes_with_its_text_unless_nobody_is_asked, |w| {
         let asked = rpc.judge(write("notes"), then).unwrap();
         let text = asked["question"].as_str().unwrap();
         let place = if w.is_remote() { w.uri("notes") } else { w.abs("notes") };
-        assert!(text.starts_with(asked["reason"].as_str().unwrap()), "{text}");
+        assert!(text.starts_with("On ") && text.lines().nth(1) == asked["reason"].as_str(), "{text}");
         assert!(text.contains(&format!("\nwrite {place}\n")) && text.ends_with("-old\n+new\\u{1b}"), "{text}");
     }
     for (event, then, decision) in [(write("notes"), "stop", "ask"), (write("other"), "plan", "allow")] {
