@@ -4,15 +4,18 @@
 //! It would print an ordinary doc comment in place of the deferred command's summary.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
+use hookgate_protocol::text::one_line;
 
 use crate::adapter::{Agent, CommandHook};
 use crate::agents;
 use crate::commands::operation::Operation;
 use crate::commands::{changes, diff, doctor, host, job, log, policy, rpc, trust};
 use crate::globals::Globals;
+use crate::output::remark;
 
 const EXAMPLES: &str = "\
 A PLACE is a path, file:///path, or ssh://[user@]host[:port]/path (/~/ is the home).
@@ -64,6 +67,13 @@ impl Cli {
         let are_options = || OnlyGlobals::try_parse_from(words.iter().skip(1)).is_ok_and(|given| is_job || !given.tty);
         if words.len() < 2 || is_set_apart || !are_options() {
             return Ok(cli);
+        }
+        if let [program, options @ ..] = words.as_slice()
+            && !program.contains(' ')
+            && std::io::stderr().is_terminal()
+        {
+            let options = one_line(&options.join(" "));
+            remark(&format!("`{options}` is taken for hookgate's own; put -- before the command to pass it on"));
         }
         arguments.get_mut(start..).into_iter().for_each(|last| last.rotate_left(1));
         Self::try_parse_from(arguments)

@@ -35,7 +35,7 @@ impl Workplace {
             None => Place::plain(current_directory()?),
             Some(text) => match enrolled_host_in(text)?.filter(|_| Path::new(text).symlink_metadata().is_err()) {
                 Some((host, directory)) => on_host(host, directory, globals)?,
-                None => Place::parse(text)?.under(&Place::plain(current_directory().unwrap_or_else(|_| "/".into()))),
+                None => from_current_directory(Place::parse(text)?)?,
             },
         })
     }
@@ -72,6 +72,18 @@ impl Workplace {
     pub(crate) fn carry_over(&self, place: Place) -> Place {
         self.attachments.carry_over(place)
     }
+}
+
+/// From an attached directory, a plain path that leaves it is on that host, as it is for any other argument.
+fn from_current_directory(given: Place) -> Result<Place, Failure> {
+    let current = Place::plain(current_directory().unwrap_or_else(|_| "/".into()));
+    let written = given.under(&current);
+    if written.as_plain().is_none() {
+        return Ok(written);
+    }
+    let here = Workplace::at(current)?;
+    let leaves = here.attachment.is_some() && here.carry_over(written.clone()) == written;
+    Ok(if leaves { given.under(&here.cwd) } else { written })
 }
 
 /// The context of a command that starts at the working directory.

@@ -57,6 +57,9 @@ impl PolicyFile {
                 _ if !rule.answers.is_empty() && rule.decision != crate::Decision::Allow => {
                     ("has `answers`, which is for rules that allow", "remove `answers`")
                 }
+                (command, _) if rule.directory.is_some() && (command.is_none() || rule.answers.is_empty()) => {
+                    ("has `directory`, which is for command rules with `answers`", "remove `directory`")
+                }
                 (Some(_), Some(_)) => ("has both `command` and `path`", "split it into two rules"),
                 (None, None) => ("has neither `command` nor `path`", "add one of them"),
                 (Some(command), _) if command.trim().is_empty() => ("has an empty `command`", "name a program"),

@@ -138,9 +138,12 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub on: Vec<RuleOperation>,
     pub decision: Decision,
-    /// For a rule that allows: the ids of rules in the same policy that need not ask where this one matches.
+    /// For a rule that allows: it lifts the questions of the rules with these names, and no others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<String>,
+    /// For a command rule with `answers`: it holds only in this directory and below.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<PathBuf>,
     /// Shown to the agent; say what to do instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -150,6 +153,13 @@ pub struct Rule {
     /// Examples that the rule must not match.
     #[serde(default, skip_serializing)]
     pub ignores: Vec<String>,
+}
+
+impl Rule {
+    /// Whether it allows outright, and does not only answer some questions.
+    pub fn permits(&self) -> bool {
+        self.decision == Decision::Allow && self.answers.is_empty()
+    }
 }
 
 /// What a path rule can be limited to.

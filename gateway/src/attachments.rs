@@ -8,7 +8,7 @@ use hookgate_protocol::text::{one_line, show_path};
 use hookgate_protocol::{Code, Failure};
 use toml_edit::{DocumentMut, TableLike, value};
 
-use crate::place::{Form, Place};
+use crate::place::{Form, HostName, Place};
 
 /// A local directory, and the remote one that it stands for.
 #[derive(Clone, Debug)]
@@ -47,6 +47,12 @@ impl Attachments {
         let (attachment, rest) = around.min_by_key(|(_, rest)| rest.as_os_str().len())?;
         let place = &attachment.place;
         Some((attachment, if rest.as_os_str().is_empty() { place.clone() } else { Place::plain(rest).under(place) }))
+    }
+
+    /// Those that stand for a place on the host.
+    pub fn directories_for(&self, name: &HostName) -> Vec<&Path> {
+        let is_there = |it: &&Attachment| it.place.host().is_some_and(|host| host.host == name.host);
+        self.0.iter().filter(is_there).map(|it| it.directory.as_path()).collect()
     }
 
     /// A plain path into an attached directory as its remote place. Any other place stays as it is.

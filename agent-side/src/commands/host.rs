@@ -1,8 +1,9 @@
 //! `hookgate host`: enrolment, and stopping the keeper.
 
 use hookgate_config::{Dirs, Host};
+use hookgate_gateway::attachments::Attachments;
 use hookgate_gateway::{Gateway, HostName, Place, enrolment};
-use hookgate_protocol::text::one_line;
+use hookgate_protocol::text::{one_line, show_path};
 use hookgate_protocol::{Failure, Io, Topic};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -80,6 +81,12 @@ pub(crate) fn run(command: HostCommand, globals: &Globals) -> Result<u8, Failure
         HostCommand::Remove { name } => {
             let name = HostName::parse(&name)?;
             enrolment::remove(&dirs, &name)?;
+            for directory in Attachments::read(&dirs).iter().flat_map(|all| all.directories_for(&name)) {
+                remark(&format!(
+                    "{} still stands for a project there; run `hookgate detach` in it",
+                    show_path(directory)
+                ));
+            }
             (json!({"removed": name.to_string()}), format!("removed {name}"))
         }
         HostCommand::Disconnect => match hookgate_gateway::disconnect(&dirs) {

@@ -27,7 +27,7 @@ fn media_type(content: &[u8]) -> Option<&'static str> {
 /// `None` unless what was read starts as a picture does.
 pub(super) fn block(read: &Outcome) -> Option<ContentBlock> {
     let (content, size) = (&read.content.as_ref()?.0, read.size?);
-    let media_type = media_type(content)?;
+    let media_type = media_type(content).filter(|_| str::from_utf8(content).is_err())?;
     Some(match content.len() as u64 == size && read.truncated != Some(true) {
         true => ContentBlock::image(BASE64_STANDARD.encode(content), media_type),
         false => ContentBlock::text(format!(

@@ -107,6 +107,9 @@ pub(super) fn done(request: &Request, outcome: Outcome, verdict: &Verdict, outpu
         Event::Copy { from, to } => format!("Copied {} to {}", show_place(from), show_place(to)),
         Event::Undo(_) => shorten(&account_of_undo(&outcome).join("\n"), PAGE_BYTES).into(),
         Event::Exec(exec) if exec.background => format!("Started job {}", one_line(job.unwrap_or_default())),
+        Event::JobInput(given) if !given.close && given.input.0.last().is_some_and(|last| *last >= b' ') => {
+            "The job has the input, but most programs wait for a newline".into()
+        }
         Event::JobInput(_) => "The job has the input; its output shows what came of it".into(),
         Event::JobStop { job } => format!("Job {} has ended", one_line(job)),
         _ => {

@@ -61,6 +61,7 @@ impl Question<'_> {
         let notes = &self.judgement.verdict.notes;
         let is_said = |phrase: &&str| notes.iter().any(|note| !is_objection(note) && note.ends_with(phrase));
         headline.extend(UNDO_NOTES.into_iter().find(is_said).map(|phrase| format!("; {phrase}")));
+        headline.extend((self.judgement.reveals && self.context.mask).then_some("; a yes shows secrets to the model"));
         match notes.iter().filter(|note| is_objection(note)).count() {
             0 => headline + ".",
             more => format!("{headline}. There are {} reasons to ask.", more + 1),

@@ -192,7 +192,7 @@ mod tests {
     const EXPLAINED: &str = "why (hookgate rule a.b, built-in)";
     const SUMMARISED: &str = "why\n  rule: a.b (built-in)";
 
-    /// The brief text, the form's and the storable one.
+    /// The brief text, the form's and the storable one, each without its headline.
     fn texts(event: Event<Place>, diff: Option<&str>, patch: Option<&str>) -> [String; 3] {
         let verdict = Verdict::built_in(Decision::Ask, "a.b", "why".into());
         let judgement = Judgement { diff: diff.map(String::from), ..verdict.into() };
@@ -200,6 +200,7 @@ mod tests {
         let events = [event];
         let question = Question::new(&events, &context, &judgement).with_patch(patch);
         [question.brief_text(), question.form_text(), question.storable_text()]
+            .map(|text| text.split_once('\n').unwrap().1.into())
     }
 
     fn write(content: &str) -> Event<Place> {
@@ -243,7 +244,7 @@ mod tests {
         let command = format!("{}{} end", "step\n".repeat(100), "x".repeat(1000));
         let notes = (1..=30).map(|number| format!("also {number}")).collect();
         let text = dialog(Event::Exec(Exec { command, ..Exec::default() }), notes);
-        assert_eq!(text.matches("step").count(), 100);
+        assert_eq!(text.matches("    step").count(), 100);
         assert!(text.contains("x end") && text.contains("note: also 30"), "{text}");
     }
 

@@ -32,7 +32,7 @@ impl Gateway {
 
     /// The person's own policy, for a host that one of their directories is attached to.
     pub(super) fn floor_for(&self, name: &HostName) -> Result<Option<String>, Failure> {
-        let is_attached = self.attachments()?.0.iter().any(|it| it.place.host().is_some_and(|it| it.host == name.host));
+        let is_attached = !self.attachments()?.directories_for(name).is_empty();
         Ok(if is_attached { own_policy::as_floor(&self.dirs().account_policy())? } else { None })
     }
 
@@ -55,13 +55,13 @@ impl Gateway {
         let (attachments, Some(cwd)) = (self.attachments()?, context.cwd.as_ref().and_then(local_path)) else {
             return Ok(None);
         };
+        let project = context.project.as_ref().and_then(local_path).and_then(|it| attachments.counterpart(it));
         let tool = match event {
             _ if attachments.0.is_empty() => return Ok(None),
             Event::Exec(exec) => {
-                let project = context.project.as_ref().and_then(local_path).and_then(|it| attachments.counterpart(it));
                 // A shell that has only strayed into the directory must be able to leave.
-                let leaves =
-                    exec.command.trim_start().starts_with("cd ") && !exec.command.contains([';', '&', '|', '\n']);
+                let leaves = exec.command.trim_start().starts_with("cd ")
+                    && !exec.command.contains([';', '&', '|', '\n', '$', '`', '<', '>']);
                 let advice = "use hookgate's `exec` tool, which runs there, or here with a `cwd` of file:///path";
                 let found = project.or_else(|| attachments.counterpart(cwd).filter(|_| !leaves));
                 return Ok(found.map(|(attachment, _)| refusal(attachment, advice)));
@@ -71,7 +71,15 @@ impl Gateway {
             event => event.name(),
         };
         let found = event.clone().map_paths(&mut |place| {
-            local_path(&place).and_then(|path| attachments.counterpart(&cwd.join(path))).map_or(Ok(()), Err)
+            // A model sees the remote paths in its results, and this machine may have the same ones.
+            let by_remote_name = |path: &Path| {
+                let (attachment, _) = project.as_ref()?;
+                let remote = Place::plain(path).under(&attachment.place);
+                let is_inside = remote.to_string().starts_with(&format!("{}/", attachment.place));
+                is_inside.then_some((*attachment, remote))
+            };
+            let path = local_path(&place).map(|path| cwd.join(path));
+            path.and_then(|path| attachments.counterpart(&path).or_else(|| by_remote_name(&path))).map_or(Ok(()), Err)
         });
         Ok(found.err().map(|(attachment, remote)| {
             let remote = one_line(&remote.to_string());

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{
-    CONTENT_LIMIT, Cancel, Code, Event, Failure, Io, JobOutput, JobRequest, Judge, TargetPath, Then, Topic, job_id,
-    lock,
+    CONTENT_LIMIT, Cancel, Code, Event, Failure, Io, JobOutput, JobRequest, JobState, Judge, TargetPath, Then, Topic,
+    job_id, lock,
 };
 use serde_json::Value;
 
@@ -42,7 +42,10 @@ impl Owner {
     pub(super) fn name_job(&self, failure: Failure, job: Option<&str>) -> Failure {
         let has_jobs = self.remote.as_ref().is_some_and(|remote| remote.is_known_to_have(FEATURE));
         let Some(job) = job.filter(|_| has_jobs && failure.code == Code::LinkLost) else { return failure };
-        let remark = format!("If it started, it runs on as the job {job}: `{}` collects it.", self.output_command(job));
+        let remark = format!(
+            "If it started, and was not being sent input, it runs on as the job {job}: `{}` collects it.",
+            self.output_command(job)
+        );
         Failure { job: Some(job.into()), ..failure.with_remarks([remark]) }
     }
 }
@@ -136,13 +139,19 @@ impl Collection<'_> {
                 Ok(mut page) => {
                     let from = *first.get_or_insert(page.from);
                     let gap = page.next.saturating_sub(page.dropped);
-                    if page.dropped == 0 {
+                    // A host stops a masked follower at new input, which may call for other masks.
+                    let is_following = self.wanted.follow && self.wanted.bytes.is_none() && patience.check().is_ok();
+                    if page.dropped == 0 && is_following && page.job.state == JobState::Running {
+                        self.go_on(page.next, 0);
+                        self.wanted.masks_further = false;
+                    } else if page.dropped == 0 {
                         page.job.warnings.append(&mut warnings);
                         return Ok(JobOutput { from, dropped, ..page });
+                    } else {
+                        dropped += page.dropped;
+                        warnings.push(format!("the output from byte {gap} up to byte {} is no longer kept", page.next));
+                        self.go_on(page.next, gap.saturating_sub(page.from));
                     }
-                    dropped += page.dropped;
-                    warnings.push(format!("the output from byte {gap} up to byte {} is no longer kept", page.next));
-                    self.go_on(page.next, gap.saturating_sub(page.from));
                 }
                 Err(failure) => {
                     fruitless = if received > 0 || began.elapsed() > SOUND_LINK { 0 } else { fruitless + 1 };

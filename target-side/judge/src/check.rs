@@ -27,6 +27,8 @@ pub(crate) struct Check<'a> {
     is_about_loss: bool,
     /// The fact is about a path that undo puts back.
     puts_back: bool,
+    /// The rules whose questions about this fact are lifted by a rule's `answers`.
+    pub(crate) answered: Vec<&'a str>,
     ruling: &'a mut Ruling,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Check<'a> {
             hint: if let About::File(file) = about { file.hint } else { None },
             is_about_loss: false,
             puts_back: matches!(about, About::File(file) if file.put_back),
+            answered: Vec::new(),
             ruling,
         }
     }
@@ -80,11 +83,6 @@ impl<'a> Check<'a> {
             About::Tool(name) => self.tool(name),
             About::Mark(reason) => self.find(Decision::Deny, "secrets.mark", &Source::BuiltIn, || reason.clone()),
         }
-    }
-
-    /// Whether a rule only asks, and one of the `matching` rules answers it.
-    pub(crate) fn is_answered<'r>(rule: &Rule, mut matching: impl Iterator<Item = &'r Rule>) -> bool {
-        rule.decision == Decision::Ask && matching.any(|other| other.answers.contains(&rule.id))
     }
 
     pub(crate) fn policy(&self) -> &'a Policy {
@@ -105,6 +103,9 @@ impl<'a> Check<'a> {
 
     /// Records what the policy says. A floor speaks only through what it states, unless it states a preset.
     pub(crate) fn find(&mut self, decision: Decision, rule: &str, source: &Source, reason: impl FnOnce() -> String) {
+        if decision == Decision::Ask && self.answered.contains(&rule) {
+            return;
+        }
         let source = if self.is_merged() || source.is_stated() { source } else { &self.policy().preset.source };
         let from_host = self.in_force.kind == PolicyKind::Host;
         match &self.in_force.kind {

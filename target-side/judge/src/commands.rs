@@ -1,5 +1,7 @@
 //! Command rules, `commands.default`, and tools that touch no known file.
 
+use std::path::PathBuf;
+
 use hookgate_config::Decision::{self, Allow, Ask, Deny};
 use hookgate_config::{Preset, Rule, Source, Sourced};
 use hookgate_protocol::text::one_line;
@@ -12,7 +14,9 @@ const READ_ONLY: Source = Source::Preset(Preset::ReadOnly);
 
 /// A rule that allows is read narrowly, and one that objects is read widely.
 pub fn rule_matches(rule: &Rule, run: &Run) -> bool {
+    let runs_in = |directory: &PathBuf| run.known_directory().is_some_and(|own| own.starts_with(directory));
     match rule.command.as_deref() {
+        _ if !rule.directory.as_ref().is_none_or(runs_in) => false,
         Some(pattern) if rule.decision == Allow => run.surely_matches(pattern),
         Some(pattern) => run.may_match(pattern),
         None => false,
@@ -66,9 +70,9 @@ impl Check<'_> {
     fn command_rules(&mut self, run: &Run) -> bool {
         let mut is_allowed = false;
         let matching = Vec::from_iter(self.policy().rules.iter().filter(|it| rule_matches(&it.value, run)));
-        let stands = |rule: &Rule| !Self::is_answered(rule, matching.iter().map(|it| &it.value));
-        for Sourced { value: rule, source } in matching.iter().filter(|it| stands(&it.value)) {
-            is_allowed |= rule.decision == Allow;
+        self.answered = matching.iter().flat_map(|it| &it.value.answers).map(String::as_str).collect();
+        for Sourced { value: rule, source } in matching {
+            is_allowed |= rule.permits();
             self.say(rule.decision, &rule.id, source, &format!("{} would run: {}", run.program(), reason_of(rule)));
         }
         is_allowed
@@ -138,7 +142,7 @@ impl Check<'_> {
 
     pub(crate) fn shell(&mut self) {
         let policy = self.policy();
-        let allows_some = policy.rules.iter().any(|it| it.value.command.is_some() && it.value.decision == Allow);
+        let allows_some = policy.rules.iter().any(|it| it.value.command.is_some() && it.value.permits());
         if policy.preset.value == Preset::Lockdown && !policy.command_default.source.is_stated() && !allows_some {
             let sentence = "lockdown allows no shell commands; use the file tools instead";
             self.say(Deny, "commands.no-shell", &Source::Preset(Preset::Lockdown), sentence);

@@ -111,15 +111,16 @@ impl<'a> Check<'a> {
     /// Only the resolved path earns an exemption, or a link would carry it to any file.
     fn is_exempt(&self, file: &FileFact, resolved: &Path) -> bool {
         self.rules_on(file)
-            .any(|(rule, pattern)| rule.value.decision == Allow && pattern.matches(resolved, &self.in_force.anchors))
+            .any(|(rule, pattern)| rule.value.permits() && pattern.matches(resolved, &self.in_force.anchors))
     }
 
     fn path_rules(&mut self, file: &FileFact) {
         let criteria = self.criteria;
         let matches = self.rule_matches(file);
-        let matching = || matches.iter().filter(|it| it.path.is_some()).map(|it| &it.rule.value);
+        let matching = matches.iter().filter(|it| it.path.is_some());
+        self.answered = matching.flat_map(|it| &it.rule.value.answers).map(String::as_str).collect();
         for RuleMatch { rule: Sourced { value: rule, source }, path, .. } in &matches {
-            if let Some(path) = path.as_ref().filter(|_| !Self::is_answered(rule, matching())) {
+            if let Some(path) = path {
                 self.find(rule.decision, &rule.id, source, || {
                     format!("{} would be {}: {}", criteria.place(path), file.done(), one_line(&reason_of(rule)))
                 });

@@ -9,7 +9,7 @@ use hookgate_shell::Act;
 
 use crate::check::{Check, SELF_PROTECTION, rule_on};
 use crate::criteria::{Criteria, PolicyInForce, PolicyKind};
-use crate::facts::{About, Fact};
+use crate::facts::{About, Fact, Project};
 use crate::ruling::{Finding, Ruling};
 
 /// Nobody would read more rules than this before agreeing to them.
@@ -71,7 +71,7 @@ impl<'a> Criteria<'a> {
                 PolicyKind::Carried => &mut asker.floor_rules,
                 PolicyKind::Floor | PolicyKind::Host | PolicyKind::Changed(_) => return None,
             };
-            let rule = one.rule()?;
+            let rule = one.rule(self.projects)?;
             if rules.iter().all(|known| known.id != rule.id) {
                 rules.push(rule);
             }
@@ -94,6 +94,8 @@ impl Asked<'_> {
     /// No figure counts, such as the number of files, since that changes as the work goes on.
     fn keys(&self, event: &str) -> Vec<String> {
         let subject = match self.about {
+            // What becomes of the content matters as much as the path.
+            About::File(file) if file.act == Act::Read => format!("{:?} {event}", file.resolved),
             About::File(file) => format!("{:?} {:?}", operation(file.act), file.resolved),
             About::Run(run) => format!("{:?} {:?} {:?} {:?}", run.argv, run.directory, run.input, self.step),
             About::Tool(name) => name.clone(),
@@ -103,18 +105,25 @@ impl Asked<'_> {
     }
 
     /// The narrowest that allows this very fact.
-    fn rule(&self) -> Option<Rule> {
-        let (command, path, on) = match self.about {
+    fn rule(&self, projects: &[Project]) -> Option<Rule> {
+        let answers = Vec::from_iter(BTreeSet::from_iter(self.findings.iter().map(|finding| finding.rule.clone())));
+        let (command, directory, path, on) = match self.about {
             // A rule cannot say what a program may be given to read.
-            About::Run(run) if run.input.is_none() => (Some(run.as_pattern()?), None, Vec::new()),
-            About::File(file) => (None, Some(Pattern::exactly(&file.resolved)?), vec![operation(file.act)]),
+            About::Run(run) if run.input.is_none() => {
+                let directory = run.known_directory()?;
+                let project = projects.iter().map(|project| &project.root).find(|root| directory.starts_with(root));
+                let directory = project.cloned().or(Some(directory)).filter(|it| it.to_str().is_some())?;
+                (Some(run.as_pattern()?), Some(directory), None, Vec::new())
+            }
+            // Nor can it say where a secret may go.
+            About::File(_) if answers.iter().any(|rule| rule.ends_with(".protected.read")) => return None,
+            About::File(file) => (None, None, Some(Pattern::exactly(&file.resolved)?), vec![operation(file.act)]),
             _ => return None,
         };
-        let stated = self.in_force.policy.rules.iter().map(|rule| rule.value.id.clone());
-        let answers = Vec::from_iter(stated.filter(|id| self.findings.iter().any(|finding| finding.rule == *id)));
-        let digest: String = sha256(format!("{command:?} {path:?} {on:?} {answers:?}")).chars().take(8).collect();
-        let (id, decision, matches, ignores) = (format!("always-{digest}"), Decision::Allow, Vec::new(), Vec::new());
-        Some(Rule { id, command, path, on, decision, answers, reason: None, matches, ignores })
+        let digest = sha256(format!("{command:?} {directory:?} {path:?} {on:?} {answers:?}"));
+        let (id, decision) = (format!("always-{digest:.8}"), Decision::Allow);
+        let (matches, ignores) = Default::default();
+        Some(Rule { id, command, path, on, decision, answers, directory, reason: None, matches, ignores })
     }
 }
 

@@ -17,6 +17,8 @@ pub trait Host {
     fn variable(&self, name: &str) -> Option<OsString>;
     /// The home directory of another account, for `~name`.
     fn home_of(&self, account: &str) -> Option<PathBuf>;
+    /// The `ssh://` place that an absolute path stands for, if it leads into an attached directory.
+    fn attached_place(&self, path: &Path) -> io::Result<Option<String>>;
     /// What is at a path. Nothing there is an error.
     fn metadata(&self, path: &Path, follow: Follow) -> io::Result<Metadata>;
     /// Where a path leads. It need not exist.
@@ -108,14 +110,23 @@ pub struct Surroundings {
     pub variables: BTreeMap<String, String>,
     /// The account's own shell will run it, and not bash.
     pub in_account_shell: bool,
-    /// What a command that is running already has read from stdin, in pieces of whole lines.
-    pub earlier_input: Vec<String>,
+    /// For a command that is running already, and is given more input.
+    pub resumed: Option<Resumed>,
     /// It comes from a script on another host.
     pub from_script: bool,
     /// Its output may reach the model without being masked.
     pub is_exposed: bool,
     /// What the verdict will depend on.
     pub scrutiny: Scrutiny,
+}
+
+/// How far a running command has got.
+#[derive(Clone, Debug, Default)]
+pub struct Resumed {
+    /// What it has been given on stdin, in pieces of whole lines.
+    pub earlier_input: Vec<String>,
+    /// Where the processes that read its stdin are seen to be.
+    pub directories: Vec<PathBuf>,
 }
 
 /// What matters to whoever judges the effects. Each one makes the analysis report more.

@@ -34,8 +34,8 @@ use files::{Delivery, Files};
 
 pub use effect::{Act, Effect, Extent, FileEffect, Report, StepEffect};
 pub use host::{
-    Change, FileId, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Scrutiny, Secret, SecretText,
-    Skip, Surroundings,
+    Change, FileId, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Resumed, Scrutiny, Secret,
+    SecretText, Skip, Surroundings,
 };
 pub use pattern::wildcard_match;
 pub use risks::{Discard, Risks};
@@ -81,7 +81,8 @@ fn follow_at(
     surroundings: &Surroundings,
 ) -> Report {
     let host = CheckedHost::new(host);
-    let input = stdin.as_ref().map_or(0, Word::len) + surroundings.earlier_input.iter().map(String::len).sum::<usize>();
+    let input = stdin.as_ref().map_or(0, Word::len)
+        + surroundings.resumed.iter().flat_map(|it| &it.earlier_input).map(String::len).sum::<usize>();
     let mut analysis = Analysis::new(&host, surroundings, location, command.len() + input);
     interpreter::follow(&mut analysis, command, stdin);
     analysis.finish()

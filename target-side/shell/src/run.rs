@@ -1,6 +1,8 @@
 //! One program that a command would run, and the reasons to ask about it.
 
-use crate::word::Word;
+use std::path::PathBuf;
+
+use crate::word::{Word, normalize};
 
 /// One program that a command would run.
 #[derive(Debug, Default)]
@@ -46,6 +48,11 @@ impl Run {
         };
         let argv = if self.elevated.is_empty() { &self.argv } else { &self.elevated };
         Some(argv.iter().map(spell).collect::<Option<Vec<_>>>()?.join(" "))
+    }
+
+    /// Where it runs, if that is known.
+    pub fn known_directory(&self) -> Option<PathBuf> {
+        self.directory.is_exact().then(|| normalize(&self.directory.to_path()))
     }
 
     /// Its name as written, for a reason.

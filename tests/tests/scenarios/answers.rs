@@ -124,3 +124,32 @@ fn a_yes_in_the_agents_own_dialog_reaches_the_log_of_each_host_that_asked() {
     assert!(rows("approved").len() == 2 && rows("approved").iter().all(|row| row.contains("monday") && row.contains("proj/src")), "{log}");
     assert_eq!(rows("check ask").len(), 1, "{log}");
 }
+
+#[test]
+fn an_answer_covers_no_other_question_project_or_use_of_a_secret() {
+    let w = World::local();
+    w.repo(&["a"]);
+    w.put(".env", "PASSWORD=correct-horse-battery\n");
+    w.put(POLICY, ASK_RULE);
+    w.sh("git switch -qc feature");
+    w.hookgate(["exec", "git push --force"]).answer("a").says("answers = [\"git.push-force\"]");
+    w.check(["exec", "git push --force"]).allows();
+    w.check(["exec", "cd .. && git push --force"]).asks();
+    w.sh("git switch -q main");
+    w.check(["exec", "git push --force"]).asks().rule("git.push-protected");
+
+    let mut mcp = Client::of(w.hookgate(["mcp"]));
+    let id = held_id(&mcp.fails("exec", json!({"command": "cp .env copy"}), "protected")).unwrap();
+    w.bare(["approve", &id]).answer("s").ok().never_says("Always");
+    mcp.fails("read", json!({"path": ".env"}), "approve");
+}
+
+#[test]
+fn a_move_that_something_else_could_turn_into_a_loss_still_asks() {
+    let w = World::local();
+    w.repo(&["src/a"]);
+    w.check(["exec", "mv src lib"]).allows();
+    for command in ["rm -rf src; mkdir src; mv src lib", "mv src lib; find lib -delete", "mv src lib; rm -rf l*"] {
+        w.check(["exec", command]).asks().rule("delete.tracked");
+    }
+}

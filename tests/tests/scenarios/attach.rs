@@ -194,3 +194,15 @@ fn commands_get_the_login_shells_path_which_is_found_once() {
     w.put("~/.bash_profile", "sleep 900");
     w.run(["exec", "echo ran"]).ok().prints("ran\n").says("login shell took over 3 seconds");
 }
+
+#[test]
+fn a_plain_directory_and_hookgate_inside_a_command_belong_to_the_host_too() {
+    let w = attached();
+    w.bare(["-C", &w.abs("src"), "exec", "echo $HOME"]).run().ok().says(w.abs("~").trim_end_matches('/'));
+    let inner = format!("cd {} && hookgate exec rm -r src", w.controller.abs("."));
+    w.bare(["-C", "file:///", "--json", "check", "exec", &inner]).run().asks().says("on box");
+    let event = json!({"hook_event_name": "PreToolUse", "cwd": w.controller.abs("."), "tool_name": "Write",
+        "tool_input": {"file_path": w.abs("new.py"), "content": ""}});
+    w.bare(["hook", "claude"]).stdin(event.to_string()).run().says("attached.local");
+    w.bare(["host", "remove", "box"]).run().ok().says("hookgate detach");
+}

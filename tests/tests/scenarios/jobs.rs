@@ -157,3 +157,27 @@ both!(an_agent_has_one_tool_for_jobs_and_can_page_what_was_cut, |w| {
     assert_eq!(whole, String::from_iter((1..=30000).map(|number| format!("{number}\n"))));
     assert!(!mcp.ok("job", json!({"action": "list", "cwd": cwd})).contains("seq"));
 });
+
+both!(a_job_lasts_as_long_as_its_children, |w| {
+    let id = start(w, &["(until [ -e go ]; do sleep 0.02; done; echo late; exec sleep 900) & echo $! > child; exit 4"]);
+    eventually("the shell has ended", || w.exists("child") && !w.text("child").is_empty());
+    w.put("go", "");
+    await_output(w, &id, "late");
+    w.run(["changes"]).ok().says("is still running");
+    w.run(["job", "stop", &id]).ok();
+    assert!(!is_alive(&w.text("child")));
+});
+
+both!(no_secret_shows_in_the_spool_in_half_a_line_or_once_it_has_been_replaced, |w| {
+    plant(w);
+    let (half, rest) = PASSWORD.split_at(PASSWORD.len() - 2);
+    w.opaque_script("show", &format!("printf 'is {half}'; until [ -e go ]; do sleep 0.02; done; echo '{rest}'"));
+    let id = start(w, &["./show"]);
+    await_output(w, &id, half);
+    w.run(["--mask", "job", "output", &id]).ok().never_says(&half[half.len() - 5..]);
+    w.put("go", "");
+    w.run(["job", "wait", &id]).ok();
+    w.sh("rm .env");
+    w.run(["--mask", "job", "output", &id]).ok().says("hookgate masked").never_says(half);
+    w.sh(&format!("! grep -rF '{half}' {SPOOL}"));
+});

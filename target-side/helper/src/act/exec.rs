@@ -81,7 +81,7 @@ fn start(
     };
     let mut running = process::start(command, input, streams, scope.host.confinement())
         .map_err(|error| Failure::io("cannot start the shell", error))?;
-    running.stop_marker = job.map(RunningJob::stop_marker);
+    (running.stop_marker, running.includes_children) = (job.map(RunningJob::stop_marker), exec.background);
     Ok(running)
 }
 
@@ -108,6 +108,8 @@ pub(crate) fn run_in_background(
     let input = input.map_err(|error| Failure::io("cannot make the job's input", error))?;
     let running = start(exec, &scope.cwd, input, Some(job), scope)?;
     started();
+    job.note_leader(running.group);
+    job.note_secrets(scope);
     outcome_of(running.finish(exec.timeout.map(Duration::from_secs_f64), &scope.cancel, &mut |_, bytes| {
         job.spool.write(bytes);
         Ok(())
@@ -150,7 +152,9 @@ pub(super) fn run(
     };
     let mut masked = [Channel::Stdout, Channel::Stderr].map(|channel| (channel, delivery.masked_stream()));
     let mut take = |channel, bytes: &[u8]| {
-        job.iter_mut().for_each(|job| job.spool.write(bytes));
+        if let Some(job) = &mut job {
+            job.spool.write(bytes);
+        }
         match masked.iter_mut().find(|(own, _)| *own == channel) {
             Some((_, Some(masked))) => deliver(channel, &masked.push(bytes)),
             _ => deliver(channel, bytes),
@@ -163,7 +167,9 @@ pub(super) fn run(
     });
     let mut outcome =
         Outcome { job: job.as_ref().map(|job| job.stored.record.id.clone()), warnings, ..outcome_of(end)? };
-    job.into_iter().for_each(|job| job.lost_link = lost_link.take());
+    if let Some(job) = job {
+        job.lost_link = lost_link;
+    }
     if !stream {
         stdout.trim();
         stderr.trim();

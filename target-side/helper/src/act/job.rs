@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use hookgate_protocol::{Code, Effect, Failure, Outcome, TICK};
 
+use crate::jobs::GivenInput;
 use crate::keep::Kept;
 use crate::prepare::{JobAct, JobWork};
 use crate::scope::Scope;
@@ -15,8 +16,9 @@ pub(super) fn run(JobWork { job, act }: JobWork, kept: &Kept, scope: &Scope) -> 
     let id = &job.record.id;
     scope.cancel.check_before_change()?;
     match act {
-        JobAct::Input { bytes, close, .. } => {
-            job.send(&bytes, kept.record.as_ref().map(|record| record.id.clone()), close, &scope.cancel)?;
+        JobAct::Input { bytes, close, given, .. } => {
+            let change = kept.record.as_ref().map(|record| record.id.clone());
+            job.send(&bytes, GivenInput { change, ..given }, close, &scope.cancel)?;
         }
         JobAct::Stop if !job.is_running() => {}
         JobAct::Stop => {

@@ -6,7 +6,7 @@ use hookgate_protocol::text::{count, lines, shorten, show_path};
 use similar::TextDiff;
 
 use super::FileChange;
-use crate::mask::Masker;
+use crate::mask::{Masker, marks_in};
 use crate::prepare::Content;
 use crate::wide::as_text;
 
@@ -41,6 +41,10 @@ pub(crate) fn changed_lines(changes: &[FileChange], masker: Option<&Masker>) -> 
         Some(text)
     };
     let (old, new) = (shown(Content::of(change.target))?, shown(change.after())?);
+    // An edit inside a secret, or of the name before it, can leave it unrecognisable.
+    if masker.is_some() && marks_in(new.as_bytes()).count() < marks_in(old.as_bytes()).count() {
+        return None;
+    }
     start_of(&compare(&old, &new).unified_diff().context_radius(2).to_string(), MOST_LINES_OF_RESULT)
 }
 

@@ -6,30 +6,34 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hookgate_protocol::{Cancel, Code, Effect, Failure, TICK};
+use hookgate_protocol::{Cancel, Code, Effect, Failure, RemotePart, TICK};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::{RunningJob, StoredJob};
+use super::{RunningJob, StoredJob, scrambled};
+use crate::store::SavedPath;
 use crate::sys;
 
 const PIPE: &str = "input";
 const LIST: &str = "input.jsonl";
 /// Whoever makes this file ends the input.
 const CLOSE: &str = "close";
-/// Beyond this much, the list has only the ids of changes.
+/// Beyond this much, the list gets no more text.
 const MOST_LISTED: u64 = 1 << 20;
 const LONGEST_STALL: Duration = Duration::from_secs(10);
 
 /// One input that a job has been given.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct GivenInput {
-    /// `None` if it is not text, or there was no room for it.
+    /// As much as later input is judged with. `None` if it is not text, or there was no room for it.
     pub(crate) text: Option<String>,
     /// The id under which its losses were kept.
     pub(crate) change: Option<String>,
+    /// As in the job's record.
+    pub(crate) sources: Vec<SavedPath>,
+    pub(crate) reaches: Vec<RemotePart>,
 }
 
 /// Reads the named pipe, whoever writes to it, until the input is closed.
@@ -76,36 +80,37 @@ impl StoredJob {
     pub(crate) fn given_input(&self) -> io::Result<Vec<GivenInput>> {
         match fs::read(self.directory.join(LIST)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            list => Ok(serde_json::Deserializer::from_slice(&list?).into_iter().collect::<Result<_, _>>()?),
+            list => scrambled::decode(list?),
         }
+    }
+
+    /// Grows with each input.
+    pub(crate) fn length_of_input_list(&self) -> u64 {
+        self.directory.join(LIST).metadata().map_or(0, |found| found.len())
     }
 
     /// Why it takes no input, if it does not.
     pub(crate) fn refusal_of_input(&self) -> Option<Failure> {
         let why = match () {
             () if !self.is_running() => "it has ended",
-            () if !self.directory.join(PIPE).exists() => "it was started with all of its input",
+            () if !self.directory.join(PIPE).exists() => {
+                "only a job that was started in the background, and without stdin, takes any"
+            }
             () if self.directory.join(CLOSE).exists() => "its input has been closed",
             () => return None,
         };
         Some(Failure::new(Code::Failed, format!("the job {} takes no input: {why}", self.record.id)))
     }
 
-    pub(crate) fn send(
-        &self,
-        bytes: &[u8],
-        change: Option<String>,
-        close: bool,
-        cancel: &Cancel,
-    ) -> Result<(), Failure> {
+    pub(crate) fn send(&self, bytes: &[u8], given: GivenInput, close: bool, cancel: &Cancel) -> Result<(), Failure> {
         let failed = |error| Failure::io(format_args!("the job {} did not take the input", self.record.id), error);
-        let (_turn, pipe) = self.announce(bytes, change).map_err(failed)?;
+        let (_turn, pipe) = self.announce(given).map_err(failed)?;
         let closed = || if close { File::create(self.directory.join(CLOSE)).map(drop) } else { Ok(()) };
         write(pipe, bytes, cancel).and_then(|()| closed()).map_err(|error| failed(error).with_effect(Effect::Unknown))
     }
 
     /// Adds the input to the list. Gives that, locked so that inputs do not mix, and the pipe.
-    fn announce(&self, bytes: &[u8], change: Option<String>) -> io::Result<(File, File)> {
+    fn announce(&self, mut given: GivenInput) -> io::Result<(File, File)> {
         let mut list = File::options().append(true).create(true).open(self.directory.join(LIST))?;
         list.lock()?;
         let pipe =
@@ -113,9 +118,9 @@ impl StoredJob {
                 Some(Errno::NXIO) => io::Error::other("it has stopped reading"),
                 _ => error,
             })?;
-        let fits = list.metadata()?.len() + bytes.len() as u64 <= MOST_LISTED;
-        let text = str::from_utf8(bytes).ok().filter(|_| fits).map(String::from);
-        list.write_all(&hookgate_protocol::wire::json_line(&GivenInput { text, change }))?;
+        let listed = list.metadata()?.len();
+        given.text.take_if(|text| listed + text.len() as u64 > MOST_LISTED);
+        list.write_all(&scrambled::encode(&given)?)?;
         Ok((list, pipe))
     }
 }

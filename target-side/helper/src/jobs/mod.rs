@@ -1,4 +1,4 @@
-//! The account's jobs on disk. `docs/jobs.md` describes their layout and their limits.
+//! The account's jobs on disk. `docs/jobs.md` gives their limits.
 //!
 //! One process runs a job, and holds a lock on its record until it has ended. Any other finds it here, so a job
 //! needs neither the link nor the helper that started it.
@@ -6,6 +6,7 @@
 mod input;
 mod output;
 mod running;
+mod scrambled;
 mod spool;
 mod tidy;
 
@@ -15,13 +16,15 @@ use std::path::{Path, PathBuf};
 
 use hookgate_config::{Dirs, JOB_SPOOL};
 use hookgate_protocol::{Code, Failure, Feedback, Job, JobState, RemotePart, TargetPath, job_id};
+use rustix::process::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use input::GivenInput;
 pub(crate) use output::OutputReader;
-pub(crate) use running::RunningJob;
+pub(crate) use running::{MOST_SOURCES, RunningJob};
 
+use crate::mask::KnownSecrets;
 use crate::scope::Scope;
 use crate::settings::HostPolicy;
 use crate::store::SavedPath;
@@ -29,6 +32,10 @@ use crate::store::SavedPath;
 const VERSION: u32 = 1;
 const RECORD: &str = "job.json";
 const ENDING: &str = "end.json";
+/// What its host knew for secret while it ran.
+const SECRETS: &str = "secrets.json";
+/// The number of its first process, which leads its session.
+const LEADER: &str = "leader.json";
 /// Whoever makes this file has the job ended.
 const STOP: &str = "stop";
 
@@ -83,7 +90,7 @@ fn gate_of(host: &HostPolicy) -> Option<SavedPath> {
 }
 
 fn read<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
-    Ok(serde_json::from_slice(&fs::read(file)?)?)
+    scrambled::decode(fs::read(file)?)?.pop().ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
 }
 
 fn is_watched(directory: &Path) -> bool {
@@ -141,6 +148,18 @@ impl StoredJob {
 
     pub(crate) fn is_running(&self) -> bool {
         is_watched(&self.directory)
+    }
+
+    /// `None` unless they were noted.
+    pub(crate) fn secrets(&self) -> io::Result<Option<KnownSecrets>> {
+        match read(&self.directory.join(SECRETS)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            noted => noted.map(Some),
+        }
+    }
+
+    pub(crate) fn leader(&self) -> Option<Pid> {
+        Pid::from_raw(read::<i32>(&self.directory.join(LEADER)).ok().filter(|number| *number > 0)?)
     }
 
     /// Its working directory and its project, which say what policy and what secrets apply to it.

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::StoredJob;
+use super::scrambled::scramble;
 use super::spool::segments;
 
 /// Reads one job's output at any position.
@@ -25,7 +26,9 @@ impl OutputReader<'_> {
     /// Reads nothing at the end, or in a gap.
     pub(crate) fn read_at(&mut self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
         let read = |(start, file): &(u64, File), buffer: &mut [u8]| match position.checked_sub(*start) {
-            Some(offset) if i64::try_from(offset).is_ok() => file.read_at(buffer, offset),
+            Some(offset) if i64::try_from(offset).is_ok() => {
+                file.read_at(buffer, offset).inspect(|length| scramble(buffer.get_mut(..*length).unwrap_or_default()))
+            }
             _ => Ok(0),
         };
         if let Some(length @ 1..) = self.segment.as_ref().map(|open| read(open, buffer)).transpose()? {

@@ -4,16 +4,21 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hookgate_protocol::{Code, Effect, Exec, Failure, JobState, Outcome, RemotePart};
+use rustix::process::Pid;
 
 use super::spool::Spool;
-use super::{ENDING, Ending, RECORD, Record, STOP, StoredJob, VERSION, gate_of, root, tidy};
+use super::{
+    ENDING, Ending, LEADER, RECORD, Record, SECRETS, STOP, StoredJob, VERSION, gate_of, root, scrambled, tidy,
+};
 use crate::audit::spell_time;
+use crate::mask::Masker;
 use crate::scope::Scope;
 
 /// The paths that a record names as where its output could come from.
-const MOST_SOURCES: usize = 200;
+pub(crate) const MOST_SOURCES: usize = 200;
 
 /// Holds the lock on a job's record, and takes its output.
 pub(crate) struct RunningJob {
@@ -55,7 +60,7 @@ fn publish(path: &Path, content: &impl serde::Serialize) -> io::Result<File> {
     let staged = path.with_extension("part");
     let mut file = File::create(&staged)?;
     file.lock()?;
-    file.write_all(&serde_json::to_vec(content)?)?;
+    file.write_all(&scrambled::encode(content)?)?;
     fs::rename(staged, path).map(|()| file)
 }
 
@@ -77,6 +82,21 @@ impl RunningJob {
     /// The file that appears when the job is to be ended.
     pub(crate) fn stop_marker(&self) -> PathBuf {
         self.stored.directory.join(STOP)
+    }
+
+    pub(crate) fn note_leader(&self, leader: Pid) {
+        if let Err(error) = publish(&self.stored.directory.join(LEADER), &leader.as_raw_pid()) {
+            tracing::debug!("a job's process was not noted: {error}");
+        }
+    }
+
+    /// A secret may be replaced before the output is read, or stand only in this process's environment.
+    pub(crate) fn note_secrets(&self, scope: &Scope) {
+        let masker = scope.masker(self.stored.record.sources.iter().map(|path| &**path));
+        let note = |masker: Arc<Masker>| publish(&self.stored.directory.join(SECRETS), masker.known_secrets());
+        if let Err(error) = masker.map_err(io::Error::from).and_then(note) {
+            tracing::debug!("a job's secrets were not noted: {error}");
+        }
     }
 
     /// Records what came of it. `was_seen` says that its caller gets this result too.

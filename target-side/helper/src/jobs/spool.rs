@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use hookgate_protocol::TICK;
 
 use super::STOP;
+use super::scrambled::scramble;
 
 const PREFIX: &str = "output-";
 const SEGMENT: u64 = 8 << 20;
@@ -48,7 +49,7 @@ impl Spool {
         Self { directory: directory.into(), segment: None, size: 0 }
     }
 
-    pub(super) fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.size
     }
 
@@ -68,7 +69,9 @@ impl Spool {
                 (File::create(self.directory.join(format!("{PREFIX}{}", self.size)))?, self.size + SEGMENT)
             }
         };
-        file.write_all(bytes)?;
+        let mut stored = bytes.to_vec();
+        scramble(&mut stored);
+        file.write_all(&stored)?;
         self.segment = Some((file, end));
         Ok(())
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::private_keys::is_base64;
 
 /// A value, and the name that it stands under. That is empty in a file of bare values, such as a key.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Entry {
     pub(super) name: String,
     pub(super) value: String,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use hookgate_config::SecretSettings;
+use serde::{Deserialize, Serialize};
 
 use super::encodings::{in_base64, spellings};
 use super::entries::Entry;
@@ -19,6 +20,7 @@ const SHORTEST_ALONE: usize = 6;
 const SIGNS: [&str; 9] = [": \"", "=", "=\"", "='", ": ", ": '", " = ", "\": \"", "\":\""];
 
 /// A file, or the environment, with its entries.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Origin {
     /// As a mark names it.
     pub(super) name: String,
@@ -26,6 +28,10 @@ pub(super) struct Origin {
     /// It exists to hold secrets, so a random value is one under any name.
     pub(super) is_for_secrets: bool,
 }
+
+/// The entries that held a secret at one time.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct KnownSecrets(pub(super) Vec<Origin>);
 
 /// What a needle stands for.
 struct Meaning {
@@ -42,6 +48,7 @@ pub(super) struct Known {
     labels: Vec<String>,
     /// No spelling is longer.
     pub(super) longest: usize,
+    pub(super) secrets: KnownSecrets,
 }
 
 impl Known {
@@ -77,8 +84,14 @@ impl Known {
                 }
             }
         }
+        let alone = |(origin, entry, _): &(&Origin, &Entry, _)| Origin {
+            name: origin.name.clone(),
+            entries: vec![(*entry).clone()],
+            is_for_secrets: origin.is_for_secrets,
+        };
+        let secrets = KnownSecrets(sorted.iter().filter(|(.., secrets)| !secrets.is_empty()).map(alone).collect());
         let index = Index::new(needles);
-        Self { longest: index.longest(), index, meanings, labels }
+        Self { longest: index.longest(), index, meanings, labels, secrets }
     }
 
     pub(super) fn find<'a>(&'a self, text: &[u8], hits: &mut Vec<Hit<'a>>) {

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use hookgate_config::SecretSettings;
 use serde_json::Value;
 
 use super::hints::Hints;
 use super::hit::{Hit, part};
-use super::known::{Known, Origin};
+use super::known::{Known, KnownSecrets, Origin};
 use super::mark::{mark, starts_with_mark};
 use super::{keyed, private_keys, shapes};
 
@@ -27,6 +28,19 @@ impl Masker {
         public.extend(exempt.map(|entry| entry.value.clone()));
         let known = Known::new(origins, &public, settings);
         Self { known, public, stems: keyed::stems(settings), settings: settings.clone() }
+    }
+
+    pub(crate) fn known_secrets(&self) -> &KnownSecrets {
+        &self.known.secrets
+    }
+
+    /// The same, which also finds what was secret earlier.
+    pub(crate) fn also_knowing(self: Arc<Self>, earlier: KnownSecrets) -> Arc<Self> {
+        if earlier == self.known.secrets {
+            return self;
+        }
+        let origins = [self.known.secrets.0.as_slice(), &earlier.0].concat();
+        Self::new(&origins, self.public.clone(), &self.settings).into()
     }
 
     pub(super) fn longest_known(&self) -> usize {

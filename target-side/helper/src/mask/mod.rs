@@ -26,6 +26,7 @@ mod values;
 
 pub(crate) use cache::Maskers;
 pub(crate) use foresight::{secret_files, secret_text, secret_variables};
+pub(crate) use known::KnownSecrets;
 pub(crate) use mark::{marks_in, refusal_of};
 pub(crate) use masker::Masker;
 pub(crate) use private_keys::{mask_key_lines, may_be_key_line};

@@ -83,6 +83,13 @@ impl MaskedStream {
         self.release(self.undecided_from())
     }
 
+    /// Takes back the last bytes that wait, as far as they pass the test. Gives their number.
+    pub(crate) fn take_back(&mut self, most: usize, test: impl Fn(&u8) -> bool) -> usize {
+        let length = part(&self.buffer, self.waits_from..).iter().rev().take(most).take_while(|it| test(it)).count();
+        self.buffer.truncate(self.buffer.len() - length);
+        length
+    }
+
     /// Gives all that still waits.
     pub(crate) fn finish(&mut self) -> Vec<u8> {
         self.release(self.buffer.len())

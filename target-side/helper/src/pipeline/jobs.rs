@@ -10,6 +10,9 @@ use crate::jobs::{Record, RunningJob};
 use crate::keep::Kept;
 use crate::prepare::{Prepared, Work};
 
+/// No agent has cause to page an output of this size.
+const NEVER_CUT: u64 = 8 << 10;
+
 impl Pipeline<'_> {
     fn job_record(&self, prepared: &Prepared) -> Result<Record, Failure> {
         let Work::Exec(exec, _) = &prepared.work else { return Err(Failure::invalid("only a command can be a job")) };
@@ -32,7 +35,11 @@ impl Pipeline<'_> {
     ) -> Result<Outcome, Failure> {
         let Some(mut job) = job else { return result };
         let lost_link = job.lost_link.take();
-        job.end(&result, lost_link.is_none() && !self.scope.cancel.is_cut_off());
+        let was_seen = lost_link.is_none() && !self.scope.cancel.is_cut_off();
+        if !was_seen || self.scope.masks() && job.spool.size() > NEVER_CUT {
+            job.note_secrets(&self.scope);
+        }
+        job.end(&result, was_seen);
         lost_link.map_or(result, |failure| Err(failure.with_effect(Effect::Unknown)))
     }
 

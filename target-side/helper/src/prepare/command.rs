@@ -13,6 +13,8 @@ use crate::scope::Scope;
 const LONGEST_TIMEOUT: f64 = 1e9;
 /// The agents that run their commands in bash, whatever the account's shell is.
 const IN_BASH: [&str; 2] = ["gemini", "pi"];
+/// These can find and remove what has been moved, which the analysis looks for only under its old name.
+const REMOVERS: [&str; 4] = ["git clean *", "rm *", "find *", "rsync *"];
 
 pub(super) fn exec(exec: &Exec, scope: &Scope) -> Result<Prepared, Failure> {
     check_limits(exec)?;
@@ -106,9 +108,9 @@ fn check_limits(exec: &Exec) -> Result<(), Failure> {
 
 pub(super) fn from_report(report: Report, scope: &Scope) -> Prepared {
     let (mut facts, mut doubts) = (Vec::new(), Vec::new());
-    // Git would take what has been moved for untracked, and the analysis does not foresee that.
-    let is_clean = |it: &StepEffect| matches!(&it.effect, Effect::Run(run) if run.may_match("git clean *"));
-    let cleans = !report.risks.moves().is_empty() && report.effects.iter().any(is_clean);
+    let is_remover =
+        |it: &StepEffect| matches!(&it.effect, Effect::Run(run) if REMOVERS.iter().any(|it| run.may_match(it)));
+    let cleans = !report.risks.moves().is_empty() && report.effects.iter().any(is_remover);
     let stays_in_worktree = |path: &Path| {
         let worktree = scope.project.as_ref().filter(|project| project.git_dir().is_some() && !cleans);
         report.risks.moves().get(path).zip(worktree).is_some_and(|(to, project)| to.starts_with(&project.root))

@@ -4,12 +4,15 @@ use std::collections::HashSet;
 
 use hookgate_judge::About;
 use hookgate_protocol::{COMMAND_LIMIT, Code, Exec, Failure, JobInput};
-use hookgate_shell::{Concern, Effect, Report, StepEffect, Surroundings, Word};
+use hookgate_shell::{Concern, Effect, Report, Resumed, StepEffect, Surroundings, Word};
 
 use super::command::from_report;
 use super::{Prepared, Work};
-use crate::jobs::{GivenInput, StoredJob};
+use crate::jobs::{GivenInput, MOST_SOURCES, StoredJob};
 use crate::scope::Scope;
+use crate::sys;
+
+const LONGEST_TYPED_LINE: usize = 4095;
 
 /// Something to be done to a job.
 pub(crate) struct JobWork {
@@ -22,6 +25,8 @@ pub(crate) enum JobAct {
     Input {
         bytes: Vec<u8>,
         close: bool,
+        /// What the job's list of input is to say of it.
+        given: GivenInput,
         /// A shell or an interpreter runs it. Any other input may be a password, so no log or hook gets it.
         is_command: bool,
     },
@@ -42,6 +47,11 @@ fn read_so_far(given: Vec<GivenInput>, is_terminal: bool) -> Option<(Vec<String>
     }
     pieces.retain(|piece| !piece.is_empty());
     Some((pieces, line))
+}
+
+/// What follows the last end of a line, with that.
+fn last_line(text: &str) -> &str {
+    text.rfind(['\r', '\n']).and_then(|end| text.get(end..)).unwrap_or(text)
 }
 
 /// Ctrl-C or Ctrl-Z, which discards the line.
@@ -76,6 +86,10 @@ pub(super) fn input(JobInput { job, input, close }: &JobInput, scope: &Scope) ->
         return Err(Failure::new(Code::Limit, "the input is over the 1 MiB limit; send it in pieces, or as a file"));
     }
     let job = StoredJob::find(job, scope)?;
+    if job.record.tty && input.0.split(|byte| b"\r\n".contains(byte)).any(|line| line.len() > LONGEST_TYPED_LINE) {
+        let message = format!("a terminal cuts a line after {LONGEST_TYPED_LINE} bytes; put the text in a file");
+        return Err(Failure::new(Code::Limit, message));
+    }
     let (command, is_terminal) = (Word::from(job.record.command.as_str()), job.record.tty);
     let given = job.given_input().map_err(|error| Failure::io("cannot read the job's earlier input", error))?;
     let text = str::from_utf8(&input.0).ok().map(|text| as_read(text, is_terminal));
@@ -86,11 +100,13 @@ pub(super) fn input(JobInput { job, input, close }: &JobInput, scope: &Scope) ->
     };
     let has_keys =
         is_terminal && stdin.as_ref().is_some_and(|text| text.contains(|c: char| c.is_control() && c != '\n'));
-    let surroundings = Surroundings { earlier_input, ..scope.surroundings() };
+    let readers = job.leader().map(sys::readers_of_stdin).unwrap_or_default();
+    let resumed = Some(Resumed { earlier_input, directories: readers.directories });
+    let surroundings = Surroundings { resumed, ..scope.surroundings() };
     let analyse = |stdin: Option<&str>| hookgate_shell::analyse(&command, stdin.map(Word::from), scope, &surroundings);
     let (mut report, mut without_input) = (analyse(stdin.as_deref()), analyse(Some("")));
     subtract(&mut report, &without_input);
-    let (is_command, is_sent_on) = (report.runs_input, !report.remote_parts.is_empty());
+    let (is_command, is_sent_on) = (report.runs_input && !readers.hides_typing, !report.remote_parts.is_empty());
     // Where commands are permitted one by one, so must be the one that reads this.
     if surroundings.scrutiny.strict {
         report.effects.append(&mut without_input.effects);
@@ -101,7 +117,14 @@ pub(super) fn input(JobInput { job, input, close }: &JobInput, scope: &Scope) ->
         let reason = "a control key or a tab could make the terminal run another line; type the line plainly";
         prepared.facts.push(About::Doubt(Concern::new("shell.hidden", reason)).into());
     }
-    let act = JobAct::Input { bytes: input.0.clone(), close: *close, is_command };
+    let is_replayed = is_command || is_sent_on && !readers.hides_typing;
+    let given = GivenInput {
+        text: str::from_utf8(&input.0).ok().map(|text| if is_replayed { text } else { last_line(text) }.into()),
+        change: None,
+        sources: prepared.sources().take(MOST_SOURCES).map(Into::into).collect(),
+        reaches: prepared.remote_parts.clone(),
+    };
+    let act = JobAct::Input { bytes: input.0.clone(), close: *close, given, is_command };
     Ok(Prepared { work: Work::Job(JobWork { job, act }.into()), ..prepared })
 }
 

@@ -62,7 +62,8 @@ fn ask(shell: &Path, flags: &[&str], home: &Path, deadline: &Cancel) -> Option<O
 
 /// The login's directories, and those that only sshd gives. One that sshd puts before the system's stays before them.
 fn merged(login: &OsStr, own: &OsStr) -> Vec<PathBuf> {
-    let mut all: Vec<PathBuf> = env::split_paths(login).collect();
+    // A relative one would let a project's file pass for a program that the analysis knows.
+    let mut all: Vec<PathBuf> = env::split_paths(login).filter(|directory| directory.is_absolute()).collect();
     let own: Vec<PathBuf> = env::split_paths(own).filter(|directory| directory.is_absolute()).collect();
     let leading = own.iter().take_while(|directory| !all.contains(directory)).cloned().collect::<Vec<_>>();
     let first_shared = all.iter().position(|directory| own.contains(directory)).unwrap_or(all.len());

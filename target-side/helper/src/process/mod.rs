@@ -29,16 +29,21 @@ use watchdog::watch;
 const GRACE: Duration = Duration::from_millis(300);
 /// The same when nobody is in a hurry, so that a server can shut down in order.
 const GRACE_WHEN_STOPPED: Duration = Duration::from_secs(3);
+/// For a command that has no timeout, and whose link has been lost.
+const LONGEST_WITHOUT_CALLER: Duration = Duration::from_secs(24 * 60 * 60);
 /// Ctrl-D.
 const END_OF_TERMINAL_INPUT: &[u8] = b"\x04";
 
 /// A command or hook that has been started, with its pipes.
 pub(crate) struct Running {
     child: Child,
-    group: Pid,
+    /// It leads the session too.
+    pub(crate) group: Pid,
     outputs: Vec<(Channel, File)>,
     /// It is ended once this file exists.
     pub(crate) stop_marker: Option<PathBuf>,
+    /// It has not ended while any process of its session runs.
+    pub(crate) includes_children: bool,
 }
 
 /// How a process came to its end.
@@ -80,6 +85,13 @@ fn end_session(leader: Pid, grace: Duration) {
     signal(Signal::KILL);
 }
 
+fn await_empty_session(leader: Pid) {
+    let began = Instant::now();
+    while !sys::groups_in_session(leader).is_empty() {
+        thread::sleep((began.elapsed() / 4).clamp(TICK, Duration::from_secs(1)));
+    }
+}
+
 /// An error here means that nothing ran.
 pub(crate) fn start(
     mut command: Command,
@@ -105,28 +117,37 @@ pub(crate) fn start(
     watch(group, true);
     if let (Some(mut input), Some(mut stdin)) = (input, stdin) {
         let _ = thread::Builder::new().spawn(move || {
-            let fed = pump(&mut input, &Cancel::default(), &mut |bytes| stdin.write_all(bytes));
+            let mut is_in_line = false;
+            let fed = pump(&mut input, &Cancel::default(), &mut |bytes| {
+                is_in_line = !matches!(bytes.last(), Some(b'\r' | b'\n'));
+                stdin.write_all(bytes)
+            });
             // Input that broke off must not look complete, so stdin stays open while the command is being ended.
             if fed.is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe) {
                 thread::sleep(GRACE * 2);
             } else if streams == Streams::Terminal {
-                let _ = stdin.write_all(END_OF_TERMINAL_INPUT);
+                // Within a line, the first only ends that.
+                let _ = stdin.write_all(&END_OF_TERMINAL_INPUT.repeat(1 + usize::from(is_in_line)));
             }
         });
     }
-    Ok(Running { child, group, outputs, stop_marker: None })
+    Ok(Running { child, group, outputs, stop_marker: None, includes_children: false })
 }
 
 impl Running {
-    /// Returns when the process itself has exited, even if a background child still holds its output.
+    /// Returns when the process itself has exited, even if a background child still holds its output, unless it
+    /// `includes_children`.
     pub(crate) fn finish(self, timeout: Option<Duration>, cancel: &Cancel, output: Output) -> io::Result<End> {
-        let Self { mut child, group, outputs, stop_marker } = self;
+        let Self { mut child, group, outputs, stop_marker, includes_children } = self;
         let limit = cancel.within(timeout);
         let result = thread::scope(|scope| {
             let (exit_signal, exit_sender) = io::pipe()?;
             let (exited, exit_notice) = channel::<()>();
             let waiter = thread::Builder::new().spawn_scoped(scope, move || {
                 let status = child.wait();
+                if includes_children {
+                    await_empty_session(group);
+                }
                 drop((exit_sender, exited));
                 status
             })?;
@@ -149,8 +170,12 @@ impl Running {
 
 /// Says whether `limit` ended the group.
 fn supervise(group: Pid, limit: &Cancel, stop_marker: Option<PathBuf>, exited: &Receiver<()>) -> bool {
+    let mut last_in_touch = Instant::now();
     while exited.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-        if limit.check().is_err() {
+        if !limit.is_cut_off() || limit.remaining().is_some() {
+            last_in_touch = Instant::now();
+        }
+        if limit.check().is_err() || last_in_touch.elapsed() > LONGEST_WITHOUT_CALLER {
             end_session(group, GRACE);
             return true;
         }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use hookgate_protocol::text::shorten;
 use hookgate_protocol::{
     Change, Changes, Code, Failure, Link, Selection, Settled, THIS_MACHINE, TargetPath, change_id,
 };
@@ -28,6 +29,13 @@ pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) ->
                 warnings.push(Failure::io(format_args!("the change {} cannot be read", name.id), error).message)
             }
         }
+    }
+    for name in store.records(Shelf::Open).map_err(unreadable)?.iter().filter(|name| store.is_running(name)) {
+        // One that has ended meanwhile is listed, or changed nothing.
+        let command = store.header(Shelf::Open, name).ok().and_then(|header| header.command);
+        warnings.extend(command.map(|command| {
+            format!("`{}` is still running; what it changes can be undone once it has ended", shorten(&command, 100))
+        }));
     }
     let touching = touching.iter().map(|path| scope.locate(path)).collect::<Result<Vec<_>, _>>()?;
     let (undone, reverting) = (undone(&records), reverting(&records));

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use hookgate_config::{Decision, Preset};
+use hookgate_config::{Attached, Decision, Preset};
 use hookgate_judge::rule_matches;
-use hookgate_protocol::Kind;
+use hookgate_protocol::{Kind, encode_path};
 use hookgate_shell::{
     Act, Follow, Host, Listing, Metadata, PathClass, Repository, Resolved, Run, Scrutiny, SecretText, Skip,
     Surroundings,
@@ -16,9 +16,9 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::Scope;
-use crate::facts::OpenPath;
 use crate::facts::git::GitState;
 use crate::facts::walk::kind_of_type;
+use crate::facts::{OpenPath, resolve_or_normalize};
 use crate::mask;
 
 impl Scope<'_> {
@@ -56,6 +56,15 @@ impl Host for Scope<'_> {
         let accounts = fs::read_to_string("/etc/passwd").ok()?;
         let fields = accounts.lines().find_map(|line| line.strip_prefix(account)?.strip_prefix(':'))?;
         fields.split(':').nth(4).map(PathBuf::from)
+    }
+
+    fn attached_place(&self, path: &Path) -> io::Result<Option<String>> {
+        let (attached, path) = (Attached::read(&self.dirs.attached()), resolve_or_normalize(path));
+        let around = attached.map_err(io::Error::other)?.directories.into_iter().filter_map(|(directory, place)| {
+            Some((path.strip_prefix(resolve_or_normalize(directory.as_ref())).ok()?, place))
+        });
+        let innermost = around.min_by_key(|(rest, _)| rest.as_os_str().len());
+        Ok(innermost.map(|(rest, place)| format!("{place}/{}", encode_path(rest))))
     }
 
     fn metadata(&self, path: &Path, follow: Follow) -> io::Result<Metadata> {
@@ -113,7 +122,7 @@ impl Host for Scope<'_> {
 
     fn permits(&self, run: &Run) -> bool {
         let mut rules = self.settings.policies.iter().take(1).flat_map(|merged| &merged.policy.rules);
-        rules.any(|rule| rule.value.decision == Decision::Allow && rule_matches(&rule.value, run))
+        rules.any(|rule| rule.value.permits() && rule_matches(&rule.value, run))
     }
 
     fn repository(&self, root: &Path) -> Box<dyn Repository + '_> {

@@ -13,8 +13,9 @@ use landlock::{
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
+use rustix::termios::LocalModes;
 
-use super::portable;
+use super::{Readers, portable};
 
 pub(crate) const LOOKUP_ONLY: OFlags = OFlags::PATH;
 pub(crate) const SYSLOG_SOCKET: &str = "/dev/log";
@@ -104,16 +105,38 @@ pub(crate) fn own_executable() -> io::Result<PathBuf> {
     std::env::current_exe().or_else(|error| std::env::args_os().next().map(PathBuf::from).ok_or(error))
 }
 
-pub(crate) fn groups_in_session(session: Pid) -> Vec<Pid> {
+/// The folder in /proc and the group of each process that has not exited.
+fn processes_in_session(session: Pid) -> impl Iterator<Item = (PathBuf, Pid)> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let group_of = |entry: std::fs::DirEntry| {
+    entries.filter_map(move |entry| {
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         // After the program's name come its state, parent, group and session.
-        let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        let mut ids = fields.split_whitespace().skip(2).map(|id| Pid::from_raw(id.parse().ok().filter(|&id| id > 0)?));
-        ids.next()?.filter(|_| ids.next() == Some(Some(session)))
+        let mut fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace();
+        fields.next().filter(|state| *state != "Z")?;
+        let mut ids = fields.skip(1).map(|id| Pid::from_raw(id.parse().ok().filter(|&id| id > 0)?));
+        Some((entry.path(), ids.next()?.filter(|_| ids.next() == Some(Some(session)))?))
+    })
+}
+
+pub(crate) fn groups_in_session(session: Pid) -> Vec<Pid> {
+    processes_in_session(session).map(|(_, group)| group).collect()
+}
+
+pub(crate) fn readers_of_stdin(leader: Pid) -> Readers {
+    let Ok(stdin) = std::fs::read_link(format!("/proc/{}/fd/0", leader.as_raw_pid())) else {
+        return Readers::default();
     };
-    entries.filter_map(group_of).collect()
+    let reads_it = |process: &PathBuf| process.join("fd/0").read_link().is_ok_and(|own| own == stdin);
+    let readers = processes_in_session(leader).map(|(process, _)| process).filter(reads_it);
+    let modes = Some(&stdin).filter(|stdin| stdin.starts_with("/dev/pts")).and_then(|terminal| {
+        let terminal = rustix::fs::open(terminal, OFlags::RDONLY | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty());
+        terminal.and_then(rustix::termios::tcgetattr).ok().map(|settings| settings.local_modes)
+    });
+    Readers {
+        directories: readers.filter_map(|process| process.join("cwd").read_link().ok()).collect(),
+        // A line editor turns off both, and echoes by itself.
+        hides_typing: modes.is_some_and(|it| it.contains(LocalModes::ICANON) && !it.contains(LocalModes::ECHO)),
+    }
 }
 
 pub(crate) fn make_named_pipe(path: &Path) -> io::Result<()> {

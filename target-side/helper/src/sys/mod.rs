@@ -17,6 +17,15 @@ mod portable;
 #[cfg(not(all(target_os = "linux", not(hookgate_portable))))]
 pub use portable::*;
 
+/// What can be seen of the processes that share the stdin of a session's leader.
+#[derive(Default)]
+pub(crate) struct Readers {
+    /// Their working directories.
+    pub(crate) directories: Vec<std::path::PathBuf>,
+    /// That stdin is a terminal at a password prompt.
+    pub(crate) hides_typing: bool,
+}
+
 /// Raises the limit on open files, for work that holds a handle for each of many paths. Commands inherit the limit,
 /// so this is left until such work appears.
 pub fn allow_many_handles() {

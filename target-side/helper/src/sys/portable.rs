@@ -70,9 +70,13 @@ pub(crate) fn own_executable() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-/// There is no portable list of processes.
-pub(crate) fn groups_in_session(_: rustix::process::Pid) -> Vec<rustix::process::Pid> {
-    Vec::new()
+/// There is no portable list of processes, so only the leader's own group is found.
+pub(crate) fn groups_in_session(leader: rustix::process::Pid) -> Vec<rustix::process::Pid> {
+    rustix::process::test_kill_process_group(leader).map(|()| leader).into_iter().collect()
+}
+
+pub(crate) fn readers_of_stdin(_leader: rustix::process::Pid) -> super::Readers {
+    super::Readers::default()
 }
 
 pub(crate) fn make_named_pipe(path: &Path) -> io::Result<()> {

@@ -53,6 +53,10 @@ impl Host for CheckedHost<'_> {
         self.host.home_of(account)
     }
 
+    fn attached_place(&self, path: &Path) -> io::Result<Option<String>> {
+        self.noted(path, self.host.attached_place(path))
+    }
+
     fn metadata(&self, path: &Path, follow: Follow) -> io::Result<Metadata> {
         self.noted(path, self.host.metadata(path, follow))
     }

@@ -174,6 +174,11 @@ impl<'a, 'h> Files<'a, 'h> {
     }
 
     /// Whether an earlier step would remove it, or a directory above it.
+    /// Whether an earlier step has removed or made it, so that it is not what the disk shows.
+    pub(crate) fn is_replaced(&self, word: &Word) -> bool {
+        self.is_removed(word) || self.analysis.planned.at(&self.absolute(word).to_path()).is_some()
+    }
+
     pub(crate) fn is_removed(&self, word: &Word) -> bool {
         self.analysis.planned.is_removed(&self.absolute(word).to_path())
     }

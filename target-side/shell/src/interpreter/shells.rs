@@ -121,10 +121,14 @@ impl Shell<'_, '_> {
 
     fn follow_stdin(&mut self, mut child: State) {
         match child.input.replace(Input::default()) {
-            Some(input) if input.is_outermost && !self.analysis.surroundings.earlier_input.is_empty() => {
-                let (states, unfinished) = resume::catch_up(self.analysis, child);
+            Some(input)
+                if input.is_outermost
+                    && let Some(resumed) = &self.analysis.surroundings.resumed =>
+            {
+                let dialect = child.options.dialect;
+                let (states, unfinished) = resume::catch_up(self.analysis, resumed, child);
                 self.analysis.recorder.run_as_code(&input);
-                let text = unfinished + &input.rest().to_word();
+                let text = resume::closed(unfinished + &input.rest().to_word(), dialect);
                 states.into_iter().for_each(|state| self.follow_file(&text, state));
             }
             Some(input) => {

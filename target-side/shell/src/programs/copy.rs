@@ -71,6 +71,7 @@ pub(super) fn rename(call: &Call, effects: &mut Effects) {
     for (source, target) in targets(sources, &destination, arguments, &files) {
         let (path, is_directory, text) =
             (files.absolute(source), files.is_directory(source), files.stored(source).cloned());
+        let is_on_disk = !files.is_replaced(source);
         // A move can carry a secret out from under its name.
         files.carry(source);
         if !path.is_unknown() || call.scrutiny.strict {
@@ -78,7 +79,9 @@ pub(super) fn rename(call: &Call, effects: &mut Effects) {
         }
         if !(keeps_existing(arguments) && files.exists(&target)) {
             files.replace(&target);
-            files.note_move(&path, &target);
+            if is_on_disk {
+                files.note_move(&path, &target);
+            }
         }
         match text {
             Some(text) => files.store(&target, text),

@@ -278,7 +278,7 @@ impl Effects<'_, '_> {
     }
 
     pub(super) fn earlier_input(&self) -> Word {
-        self.analysis.surroundings.earlier_input.concat().into()
+        self.analysis.surroundings.resumed.as_ref().map(|it| it.earlier_input.concat()).unwrap_or_default().into()
     }
 
     /// Runs a command on another host.

@@ -20,25 +20,43 @@ const TO_PROJECT: &str = "cd \"${HOOKGATE_PROJECT:-$HOME}\"\n";
 struct Place {
     route: Option<Route>,
     path: Word,
-    /// A relative path on another host starts at its enrolled project, and not at the home.
-    in_project: bool,
+    /// The `dir` of `-C box:dir`. The path starts at the enrolled project if that has it, and else at the home.
+    in_project: Option<Word>,
+    /// It was given as a `file://` URI, and so is local even in an attached directory.
+    is_pinned: bool,
 }
 
 impl Place {
+    fn new(route: Option<Route>, path: Word) -> Self {
+        Self { route, path, in_project: None, is_pinned: false }
+    }
+
+    /// As [`Self::join`], and a plain path into an attached directory is the place that it stands for.
+    fn locate(&self, word: &Word, effects: &Effects) -> Self {
+        let joined = self.join(word);
+        let is_plain = !joined.is_pinned && !word.starts_with("ssh://") && joined.path.is_exact();
+        let may_be_local = is_plain && (self.route.is_none() || word.starts_with('/'));
+        // A failure raises a doubt by itself.
+        let attached = may_be_local.then(|| effects.host().attached_place(&joined.path.to_path()).ok()?).flatten();
+        attached.map_or(joined, |place| self.join(&place.into()))
+    }
+
     /// The value of `-C`, where `box` and `box:dir` name a host unless there is such a path.
     fn change_to(&self, word: &Word, effects: &mut Effects) -> Self {
         let (host, path) = word.split_once(':').unwrap_or_else(|| (word.clone(), ".".into()));
         let is_name = host.is_exact() && !host.is_empty() && !host.contains('/') && !host.starts_with('.');
         if !is_name || path.starts_with("//") || effects.files().exists(word) {
-            return self.join(word);
+            return self.locate(word, effects);
         }
         let from_home = path.relative_to_home();
-        Self { route: Some(Route::to(&host)), in_project: from_home.is_none(), path: from_home.unwrap_or(path) }
+        let in_project = from_home.is_none().then(|| path.clone());
+        Self { in_project, ..Self::new(Some(Route::to(&host)), from_home.unwrap_or(path)) }
     }
 
     /// What a command for its host must start with.
     fn preamble(&self) -> Word {
-        if self.in_project { TO_PROJECT.into() } else { Word::default() }
+        let enter = |directory: &Word| Word::from(TO_PROJECT) + "[ -d " + &directory.quoted() + " ] || cd\n";
+        self.in_project.as_ref().map(enter).unwrap_or_default()
     }
 
     /// A URI, or a path as seen from this place.
@@ -46,9 +64,9 @@ impl Place {
         if let Some(rest) = word.strip_prefix("ssh://") {
             let (authority, path) = rest.split_once('/').unwrap_or((rest, "~".into()));
             let path = path.relative_to_home().unwrap_or_else(|| Word::from("/") + &path);
-            Self { route: Some(Route::to_authority(&authority)), path: percent_decoded(&path), in_project: false }
+            Self::new(Some(Route::to_authority(&authority)), percent_decoded(&path))
         } else if let Some(path) = word.strip_prefix("file://") {
-            Self { route: None, path: percent_decoded(&path.trim_start("localhost")), in_project: false }
+            Self { is_pinned: true, ..Self::new(None, percent_decoded(&path.trim_start("localhost"))) }
         } else {
             Self { path: self.path.join(word), ..self.clone() }
         }
@@ -95,9 +113,9 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
         effects.run().look_only |= !call.scrutiny.strict;
         return;
     }
-    let here = Place { route: None, path: effects.cwd(), in_project: false };
+    let here = Place::new(None, effects.cwd()).locate(&".".into(), effects);
     let base = arguments.value("-C --cwd").map_or_else(|| here.clone(), |word| here.change_to(word, effects));
-    let place = |index| base.join(&arguments.operand_or(index, "."));
+    let [first, second] = [1, 2].map(|index| base.locate(&arguments.operand_or(index, "."), effects));
     let (subcommand, next) = (arguments.operand_or(0, ""), arguments.operand_or(1, ""));
     match subcommand.known().unwrap_or_default() {
         _ if call.name != "hookgate" => effects.run().reserved = true,
@@ -111,18 +129,18 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
         "install" => effects.concern("self.protect", "hookgate install changes an agent's hook settings"),
         "mcp" => effects.concern("self.protect", "hookgate mcp would act on requests that cannot be seen"),
         "policy" if next == "init" => effects.concern("self.protect", "hookgate policy init writes a policy"),
-        "read" => operate(Act::Read, place(1), effects),
-        "list" => operate(Act::Look, place(1), effects),
-        "grep" => operate(Act::Read, place(2), effects),
-        "find" => operate(Act::Look, place(2), effects),
-        "write" => operate(Act::Write, place(1), effects),
-        "edit" => operate(Act::Edit, place(1), effects),
-        "delete" => operate(Act::Remove, place(1), effects),
+        "read" => operate(Act::Read, &first, effects),
+        "list" => operate(Act::Look, &first, effects),
+        "grep" => operate(Act::Read, &second, effects),
+        "find" => operate(Act::Look, &second, effects),
+        "write" => operate(Act::Write, &first, effects),
+        "edit" => operate(Act::Edit, &first, effects),
+        "delete" => operate(Act::Remove, &first, effects),
         "copy" | "move" => {
-            operate(Act::Read, place(1), effects);
-            operate(Act::Write, place(2), effects);
+            operate(Act::Read, &first, effects);
+            operate(Act::Write, &second, effects);
             if subcommand == "move" {
-                operate(Act::Remove, place(1), effects);
+                operate(Act::Remove, &first, effects);
             }
         }
         // The owner judges each path when the command runs. This finds out whether that host may be changed at all.
@@ -151,7 +169,7 @@ fn exec(command: &Word, place @ Place { route, path, .. }: &Place, call: &Call, 
 }
 
 /// Another host is asked about the command that would do the same.
-fn operate(act: Act, place: Place, effects: &mut Effects) {
+fn operate(act: Act, place: &Place, effects: &mut Effects) {
     let path = place.path.without_final_slash();
     let equivalent = match act {
         Act::Remove => "rm -r -- ",

@@ -110,6 +110,10 @@ impl Host for FakeHost {
         (name == "USER").then(|| "me".into())
     }
 
+    fn attached_place(&self, _: &Path) -> io::Result<Option<String>> {
+        Ok(None)
+    }
+
     fn home_of(&self, account: &str) -> Option<PathBuf> {
         (account == "www").then(|| "/var/www".into())
     }

@@ -14,10 +14,11 @@ fn a_job_is_confined_and_the_gate_knows_only_its_own() {
         w.run(["job", "output", id, "--follow"]).ok().says("Permission denied");
         assert!(w.exists("inside") && !w.exists("~/outside"));
 
+        let scrambled = |bytes: Vec<u8>| Vec::from_iter(bytes.into_iter().map(|byte| !byte));
         let record = format!("~/.local/state/hookgate/job-spool/v1/{id}/job.json");
-        let mut started_elsewhere: Value = serde_json::from_str(&w.text(&record)).unwrap();
+        let mut started_elsewhere: Value = serde_json::from_slice(&scrambled(std::fs::read(w.path(&record)).unwrap())).unwrap();
         started_elsewhere["gate"] = Value::Null;
-        w.put(&record, started_elsewhere.to_string());
+        w.put(&record, scrambled(started_elsewhere.to_string().into()));
         w.run(["job", "output", id]).exits(1).says("has no job");
     });
 }

@@ -68,3 +68,34 @@ both!(a_job_can_have_a_terminal, |w| {
     w.run(["job", "stop", &shell]).ok();
     assert!(w.exists("src/a"));
 });
+
+both!(unprivileged input_is_judged_where_the_shell_really_is_and_a_block_may_come_in_pieces, |w| {
+    w.repo(&["src/a"]);
+    let id = start(w, &["bash"]);
+    give(w, &id, "cd out; mkdir out; echo made\n").ok();
+    await_output(w, &id, "made");
+    give(w, &id, "rm -r src\n").asks().rule("delete.tracked");
+    give(w, &id, "for n in 1 2; do if true; then\n").ok();
+    give(w, &id, "rm -r src; fi\n").asks().rule("delete.tracked");
+    give(w, &id, "echo n$n; fi; done; exit\n").ok();
+    w.run(["job", "output", &id, "--follow"]).ok().says("n1\nn2");
+    assert!(w.exists("src/a"));
+});
+
+#[test]
+fn input_that_reaches_another_host_is_masked_by_it_and_a_typed_password_is_not_logged() {
+    let w = World::ssh();
+    w.enrol("box");
+    plant(&w);
+    w.controller.script("~/bin/ssh", &format!("exec /usr/bin/ssh -F {} \"$@\"", w.ssh_config().display()));
+    let path = format!("{}:/usr/bin:/bin", w.controller.abs("~/bin"));
+    let id = w.bare(["job", "start", "--tty", "bash --norc"]).env("PATH", path).run().ok().text();
+    let type_in = |line: &str| w.bare(["job", "input", id.trim()]).stdin(format!("{line}\n")).run().ok();
+    let mut follower = w.bare(["--mask", "job", "output", id.trim(), "--follow"]).spawn();
+    type_in("read -sp $'Pass\\x77ord:\\n' word");
+    while !follower.line().contains("Password:") {}
+    type_in("hunter2");
+    type_in(&format!("ssh box cat {}; exit", w.abs("config.txt")));
+    follower.wait().ok().says("hookgate masked").never_says(PASSWORD);
+    w.bare(["log"]).run().says("read -sp").never_says("hunter2");
+}
