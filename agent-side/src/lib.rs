@@ -82,8 +82,9 @@ fn run() -> u8 {
 
 fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure> {
     match command {
+        Command::Operation(Operation::Action { words }) if words.is_empty() && globals.json => policy::actions(globals),
         Command::Operation(operation) => {
-            let is_command = matches!(operation, Operation::Exec { .. });
+            let is_command = matches!(operation, Operation::Exec { .. } | Operation::Action { .. });
             Ok(perform::perform(operation.into_event(globals.timeout), is_command, globals))
         }
         Command::Job { command } => job::run(command, globals),

@@ -8,6 +8,7 @@
 //! Its items serve the other hookgate crates and are not a stable interface.
 
 mod access;
+mod action;
 pub mod agent_files;
 mod anchors;
 mod attached;
@@ -33,6 +34,7 @@ mod undo;
 mod writing;
 
 pub use access::{Access, AccessTable, Decision, Slot};
+pub use action::{Action, Parameter};
 pub use anchors::Anchors;
 pub use attached::Attached;
 pub use dirs::{Dirs, HOST_POLICY, JOB_SPOOL, PROJECT_POLICY, SHARED_DIRECTORIES, UNDO_STORE};
@@ -40,7 +42,7 @@ pub use expression::Expression;
 pub use hosts::{Host, Hosts, Transport};
 pub use pattern::Pattern;
 pub use policy::{Policy, Source, Sourced, Statement, TemporaryRoot};
-pub use policy_file::{Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
+pub use policy_file::{Confine, Hook, HookEvent, Layer, OnError, PolicyFile, Rule, RuleOperation};
 pub use preset::{AGENTS_NOTES, Preset};
 pub use reading::{SettingsError, parse_json, read_open, read_text};
 pub use rebuildable::Rebuildable;
@@ -48,6 +50,9 @@ pub use secrets::SecretSettings;
 pub use trust::{TrustRecords, TrustedFile};
 pub use undo::UndoSettings;
 pub use writing::{DirectoryLock, update_file};
+
+/// What the gate does with each option of `rsync --server`.
+pub const RSYNC_SERVER_OPTIONS: &str = include_str!("../data/rsync-server.txt");
 
 /// The commented policy that `hookgate policy init` writes.
 pub const STARTER_POLICY: &str = include_str!("../examples/policies/starter.toml");

@@ -15,6 +15,7 @@ use crate::{HookEvent, Layer, Pattern, PolicyFile, SettingsError};
 struct Positions {
     rule: Vec<Spanned<toml::Value>>,
     hook: Vec<Spanned<toml::Value>>,
+    action: Vec<Spanned<toml::Value>>,
 }
 
 /// What is wrong, how to fix it, and where it stands.
@@ -23,6 +24,7 @@ struct Fault(String, &'static str, Position);
 enum Position {
     Rule(usize),
     Hook(usize),
+    Action(usize),
     Key(&'static str),
 }
 
@@ -33,6 +35,8 @@ impl PolicyFile {
         match file
             .rule_fault()
             .or(file.hook_fault())
+            .or(file.action_fault())
+            .or(file.gate_fault())
             .or(file.protected_fault())
             .or(file.undo_fault())
             .or(file.layer_fault(layer))
@@ -69,6 +73,21 @@ impl PolicyFile {
             };
             Some(Fault(format!("rule `{}` {problem}", rule.id), fix, Position::Rule(index)))
         })
+    }
+
+    fn action_fault(&self) -> Option<Fault> {
+        let mut seen = HashSet::new();
+        self.actions.iter().enumerate().find_map(|(index, action)| {
+            let twice = (!seen.insert(&action.id)).then_some(("is defined twice", "give each action its own id"));
+            let (problem, fix) = twice.or_else(|| action.flaw())?;
+            Some(Fault(format!("action `{}` {problem}", action.id), fix, Position::Action(index)))
+        })
+    }
+
+    fn gate_fault(&self) -> Option<Fault> {
+        self.gate.as_ref()?.session_hours.filter(|hours| !(*hours > 0.0 && *hours <= 8760.0))?;
+        let fix = "give a number of hours above 0 and up to 8760";
+        Some(Fault("`session_hours` is out of range".into(), fix, Position::Key("session_hours")))
     }
 
     fn protected_fault(&self) -> Option<Fault> {
@@ -116,7 +135,9 @@ impl PolicyFile {
 
     fn relative_path_fault(&self) -> Option<Fault> {
         let project = self.project.iter().map(|path| ("project", path));
-        let confined = self.confine.iter().flat_map(|list| list.write.iter().chain(list.read.iter().flatten()));
+        let confined = self.confine.iter().flat_map(|list| {
+            list.write.iter().chain(&list.hide).chain(list.read.iter().chain(&list.sockets).flatten())
+        });
         let mut paths = project.chain(confined.map(|path| ("confine", path)));
         let (key, path) = paths.find(|(_, path)| !path.is_absolute() && !path.starts_with("~"))?;
         Some(Fault(format!("`{}` is relative", path.display()), "start it with / or ~/", Position::Key(key)))
@@ -126,6 +147,10 @@ impl PolicyFile {
         let host_only = [
             ("project", self.project.is_some()),
             ("client_approvals", self.client_approvals),
+            ("operator_approvals", self.operator_approvals),
+            ("gate", self.gate.is_some()),
+            ("action", !self.actions.is_empty()),
+            ("held", self.hooks.iter().any(|hook| hook.event == HookEvent::Held)),
             ("report_only", self.report_only),
             ("confine", self.confine.is_some()),
             ("audit", self.audit.syslog && layer == Layer::Project),
@@ -142,6 +167,7 @@ impl Position {
         let table = match self {
             Self::Rule(index) => positions.rule.get(*index),
             Self::Hook(index) => positions.hook.get(*index),
+            Self::Action(index) => positions.action.get(*index),
             Self::Key(key) => {
                 let states_key = |line: &str| line.trim_start_matches([' ', '[']).starts_with(key);
                 return text.split_inclusive('\n').take_while(|line| !states_key(line)).map(str::len).sum();

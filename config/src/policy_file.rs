@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::reading::VersionOne;
-use crate::{AccessTable, Decision, Expression, Pattern, Preset};
+use crate::{AccessTable, Action, Decision, Expression, Pattern, Preset};
 
 /// Whose policy a file is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,10 +43,17 @@ pub struct PolicyFile {
     pub project: Option<PathBuf>,
     /// Host layer: let a client's approval answer this policy's questions on an enforced host.
     pub client_approvals: bool,
+    /// Host layer: hold this policy's questions on an enforced host, for `hookgate-helper approve`.
+    pub operator_approvals: bool,
     /// Host layer: log what this policy would stop, and stop nothing.
     pub report_only: bool,
     /// Host layer: the directories that operations, commands and hooks may reach.
     pub confine: Option<Confine>,
+    /// Host layer: what the gate serves, and for how long.
+    pub gate: Option<Gate>,
+    /// Host layer: fixed commands that run unconfined.
+    #[serde(rename = "action")]
+    pub actions: Vec<Action>,
     pub audit: Audit,
     pub undo: UndoTable,
     pub secrets: SecretsTable,
@@ -211,6 +218,7 @@ pub enum HookEvent {
     AfterTool,
     AfterEdit,
     OnError,
+    Held,
 }
 
 impl HookEvent {
@@ -226,6 +234,7 @@ impl HookEvent {
             Self::AfterTool => "after-tool",
             Self::AfterEdit => "after-edit",
             Self::OnError => "on-error",
+            Self::Held => "held",
         }
     }
 }
@@ -254,9 +263,33 @@ pub struct HookDefaults {
 #[serde(deny_unknown_fields)]
 #[schemars(description = "")]
 pub struct Confine {
+    /// The only directories that may be changed.
     pub write: Vec<PathBuf>,
     /// Reading is unbounded when left out.
     pub read: Option<Vec<PathBuf>>,
+    /// Files and directories that may not be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hide: Vec<PathBuf>,
+    /// The TCP ports that commands may connect to. Where the kernel can, this also bounds UDP and Unix sockets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connect: Option<Vec<u16>>,
+    /// The UDP ports that commands may send to; with `connect` and without this, only 53.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub udp: Option<Vec<u16>>,
+    /// The Unix sockets, or their directories, that commands may connect to besides those in `write`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sockets: Option<Vec<PathBuf>>,
+}
+
+/// The `[gate]` table.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(description = "")]
+pub struct Gate {
+    /// Serve sftp, scp and rsync, and judge an inbound `git push`.
+    pub transfers: bool,
+    /// After this many hours a connection is closed, and its client must log in again; 12 by default.
+    pub session_hours: Option<f64>,
 }
 
 /// The `[audit]` table.

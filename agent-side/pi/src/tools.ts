@@ -12,9 +12,18 @@ import { describeHosts } from "./summary.ts";
 import { describeChanges, describeWarning } from "./undo.ts";
 
 /** Pi's own tools already do these on the local disk, so they are offered only when a host is enrolled. */
-export const REMOTE_TOOLS: string[] = ["read", "list", "grep", "find", "write", "edit", "exec", "job", "hosts"].map(
-  (name) => `hookgate_${name}`,
-);
+export const REMOTE_TOOLS: string[] = [
+  "read",
+  "list",
+  "grep",
+  "find",
+  "write",
+  "edit",
+  "exec",
+  "job",
+  "action",
+  "hosts",
+].map((name) => `hookgate_${name}`);
 
 const DEFAULT_RESULTS = 200;
 const DEFAULT_CHANGES = 20;
@@ -187,6 +196,16 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
       input: input.stdin || undefined,
       background: input.background,
     })),
+    add(
+      "action",
+      "Run an action that a host's operator has named, such as a restart. Without `id`, list them.",
+      {
+        id: Type.Optional(Type.String({ pattern: "^[\\w.-]*$" })),
+        args: Type.Optional(Type.String({ description: "Its arguments, quoted as in a shell" })),
+        cwd: command.cwd,
+      },
+      (input) => ({ op: "exec", command: `hookgate action ${input.id ?? ""} ${input.args ?? ""}` }),
+    ),
     add("delete", "Delete a file, a link or a whole directory, here or on an SSH host.", { path }, (input, place) => ({
       op: "delete",
       path: place(input.path),

@@ -11,6 +11,7 @@ pub(crate) mod host;
 pub(crate) mod install;
 pub(crate) mod job;
 pub(crate) mod log;
+mod log_heads;
 pub(crate) mod operation;
 pub(crate) mod perform;
 pub(crate) mod policy;

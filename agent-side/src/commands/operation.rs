@@ -103,6 +103,13 @@ pub(crate) enum Operation {
     /// Copy a file, link or directory, also between hosts. TO names the result, not its parent
     #[command(after_help = "Example:\n  hookgate copy dist ssh://box/srv/app/releases/42")]
     Copy { from: OsString, to: OsString },
+    /// List the actions that the host's operator has named, or run one
+    #[command(after_help = "Examples:\n  hookgate -C box action\n  hookgate -C box action restart web")]
+    Action {
+        /// The action's id, and then its arguments
+        #[arg(value_name = "ID [ARG]")]
+        words: Vec<String>,
+    },
     /// Run a command in the working directory
     #[command(
         after_help = "Examples:\n  hookgate -C box exec git status\n  hookgate -C ssh://box/srv/app --timeout 60 exec 'make && make test'\n\n\
@@ -205,6 +212,7 @@ impl Operation {
             Self::Delete { place } => Event::Delete { path: place },
             Self::Move { from, to } => Event::Move { from, to },
             Self::Copy { from, to } => Event::Copy { from, to },
+            Self::Action { words } => Event::Exec(Exec::action(&words)),
             Self::Exec { command } => Event::Exec(Exec {
                 command: command.into_text(),
                 timeout: timeout.map(|timeout| timeout.as_secs_f64()),

@@ -1,12 +1,13 @@
 //! `hookgate policy`: create, show and check policies.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use hookgate_config::PolicyFile;
+use hookgate_config::{Layer, PolicyFile, read_text};
 use hookgate_gateway::{Gateway, Place};
-use hookgate_protocol::text::{count, one_line};
-use hookgate_protocol::{Failure, Io, Topic};
+use hookgate_protocol::text::{count, lines, one_line, show_path};
+use hookgate_protocol::{Code, Failure, Io, Topic};
 use serde_json::Value;
 
 use crate::globals::Globals;
@@ -33,6 +34,15 @@ pub(crate) enum PolicyCommand {
         after_help = "Examples:\n  hookgate policy validate\n  hookgate policy validate new-host-policy.toml\n  hookgate policy validate ssh://box/srv/app"
     )]
     Validate { place: Option<OsString> },
+    /// Judge a host's logged events under a candidate for its host policy, and show what would change
+    #[command(after_help = "Example:\n  hookgate -C box policy test new-policy.toml")]
+    Test {
+        /// The candidate, on this machine
+        file: PathBuf,
+    },
+    /// Draft an allow-list from the commands in a host's log
+    #[command(after_help = "Example:\n  hookgate -C box policy suggest > new-policy.toml")]
+    Suggest,
     /// Print the JSON Schema of policy.toml
     Schema,
 }
@@ -53,6 +63,16 @@ pub(crate) fn run(command: PolicyCommand, globals: &Globals) -> Result<u8, Failu
         PolicyCommand::Validate { place } => {
             (ask(Workplace::of(globals)?.place_or_here(place.as_ref())?, Topic::Validate)?, print_validation)
         }
+        PolicyCommand::Test { file } => {
+            let missing =
+                || Failure::new(Code::NotFound, format!("{} does not exist; check the path", show_path(&file)));
+            let policy = read_text(&file)?.ok_or_else(missing)?;
+            PolicyFile::parse(&file, &policy, Layer::Host)?;
+            (ask(Workplace::of(globals)?.cwd, Topic::TestPolicy { policy })?, print_test)
+        }
+        PolicyCommand::Suggest => (ask(Workplace::of(globals)?.cwd, Topic::SuggestPolicy)?, |answer| {
+            print_line(&lines(crate::json::text(answer, "policy").unwrap_or_default().trim_end()))
+        }),
         PolicyCommand::Schema => (PolicyFile::schema(), |schema| print_line(&format!("{schema:#}"))),
     };
     if globals.json {
@@ -61,6 +81,28 @@ pub(crate) fn run(command: PolicyCommand, globals: &Globals) -> Result<u8, Failu
         print(&answer)
     }
     Ok(if items(&answer, "errors").is_empty() { status::OK } else { status::FAILED })
+}
+
+/// `hookgate --json action`.
+pub(crate) fn actions(globals: &Globals) -> Result<u8, Failure> {
+    let (gateway, place) = (Gateway::new(globals.options_for_person()), Workplace::of(globals)?.cwd);
+    let policy = super::query(&gateway, place, Topic::Policy, &mut Io::quiet(globals.cancel()))?;
+    print_json(&serde_json::json!({"actions": items(&policy, "actions")}));
+    Ok(status::OK)
+}
+
+fn print_test(answer: &Value) {
+    for change in items(answer, "changed") {
+        let [from, to, times, op, rule, subject] =
+            ["from", "to", "times", "op", "rule", "subject"].map(|key| field(change, key));
+        print_line(&format!("{from:<5} -> {to:<5}  {times:>5} x  {op:<6}  {rule:<24}  {subject}"));
+    }
+    let (changed, [replayed, skipped]) =
+        (items(answer, "changed").len(), ["replayed", "skipped"].map(|key| field(answer, key)));
+    print_line(&format!(
+        "{} would change; {replayed} events were judged again, and {skipped} could not be",
+        count(changed, "verdict")
+    ));
 }
 
 fn print_validation(answer: &Value) {

@@ -1,7 +1,7 @@
 //! What came of an operation, as text or as one JSON object, and its exit status.
 
 use std::ffi::OsStr;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -130,7 +130,11 @@ impl Report {
             "write" => print_line(&format!("wrote {} to {first}", count(outcome.size.unwrap_or(0) as usize, "byte"))),
             "edit" => {
                 print_line(&format!("made {} in {first}", count(outcome.replacements.unwrap_or(0), "replacement")));
-                outcome.diff.iter().filter(|_| io::stdout().is_terminal()).for_each(|diff| print_line(&lines(diff)));
+                outcome
+                    .diff
+                    .iter()
+                    .filter(|_| output::stdout().is_ok_and(|stdout| stdout.is_terminal()))
+                    .for_each(|diff| print_line(&lines(diff)));
             }
             "job" => print_line(&one_line(outcome.job.as_deref().unwrap_or_default())),
             "job-stop" => {

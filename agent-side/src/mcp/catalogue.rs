@@ -138,6 +138,12 @@ const CATALOGUE: &[Entry] = &[
         ],
     },
     Entry {
+        name: "action",
+        impact: Impact::RunsAnything,
+        description: "Run an action that a host's operator has named, such as a restart. Without id, list them.",
+        parameters: &[("id?", "string", ""), ("args?", "string", "Its arguments, quoted as in a shell"), CWD],
+    },
+    Entry {
         name: "changes",
         impact: Impact::ReadOnly,
         description: "List what can be undone: this project first, newest first.",

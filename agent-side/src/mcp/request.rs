@@ -166,6 +166,11 @@ impl Request {
                 let timeout = number("timeout").or((!background).then_some(DEFAULT_TIMEOUT));
                 Event::Exec(Exec { command: text("command").into(), timeout, input, background, ..Exec::default() })
             }
+            "action" => {
+                let Exec { command, .. } =
+                    Exec::action(&Vec::from_iter(optional("id").filter(|id| !id.is_empty()).map(String::from)));
+                Event::Exec(Exec { command: format!("{command} {}", text("args")), ..Exec::default() })
+            }
             "job" if text("action") == "stop" => Event::JobStop { job: job_in(&arguments)? },
             "job" => Event::JobInput(JobInput {
                 job: job_in(&arguments)?,

@@ -5,6 +5,7 @@
 mod calls;
 mod programs;
 mod rules;
+mod twins;
 
 use std::sync::OnceLock;
 
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 pub use calls::{LibraryCall, Makes};
 pub use programs::{Handler, Language, PackageScripts, Program, Role, Variant};
 pub use rules::BuiltInRule;
+pub use twins::twins;
 
 include!(concat!(env!("OUT_DIR"), "/index.rs"));
 

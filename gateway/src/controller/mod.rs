@@ -237,7 +237,14 @@ impl Service for Gateway {
                 owner.require("attach", &io.cancel)?;
                 self.service(&owner).query(owner.query(topic, &context), io)
             }
+            topic if uses_operations(&topic) => {
+                owner.require("operations", &io.cancel)?;
+                self.service(&owner).query(owner.query(topic, &context), io)
+            }
             topic @ (Topic::Policy
+            | Topic::VerifyLog { .. }
+            | Topic::TestPolicy { .. }
+            | Topic::SuggestPolicy
             | Topic::Validate
             | Topic::Trustable
             | Topic::Trust { .. }
@@ -250,4 +257,12 @@ impl Service for Gateway {
 fn describe(name: &str, host: &Host) -> Value {
     let Host { project, preset, helper, transport } = host;
     json!({"name": name, "project": project, "preset": preset, "helper": helper, "transport": transport})
+}
+
+/// An older helper would refuse the topic, or pass over a filter in silence.
+fn uses_operations(topic: &Topic) -> bool {
+    match topic {
+        Topic::Log(filter) => filter.follow || filter.path.is_some() || filter.session.is_some(),
+        topic => matches!(topic, Topic::VerifyLog { .. } | Topic::TestPolicy { .. } | Topic::SuggestPolicy),
+    }
 }

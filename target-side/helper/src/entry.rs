@@ -9,13 +9,16 @@ use hookgate_protocol::{PROGRAM_VERSION, digest};
 use tracing::level_filters::LevelFilter;
 
 use crate::pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};
-use crate::{gate, stdio, sys};
+use crate::{gate, operator, stdio, sys};
 
 const USAGE: &str = "\
 hookgate-helper: judges and carries out hookgate's events on this host
 
 Usage:
   hookgate-helper gate [--host-policy FILE]   be sshd's forced command
+  hookgate-helper approve [ID] --account NAME [--host-policy FILE] [--for TIME] [--by NAME] [--revoke] [--json]
+                                              as root: let a held call go ahead, or list what is held and granted
+  hookgate-helper disconnect --account NAME   as root: close that account's SSH connections
   hookgate-helper serve                       speak the protocol on stdio
   hookgate-helper digest                      print this executable's SHA-256
   hookgate-helper --version
@@ -50,6 +53,7 @@ fn run(arguments: &[&str]) -> u8 {
         }
         ["--version" | "-V"] => print(&format!("hookgate-helper {PROGRAM_VERSION}")),
         [.., "--help" | "-h"] => print(USAGE),
+        [command @ ("approve" | "disconnect"), rest @ ..] => operator::run(command, rest),
         _ => {
             let _ = writeln!(io::stderr(), "{USAGE}");
             2

@@ -4,6 +4,7 @@
 //! `settings` and `facts`. `prepare` resolves it into work and facts for the judge, `hooks` run, `act` does the work,
 //! and `audit` records it. `keep` puts what the work could destroy into the `store`, and `undo` plans the way back.
 //! `jobs` holds the output of commands, and `mask` keeps secrets out of what goes back. `gate` is the same pipeline as sshd's forced command.
+//! `grants` holds the questions that wait for the host's operator, who answers them through `operator`.
 //!
 //! Its items serve the other hookgate crates and are not a stable interface.
 
@@ -12,10 +13,12 @@ mod audit;
 mod entry;
 mod facts;
 mod gate;
+mod grants;
 mod hooks;
 mod jobs;
 mod keep;
 mod mask;
+mod operator;
 mod pipeline;
 mod prepare;
 mod process;

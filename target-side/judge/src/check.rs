@@ -80,6 +80,8 @@ impl<'a> Check<'a> {
             About::Run(run) => self.run(run),
             About::Doubt(doubt) => self.doubt(doubt),
             About::Shell => self.shell(),
+            About::Action(id, decision) => self.action(id, *decision),
+            About::Rewritable(program) => self.rewritable(program),
             About::Tool(name) => self.tool(name),
             About::Mark(reason) => self.find(Decision::Deny, "secrets.mark", &Source::BuiltIn, || reason.clone()),
         }
@@ -120,6 +122,15 @@ impl<'a> Check<'a> {
         }
     }
 
+    /// What one of the policy's own rules says. The host's allow is worth recording, since it is what really allows.
+    pub(crate) fn find_by_rule(&mut self, rule: &Rule, source: &Source, reason: impl FnOnce() -> String) {
+        if rule.decision == Decision::Allow && self.in_force.kind == PolicyKind::Host && self.explains_allow {
+            self.ruling.allow_for_host(Finding::new(Decision::Allow, &rule.id, source.to_string(), reason()));
+        } else {
+            self.find(rule.decision, &rule.id, source, reason);
+        }
+    }
+
     /// A finding that the host's operator stands behind, whichever policy is being applied.
     pub(crate) fn find_for_host(&mut self, decision: Decision, rule: &str, reason: String) {
         self.record(decision, rule, &Source::File(self.criteria.host.path.as_path().into()), true, reason);
@@ -148,6 +159,7 @@ impl<'a> Check<'a> {
             source: source.to_string(),
             reason,
             from_host,
+            is_question: false,
             keeping,
         });
     }

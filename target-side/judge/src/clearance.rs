@@ -13,6 +13,12 @@ pub trait Work {
     fn facts(&self) -> &[Fact];
 }
 
+impl<W: Work> Work for &W {
+    fn facts(&self) -> &[Fact] {
+        (*self).facts()
+    }
+}
+
 /// Work, and the ruling on its facts.
 #[must_use]
 pub struct Judged<W> {
@@ -51,10 +57,16 @@ impl<W> Judged<W> {
         self.ruling.absorb(further);
     }
 
+    /// Lifts the questions of the rules that the host's operator has answered. No denial is lifted.
+    pub fn grant(&mut self, rules: &[String]) {
+        self.ruling.grant(rules);
+    }
+
     /// Says whether all that the work loses is kept for undo, which is the answer to some questions.
     pub fn weigh_keeping(&mut self, is_kept: bool) {
         if is_kept {
             self.ruling.lift_kept();
+            self.ruling.lift_hosts_kept();
         }
         self.ruling.close_questions();
     }

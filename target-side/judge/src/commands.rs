@@ -1,14 +1,15 @@
 //! Command rules, `commands.default`, and tools that touch no known file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hookgate_config::Decision::{self, Allow, Ask, Deny};
 use hookgate_config::{Preset, Rule, Source, Sourced};
-use hookgate_protocol::text::one_line;
+use hookgate_protocol::text::{one_line, show_path};
 use hookgate_shell::{Concern, Run, wildcard_match};
 
 use crate::check::{Check, reason_of};
 use crate::criteria::PolicyKind;
+use crate::ruling::Finding;
 
 const READ_ONLY: Source = Source::Preset(Preset::ReadOnly);
 
@@ -57,7 +58,16 @@ impl Check<'_> {
             self.say(Deny, "self.command", &Source::BuiltIn, sentence);
         }
         if self.criteria.host.enforced && run.serves_files() {
-            let sentence = "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`";
+            let sentence = match self.criteria.host.serves_transfers {
+                true => {
+                    "this form of transfer cannot be judged; use scp without -O, sftp, or rsync without --rsync-path"
+                }
+                false => "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`",
+            };
+            self.say(Deny, "gate.refused", &Source::BuiltIn, sentence);
+        }
+        if self.criteria.host.serves_transfers && run.receives_push() {
+            let sentence = "this form of push cannot be judged; push without --receive-pack";
             self.say(Deny, "gate.refused", &Source::BuiltIn, sentence);
         }
         if self.criteria.host.masks_everything && run.serves_git() {
@@ -68,12 +78,17 @@ impl Check<'_> {
 
     /// Applies every matching rule, and says whether one of them allows the command.
     fn command_rules(&mut self, run: &Run) -> bool {
-        let mut is_allowed = false;
-        let matching = Vec::from_iter(self.policy().rules.iter().filter(|it| rule_matches(&it.value, run)));
+        let (mut is_allowed, is_list) = (false, self.policy().command_default.value > Allow);
+        let applies = |rule: &Rule| match rule.command.as_deref() {
+            Some(pattern) if is_list && rule.permits() => run.is_listed_by(pattern),
+            _ => rule_matches(rule, run),
+        };
+        let matching = Vec::from_iter(self.policy().rules.iter().filter(|it| applies(&it.value)));
         self.answered = matching.iter().flat_map(|it| &it.value.answers).map(String::as_str).collect();
         for Sourced { value: rule, source } in matching {
             is_allowed |= rule.permits();
-            self.say(rule.decision, &rule.id, source, &format!("{} would run: {}", run.program(), reason_of(rule)));
+            let (criteria, sentence) = (self.criteria, || format!("{} would run: {}", run.program(), reason_of(rule)));
+            self.find_by_rule(rule, source, || criteria.on_host(&one_line(&sentence())));
         }
         is_allowed
     }
@@ -89,8 +104,41 @@ impl Check<'_> {
         }
     }
 
+    pub(crate) fn rewritable(&mut self, program: &Path) {
+        let Sourced { value: default, source } = &self.policy().command_default;
+        let sentence =
+            format!("this account can rewrite {}, so no rule permits it; give it to root", show_path(program));
+        if *default > Allow && self.in_force.kind == PolicyKind::Host {
+            self.say(*default, "commands.rewritable", source, &sentence);
+        }
+    }
+
+    /// An allow-list names programs and their words, so a redirection needs a path rule of its own.
+    pub(crate) fn redirection(&mut self, path: &Path) {
+        let Sourced { value: default, source } = &self.policy().command_default;
+        if *default > Allow {
+            let sentence = format!("no rule permits a redirection to or from {}; leave it out", show_path(path));
+            self.say(*default, "commands.redirection", source, &sentence);
+        }
+    }
+
+    /// The operator's decision stands even while the rest of the policy only reports.
+    pub(crate) fn action(&mut self, id: &str, decision: Decision) {
+        if self.in_force.kind == PolicyKind::Host {
+            let reason = self.criteria.on_host(&format!("the operator says {decision} to the action {id}"));
+            self.find_for_host(decision, &format!("{}{id}", Finding::ACTION), reason);
+        } else if self.is_read_only() {
+            self.say(
+                Deny,
+                "commands.read-only",
+                &READ_ONLY,
+                "an action may change things, and the policy is read-only",
+            );
+        }
+    }
+
     fn by_default(&mut self, run: &Run) {
-        let program = run.program();
+        let program = format!("{}{}", if run.elevated.is_empty() { "" } else { "sudo " }, run.program());
         if self.is_read_only() && !run.look_only {
             let sentence = format!(
                 "this use of {program} is not known to only look, and the policy is read-only; use a command that only looks"
@@ -147,9 +195,11 @@ impl Check<'_> {
             let sentence = "lockdown allows no shell commands; use the file tools instead";
             self.say(Deny, "commands.no-shell", &Source::Preset(Preset::Lockdown), sentence);
         }
-        if self.is_merged() && self.criteria.host.confinement.as_ref().is_some_and(|it| !it.enforceable) {
-            let sentence = "the policy confines commands, and this kernel cannot (Landlock, Linux 6.2 or later); use the file operations";
-            self.find_for_host(Deny, "confine.unavailable", self.criteria.on_host(sentence));
+        if let Some(lack) = self.criteria.host.confinement.as_ref().and_then(|it| it.lack).filter(|_| self.is_merged())
+        {
+            let sentence =
+                format!("the policy confines commands, and this kernel cannot ({lack}); use the file operations");
+            self.find_for_host(Deny, "confine.unavailable", self.criteria.on_host(&sentence));
         }
     }
 

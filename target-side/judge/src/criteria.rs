@@ -104,6 +104,10 @@ pub struct HostRules {
     pub report_only: bool,
     /// On an enforced host, a client's yes answers the host's own questions.
     pub client_approvals: bool,
+    /// The host's own questions are held for its operator.
+    pub operator_approvals: bool,
+    /// The gate itself serves sftp, rsync and a push.
+    pub serves_transfers: bool,
     /// An enforced host masks all that leaves it.
     pub masks_everything: bool,
     /// `[confine]`, resolved.
@@ -120,12 +124,20 @@ impl HostRules {
 }
 
 /// The directories that a host keeps an account to.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Confinement {
     /// Where it may change and read files.
     pub write: Vec<PathBuf>,
     /// Where else it may read; `None` means anywhere.
     pub read: Option<Vec<PathBuf>>,
-    /// The kernel can hold commands to them.
-    pub enforceable: bool,
+    /// What it may neither read nor change, wherever that lies.
+    pub hide: Vec<PathBuf>,
+    /// The TCP ports that commands may connect to; `None` means any.
+    pub tcp: Option<Vec<u16>>,
+    /// The same for UDP.
+    pub udp: Option<Vec<u16>>,
+    /// Where commands may connect to Unix sockets, besides where they may write; `None` means anywhere.
+    pub sockets: Option<Vec<PathBuf>>,
+    /// What the policy states and the kernel cannot enforce, with the kernel that could.
+    pub lack: Option<&'static str>,
 }

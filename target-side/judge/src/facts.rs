@@ -29,6 +29,10 @@ pub enum About {
     Shell,
     /// A tool of the agent, by name, that touches no known file.
     Tool(String),
+    /// One of the host's named actions, with the decision that the operator gave it.
+    Action(String, Decision),
+    /// A program that would run, and that the account could have rewritten.
+    Rewritable(PathBuf),
     /// The text to be written or run holds a mark that stands for a secret. This is the reason to give.
     Mark(String),
 }
@@ -78,6 +82,8 @@ pub struct FileFact {
     pub put_back: bool,
     /// A script or inline code does it, so the command's own text does not show it.
     pub in_script: bool,
+    /// The shell opens it for a redirection.
+    pub redirected: bool,
     /// The read shows no secret: the file is only loaded into the environment, or a harmless part is picked.
     pub unshown: bool,
     /// How to write the step, if it seems that another path was meant.
@@ -103,6 +109,7 @@ impl FileFact {
             stays_in_worktree: false,
             put_back: false,
             in_script: false,
+            redirected: false,
             unshown: false,
             hint: None,
         }

@@ -48,6 +48,9 @@ impl<'a> Check<'a> {
         if self.is_exempt(file, &file.resolved) {
             return;
         }
+        if file.redirected && !file.in_script {
+            self.redirection(&file.resolved);
+        }
         if file.goes_by_deletion_steps() {
             self.about_loss(file.can_be_kept(), |check| check.deletion(file));
         }
@@ -71,6 +74,11 @@ impl<'a> Check<'a> {
         if let Some(guard) = &file.guard {
             self.guarded(file, guard);
         }
+        if self.criteria.host.enforced && file.act == Act::Mode && self.criteria.home.starts_with(&file.resolved) {
+            let reason = "sshd refuses every login if the mode of the home is wrong; leave it as it is";
+            let criteria = self.criteria;
+            self.find(Deny, SELF_PROTECTION, &Source::BuiltIn, || criteria.on_host(reason));
+        }
         if let Some(confinement) = &self.criteria.host.confinement {
             self.confined(file, confinement);
         }
@@ -87,6 +95,15 @@ impl<'a> Check<'a> {
     }
 
     fn confined(&mut self, file: &FileFact, confinement: &Confinement) {
+        // The kernel stops a command's own search at a hidden path, but not its carrying that away.
+        let takes_along = file.act == Act::Remove || file.act == Act::Read && self.step.is_none();
+        let reaches =
+            |hidden: &&PathBuf| file.resolved.starts_with(hidden) || takes_along && hidden.starts_with(&file.resolved);
+        if let Some(hidden) = confinement.hide.iter().find(reaches) {
+            let reason =
+                format!("{} is hidden on this host, and would be {}", self.criteria.place(hidden), file.done());
+            return self.find_for_host(Deny, "confine.hide", reason);
+        }
         let (rule, readable) = match &confinement.read {
             _ if file.act.changes() => ("confine.write", [].as_slice()),
             Some(read) => ("confine.read", read.as_slice()),
@@ -121,7 +138,7 @@ impl<'a> Check<'a> {
         self.answered = matching.flat_map(|it| &it.rule.value.answers).map(String::as_str).collect();
         for RuleMatch { rule: Sourced { value: rule, source }, path, .. } in &matches {
             if let Some(path) = path {
-                self.find(rule.decision, &rule.id, source, || {
+                self.find_by_rule(rule, source, || {
                     format!("{} would be {}: {}", criteria.place(path), file.done(), one_line(&reason_of(rule)))
                 });
             }

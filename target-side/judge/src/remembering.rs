@@ -99,7 +99,7 @@ impl Asked<'_> {
             About::File(file) => format!("{:?} {:?}", operation(file.act), file.resolved),
             About::Run(run) => format!("{:?} {:?} {:?} {:?}", run.argv, run.directory, run.input, self.step),
             About::Tool(name) => name.clone(),
-            About::Doubt(_) | About::Shell | About::Mark(_) => event.into(),
+            About::Doubt(_) | About::Action(..) | About::Rewritable(_) | About::Shell | About::Mark(_) => event.into(),
         };
         self.findings.iter().map(|finding| sha256(format!("{} {subject}", finding.rule))).collect()
     }

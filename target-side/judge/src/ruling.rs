@@ -26,6 +26,8 @@ pub struct Finding {
     pub reason: String,
     /// The host's operator stands behind it.
     pub from_host: bool,
+    /// It is one of the host's questions, which has become a denial because no client may answer it.
+    pub is_question: bool,
     /// What it would mean for a question that the event can be undone.
     pub keeping: Keeping,
 }
@@ -45,9 +47,22 @@ impl Finding {
     /// The rule for a trusted file that has changed.
     pub const CHANGED_FILE: &str = "trust.changed";
 
+    /// How the rule of a named action starts.
+    pub const ACTION: &str = "action.";
+
     /// One that is not the host's.
     pub fn new(decision: Decision, rule: &str, source: impl Into<String>, reason: String) -> Self {
-        Self { decision, rule: rule.into(), source: source.into(), reason, from_host: false, keeping: Keeping::NoHelp }
+        let (rule, source) = (rule.into(), source.into());
+        Self { decision, rule, source, reason, from_host: false, is_question: false, keeping: Keeping::NoHelp }
+    }
+
+    /// The host asks, unless the loss is kept.
+    fn is_hosts_unless_kept(&self) -> bool {
+        self.from_host && self.decision == Decision::Ask && self.keeping == Keeping::Answers
+    }
+
+    fn asks(&self) -> bool {
+        self.decision == Decision::Ask || self.is_question
     }
 
     /// Stands in for whatever a trusted file that has changed would have said.
@@ -71,6 +86,12 @@ pub struct Ruling {
     notes: Vec<String>,
     report_only: bool,
     host_questions_deny: bool,
+    has_operator: bool,
+    /// The first of the host policy's rules that allows.
+    allowed_by_host: Option<Finding>,
+    /// The rules whose questions the operator has answered, and those of them that did ask.
+    granted: Vec<String>,
+    lifted: Vec<Finding>,
 }
 
 impl Ruling {
@@ -83,6 +104,10 @@ impl Ruling {
             notes: Vec::new(),
             report_only: host.report_only,
             host_questions_deny: host.denies_own_questions(),
+            has_operator: host.operator_approvals,
+            allowed_by_host: None,
+            granted: Vec::new(),
+            lifted: Vec::new(),
         }
     }
 
@@ -98,15 +123,24 @@ impl Ruling {
 
     /// Adds a finding, unless it is there already.
     pub fn add(&mut self, mut finding: Finding) {
+        if finding.asks() && self.granted.contains(&finding.rule) {
+            let is_new = self.lifted.iter().all(|known| known.rule != finding.rule);
+            return self.lifted.extend(is_new.then_some(finding));
+        }
+        if finding.from_host && finding.decision == Decision::Allow {
+            return self.allow_for_host(finding);
+        }
         if finding.from_host
             && finding.decision == Decision::Ask
             && self.host_questions_deny
             && finding.keeping != Keeping::Answers
         {
-            finding.decision = Decision::Deny;
-            finding.reason += "; this host takes no approvals from clients, so ask its operator";
+            (finding.decision, finding.is_question) = (Decision::Deny, true);
+            if !self.has_operator {
+                finding.reason += "; this host takes no approvals from clients, so ask its operator";
+            }
         }
-        if finding.from_host && self.report_only {
+        if finding.from_host && self.report_only && !finding.rule.starts_with(Finding::ACTION) {
             if self.reported.as_ref().is_none_or(|known| known.decision < finding.decision) {
                 self.reported = Some(finding);
             }
@@ -114,6 +148,7 @@ impl Ruling {
             .findings
             .iter_mut()
             .find(|known| (known.decision, &known.reason) == (finding.decision, &finding.reason))
+            .filter(|known| known.from_host || !finding.is_hosts_unless_kept())
         {
             // Of two policies that ask the same, the stricter stands.
             if finding.keeping < known.keeping && known.keeping == Keeping::Answers {
@@ -122,6 +157,34 @@ impl Ruling {
         } else {
             self.show_or_count(finding);
         }
+    }
+
+    pub(crate) fn allow_for_host(&mut self, finding: Finding) {
+        self.allowed_by_host.get_or_insert(finding);
+    }
+
+    /// Drops the questions of these rules, now and whenever they are added.
+    pub(crate) fn grant(&mut self, rules: &[String]) {
+        self.granted.extend_from_slice(rules);
+        let answered = Vec::from_iter(self.findings.extract_if(.., |it| it.asks() && rules.contains(&it.rule)));
+        self.counted
+            .retain(|(decision, rule, _), _| answered.iter().all(|it| (it.decision, &it.rule) != (*decision, rule)));
+        answered.into_iter().for_each(|finding| self.add(finding));
+    }
+
+    /// The rules that the operator has granted.
+    pub fn granted(&self) -> &[String] {
+        &self.granted
+    }
+
+    /// Those of them whose questions would have stood.
+    pub fn lifted(&self) -> impl Iterator<Item = &String> {
+        self.lifted.iter().map(|finding| &finding.rule)
+    }
+
+    /// Whether it objects, and only with questions, be they the host's.
+    pub fn only_asks(&self) -> bool {
+        self.decision() > Decision::Allow && self.objections().all(Finding::asks)
     }
 
     fn show_or_count(&mut self, finding: Finding) {
@@ -144,7 +207,7 @@ impl Ruling {
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
-        other.findings.into_iter().chain(other.reported).for_each(|finding| self.add(finding));
+        other.findings.into_iter().chain(other.reported).chain(other.lifted).for_each(|finding| self.add(finding));
         for (kind, reasons) in other.counted {
             self.counted.entry(kind).or_default().extend(reasons);
         }
@@ -160,17 +223,28 @@ impl Ruling {
     pub(crate) fn lift_kept(&mut self) {
         if self.is_answered_by_keeping() {
             let first = self.deciding().cloned();
+            self.allowed_by_host = None;
             self.findings.retain(|finding| finding.decision == Decision::Allow);
             self.findings.extend(first.map(|first| Finding { decision: Decision::Allow, ..first }));
             self.counted.clear();
         }
     }
 
+    /// Whether keeping would answer a question, though perhaps not all.
+    pub fn depends_on_keeping(&self) -> bool {
+        self.is_answered_by_keeping() || self.findings.iter().chain(&self.reported).any(Finding::is_hosts_unless_kept)
+    }
+
+    /// The host is content once the losses are kept, even where another policy still asks.
+    pub(crate) fn lift_hosts_kept(&mut self) {
+        self.findings.retain(|finding| !finding.is_hosts_unless_kept());
+        self.reported.take_if(|would| would.is_hosts_unless_kept());
+    }
+
     /// A question of the host's that waited to be answered by keeping, and was not, is a denial like its others.
     pub(crate) fn close_questions(&mut self) {
-        let is_open = |finding: &mut Finding| finding.from_host && finding.keeping == Keeping::Answers;
-        let open: Vec<Finding> =
-            self.findings.extract_if(.., |it| it.decision == Decision::Ask && is_open(it)).collect();
+        let mut open = Vec::from_iter(self.findings.extract_if(.., |it| it.is_hosts_unless_kept()));
+        open.extend(self.reported.take_if(|it| it.is_hosts_unless_kept()));
         open.into_iter().for_each(|finding| self.add(Finding { keeping: Keeping::Covers, ..finding }));
     }
 
@@ -215,10 +289,10 @@ impl Ruling {
         self.reported.as_ref()
     }
 
-    /// The first of the strictest findings; among allowing ones, the last.
+    /// The first of the strictest findings; for an allow, the operator's word, or else the last.
     fn deciding(&self) -> Option<&Finding> {
         match self.decision() {
-            Decision::Allow => self.findings.last(),
+            Decision::Allow => self.lifted.first().or(self.allowed_by_host.as_ref()).or(self.findings.last()),
             decision => self.findings.iter().find(|finding| finding.decision == decision),
         }
     }
@@ -227,7 +301,7 @@ impl Ruling {
     pub fn verdict(&self) -> Verdict {
         let mut verdict = Verdict::built_in(Decision::Allow, "default", "nothing stands against it".into());
         if let Some(deciding) = self.deciding() {
-            (verdict.decision, verdict.rule) = (deciding.decision, deciding.rule.clone());
+            (verdict.decision, verdict.rule) = (self.decision(), deciding.rule.clone());
             (verdict.source, verdict.reason) = (deciding.source.clone(), deciding.reason.clone());
             // One answer covers every question, so the person must see them all.
             let others = self.objections().filter(|other| other.decision == deciding.decision && *other != deciding);

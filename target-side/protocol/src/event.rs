@@ -141,6 +141,12 @@ pub struct JobInput {
 }
 
 impl Exec {
+    /// The command that runs one of a host's named actions, or without words lists them.
+    pub fn action(words: &[String]) -> Self {
+        let quoted = words.iter().map(|word| format!(" {}", crate::text::shell_quote(word)));
+        Self { command: quoted.fold("hookgate action".into(), |command, word| command + &word), ..Self::default() }
+    }
+
     /// For a command that hookgate runs itself, so that it is judged and shown with what it will really get.
     pub fn keep_to_what_is_run(&mut self) {
         self.env.clear();

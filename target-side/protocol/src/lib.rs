@@ -40,7 +40,7 @@ pub use messages::{
 };
 pub use outcome::{Entry, Feedback, Match, Outcome, Version};
 pub use plans::Plans;
-pub use query::{LogFilter, Masked, Query, Topic};
+pub use query::{LogCheck, LogFilter, LogHead, Masked, Query, Topic};
 pub use values::{Bytes, TargetPath, decode_path, encode_path};
 
 /// The version of the protocol, which [`Hello`] agrees on.

@@ -69,6 +69,18 @@ pub enum Topic {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         paths: Vec<TargetPath>,
     },
+    /// Checks the chain of the audit log. The answer is a [`LogCheck`].
+    VerifyLog {
+        /// A head that the log had earlier.
+        known: Option<LogHead>,
+    },
+    /// Judges the logged events again under a candidate for the host policy. The answer has what would be `changed`.
+    TestPolicy {
+        /// The candidate's text.
+        policy: String,
+    },
+    /// Drafts an allow-list from the logged commands. The answer has its text as `policy`.
+    SuggestPolicy,
     /// The jobs that run, or that have ended unseen. The answer is a [`crate::Jobs`].
     Jobs,
     /// One job's state and output. The answer is a [`crate::JobOutput`].
@@ -129,4 +141,33 @@ pub struct LogFilter {
     pub decision: Option<Decision>,
     /// A glob.
     pub rule: Option<String>,
+    /// An absolute path. Only events at or below it pass.
+    pub path: Option<TargetPath>,
+    /// The start of a session's name.
+    pub session: Option<String>,
+    /// Go on with new records until the call is cancelled.
+    pub follow: bool,
+}
+
+/// The newest record of a log, which vouches for all before it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LogHead {
+    /// Its number, from 1.
+    pub seq: u64,
+    /// The digest of it and of the chain before it.
+    pub chain: String,
+}
+
+/// The answer to [`Topic::VerifyLog`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogCheck {
+    /// How many records the chain covers.
+    pub records: u64,
+    /// How many come before it, from a release that kept none.
+    pub older: u64,
+    /// The last that was found sound.
+    pub head: Option<LogHead>,
+    /// The first thing that is wrong.
+    pub fault: Option<String>,
 }

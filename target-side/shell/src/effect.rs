@@ -83,6 +83,8 @@ pub struct FileEffect {
     pub extent: Extent,
     /// A script or inline code does it, so the command's own text does not show it.
     pub in_script: bool,
+    /// The shell opens it for a redirection, so the program's own words do not show it.
+    pub redirected: bool,
     /// It is a read of a secret file that shows no secret: the file is only loaded, or a harmless part is picked.
     pub unshown: bool,
     /// How to write the step, if it seems that another path was meant.

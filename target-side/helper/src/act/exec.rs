@@ -8,6 +8,7 @@ use hookgate_protocol::{CHUNK, Cancel, Channel, Code, Effect, Exec, Failure, Io,
 use hookgate_shell::Word;
 
 use super::Delivery;
+use super::login_modes::LoginModes;
 use crate::jobs::RunningJob;
 use crate::process::{self, End, Running, Streams};
 use crate::scope::Scope;
@@ -15,14 +16,15 @@ use crate::scope::Scope;
 /// Output that is not streamed keeps this much of its start and of its end.
 const KEPT: usize = 512 << 10;
 
+/// Output of any length, in bounded memory.
 #[derive(Default)]
-struct Captured {
-    bytes: Vec<u8>,
+pub(super) struct Captured {
+    pub(super) bytes: Vec<u8>,
     cut: bool,
 }
 
 impl Captured {
-    fn push(&mut self, bytes: &[u8]) {
+    pub(super) fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         if self.bytes.len() > 3 * KEPT {
             self.trim();
@@ -85,7 +87,7 @@ fn start(
     Ok(running)
 }
 
-fn outcome_of(end: io::Result<End>) -> Result<Outcome, Failure> {
+pub(super) fn outcome_of(end: io::Result<End>) -> Result<Outcome, Failure> {
     Ok(match end.map_err(|error| Failure::io("the command was cut short", error).with_effect(Effect::Unknown))? {
         End::Exited(status) => Outcome { status: Some(status), ..Outcome::applied() },
         End::TimedOut => Outcome {
@@ -106,14 +108,16 @@ pub(crate) fn run_in_background(
 ) -> Result<Outcome, Failure> {
     let input = exec.input.is_none().then(|| job.open_input()).transpose();
     let input = input.map_err(|error| Failure::io("cannot make the job's input", error))?;
+    let login_modes = LoginModes::note(scope);
     let running = start(exec, &scope.cwd, input, Some(job), scope)?;
     started();
     job.note_leader(running.group);
     job.note_secrets(scope);
-    outcome_of(running.finish(exec.timeout.map(Duration::from_secs_f64), &scope.cancel, &mut |_, bytes| {
+    let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &scope.cancel, &mut |_, bytes| {
         job.spool.write(bytes);
         Ok(())
-    }))
+    });
+    Ok(Outcome { warnings: login_modes.restore(), ..outcome_of(end)? })
 }
 
 pub(super) fn run(
@@ -132,6 +136,7 @@ pub(super) fn run(
         io.cancel.outlive_link();
         input = input.map(|input| Box::new(Upload { input, has_begun: false, cancel: io.cancel.clone() }) as _);
     }
+    let login_modes = LoginModes::note(scope);
     let running = start(exec, cwd, input, job.as_deref(), scope)?;
     let (mut stdout, mut stderr) = (Captured::default(), Captured::default());
     let mut lost_link = None;
@@ -161,6 +166,7 @@ pub(super) fn run(
         }
     };
     let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut take);
+    warnings.extend(login_modes.restore());
     let end = end.and_then(|end| {
         let mut rests = masked.into_iter().filter_map(|(channel, masked)| Some((channel, masked?.finish())));
         rests.try_for_each(|(channel, rest)| deliver(channel, &rest)).map(|()| end)

@@ -1,9 +1,11 @@
 //! Carrying out cleared work, through the handles that were judged.
 
+mod action;
 mod candidates;
 mod change;
 mod exec;
 mod job;
+mod login_modes;
 mod look;
 mod put;
 mod remove;
@@ -71,6 +73,7 @@ pub(crate) fn perform(
         Work::Change(steps) => change::apply(&steps, kept, scope, io),
         Work::Undo(restoration) => restore::run(*restoration, kept, scope),
         Work::Exec(exec, cwd) => exec::run(&exec, &cwd, scope, delivery, io),
+        Work::Action(work) => action::run(work, scope, &delivery, io),
         Work::Job(work) => job::run(*work, kept, scope),
         Work::Nothing | Work::After { .. } | Work::SessionStart => Ok(Outcome::applied()),
     }

@@ -1,31 +1,38 @@
 //! The audit log: one JSON line for each verdict, approval and effect.
 
 mod amendments;
+mod chain;
+mod history;
+mod login;
 mod mask;
 mod questions;
 mod reader;
+mod syslog;
 
+use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt};
-use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hookgate_config::{Decision, Dirs};
-use hookgate_protocol::{Effect, lock};
+use hookgate_protocol::{Effect, LogHead, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Stamp;
-use crate::sys;
+pub(crate) use chain::verify;
+pub(crate) use history::Attempt;
+pub(crate) use login::AUTH_INFO;
+use login::Login;
 pub(crate) use mask::mask;
 pub(crate) use reader::stream;
+use syslog::Syslog;
 
 const ROTATE_AT: u64 = 64 << 20;
 const KEPT_FILES: usize = 8;
-/// Facility `authpriv`, severity `info`.
-const SYSLOG_PRIORITY: u8 = 86;
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// What a record says about its event.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -57,6 +64,14 @@ pub(crate) struct Subject {
     /// The job that it starts, or is aimed at.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) job: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cwd: Option<String>,
+    /// The SHA-256 of each script that it runs, by its path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) scripts: BTreeMap<String, String>,
+    /// The operator who said yes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) approved_by: Option<String>,
 }
 
 /// Which kind of record it is, with the fields of that kind.
@@ -94,6 +109,8 @@ struct Record<'a> {
     account: &'a str,
     client: Option<&'a str>,
     #[serde(flatten)]
+    login: &'a Login,
+    #[serde(flatten)]
     subject: &'a Subject,
 }
 
@@ -102,7 +119,33 @@ pub(crate) struct Audit {
     path: PathBuf,
     pub(crate) account: String,
     client: Option<String>,
-    open: Mutex<Option<(File, Stamp)>>,
+    login: Login,
+    open: Mutex<Option<OpenLog>>,
+}
+
+/// The file that this process last wrote to.
+struct OpenLog {
+    file: File,
+    stamp: Stamp,
+    /// Its size after that write, and the record.
+    last: Option<(u64, LogHead)>,
+}
+
+/// A process that is stopped must not hold up every other for good.
+fn lock_file(file: &File) -> io::Result<()> {
+    let began = Instant::now();
+    loop {
+        match file.try_lock() {
+            Err(fs::TryLockError::WouldBlock) if began.elapsed() > LONGEST_WAIT => {
+                return Err(io::Error::other("another process keeps it locked"));
+            }
+            Err(fs::TryLockError::WouldBlock) => {
+                std::thread::sleep(began.elapsed().clamp(Duration::from_micros(50), Duration::from_millis(2)))
+            }
+            // Where files cannot be locked, a broken chain is better than a lost record.
+            Ok(()) | Err(fs::TryLockError::Error(_)) => return Ok(()),
+        }
+    }
 }
 
 /// Fixed width, so that times sort as text.
@@ -132,7 +175,12 @@ impl Audit {
         let client = variable("SSH_CONNECTION")
             .filter(|_| over_ssh)
             .and_then(|connection| connection.split(' ').next().map(String::from));
-        Self { path: dirs.state.join("audit.jsonl"), account, client, open: Mutex::default() }
+        let login = if over_ssh { Login::of_session() } else { Login::default() };
+        Self { path: dirs.state.join("audit.jsonl"), account, client, login, open: Mutex::default() }
+    }
+
+    pub(crate) fn head(&self) -> Option<LogHead> {
+        chain::head_of(&self.path)
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -148,26 +196,46 @@ impl Audit {
             entry,
             account: &self.account,
             client: self.client.as_deref(),
+            login: &self.login,
             subject,
         })?;
-        let sent = if syslog { send_to_syslog(&line) } else { Ok(()) };
-        line.push(b'\n');
+        let written = self.append(&mut line);
+        let sent =
+            if syslog { Syslog::connect().and_then(|it| it.send(line.trim_ascii_end(), &subject.id)) } else { Ok(()) };
+        written.and(sent)
+    }
+
+    /// Chains the record to the last one, under the file's lock.
+    fn append(&self, line: &mut Vec<u8>) -> io::Result<()> {
         let mut open = lock(&self.open);
-        let current = Stamp::of(&self.path).filter(|now| now.size < ROTATE_AT);
-        let (file, _) = match open.take().filter(|(_, opened)| current.is_some_and(|now| now.same_object(opened))) {
-            Some(known) => open.insert(known),
-            None => open.insert(self.reopen()?),
+        let (mut log, size) = loop {
+            let reopen = || self.reopen().map(|(file, stamp)| OpenLog { file, stamp, last: None });
+            let log = open.take().map_or_else(reopen, Ok)?;
+            lock_file(&log.file)?;
+            let cannot_rotate = log.stamp.size >= ROTATE_AT;
+            match Stamp::of(&self.path) {
+                Some(now) if now.same_object(&log.stamp) && (now.size < ROTATE_AT || cannot_rotate) => {
+                    break (log, now.size);
+                }
+                _ => {}
+            }
         };
-        if file.write(&line)? < line.len() {
+        let own = log.last.take().filter(|(end, _)| *end == size).map(|(_, head)| head);
+        let head = chain::seal(line, &own.or_else(|| self.head()).unwrap_or_default());
+        line.push(b'\n');
+        if log.file.write(line)? < line.len() {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        sent
+        log.last = Some((size + line.len() as u64, head));
+        // One that cannot be unlocked is closed.
+        *open = log.file.unlock().is_ok().then_some(log);
+        Ok(())
     }
 
     /// Whether a record could be written, without writing one.
     pub(crate) fn probe(&self, syslog: bool) -> io::Result<()> {
         self.reopen()?;
-        if syslog { connect_to_syslog().map(drop) } else { Ok(()) }
+        if syslog { Syslog::connect().map(drop) } else { Ok(()) }
     }
 
     fn reopen(&self) -> io::Result<(File, Stamp)> {
@@ -182,7 +250,7 @@ impl Audit {
         let stamp_of = |file: &File| rustix::fs::fstat(file).map(|stat| Stamp::from_stat(&stat));
         let stamp = stamp_of(&file)?;
         if stamp.size >= ROTATE_AT {
-            file.lock()?;
+            lock_file(&file)?;
             // Another writer may have rotated it while this one waited.
             if Stamp::of(&self.path).is_some_and(|now| now.same_object(&stamp)) {
                 for age in (0..KEPT_FILES - 1).rev() {
@@ -194,19 +262,4 @@ impl Audit {
         let stamp = stamp_of(&file)?;
         Ok((file, stamp))
     }
-}
-
-fn syslog_error(error: io::Error) -> io::Error {
-    io::Error::other(format!("syslog at {} refused it: {}", sys::SYSLOG_SOCKET, error.kind()))
-}
-
-fn connect_to_syslog() -> io::Result<UnixDatagram> {
-    let socket = UnixDatagram::unbound()?;
-    socket.set_write_timeout(Some(Duration::from_secs(2)))?;
-    socket.connect(sys::SYSLOG_SOCKET).map(|()| socket).map_err(syslog_error)
-}
-
-fn send_to_syslog(record: &[u8]) -> io::Result<()> {
-    let head = format!("<{SYSLOG_PRIORITY}>hookgate[{}]: ", std::process::id());
-    connect_to_syslog()?.send(&[head.as_bytes(), record].concat()).map(drop).map_err(syslog_error)
 }

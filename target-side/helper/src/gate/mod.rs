@@ -1,9 +1,14 @@
-//! sshd's forced command. It serves a controller, or judges and runs a plain `ssh host command`.
+//! sshd's forced command. It serves a controller or a transfer, or judges and runs a plain `ssh host command`.
 
+mod handles;
+mod push;
+mod rsync;
+mod session;
 mod sftp;
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hookgate_config::Decision;
@@ -15,6 +20,7 @@ use hookgate_protocol::{
 use hookgate_shell::Word;
 use rustix::event::{PollFd, PollFlags, poll};
 
+use self::session::{Session, TOO_OLD};
 use crate::pipeline::{Helper, PLAIN_SSH};
 use crate::{stdio, sys};
 
@@ -22,9 +28,19 @@ const NO_LOGIN: &str = "this host gives no login shell; run one command with `ss
 
 pub(crate) fn run(host_policy: &Path) -> u8 {
     sys::forbid_tracing();
-    let helper = Helper::new(host_policy, true, true);
+    let (helper, session) = (Arc::new(Helper::new(host_policy, true, true)), Session::current());
     let command =
         std::env::var_os("SSH_ORIGINAL_COMMAND").map(|command| Word::from_os(command).to_wire()).unwrap_or_default();
+    if session.is_too_old(&helper) {
+        helper.log_refusal(&command, TOO_OLD);
+        let _ = writeln!(io::stderr(), "hookgate: {TOO_OLD}");
+        session.close();
+        return NOT_RUN;
+    }
+    // One command may run to its end, but these two take ever new requests.
+    if (command == START_COMMAND || sftp::is_server(&command)) && session.close_when_due(helper.clone()).is_err() {
+        return NOT_RUN;
+    }
     if command == START_COMMAND {
         return stdio::serve(&helper, true);
     }
@@ -33,16 +49,28 @@ pub(crate) fn run(host_policy: &Path) -> u8 {
         helper.log_refusal(&command, NO_LOGIN);
         Err(format!("denied: {NO_LOGIN}"))
     } else {
-        hookgate_protocol::work::guarded(|| plain(&helper, command)).unwrap_or_else(|failure| Err(failure.message))
+        let serve =
+            || transfer(&helper, &command).map_or_else(|| plain(&helper, command.clone()), |status| status.map(Ok));
+        hookgate_protocol::work::guarded(serve).unwrap_or_else(|failure| Err(failure.message))
     };
     result.unwrap_or_else(|message| {
         let message = format!("hookgate: {}", lines(&message));
         let _ = writeln!(io::stderr(), "{message}");
         if speaks_sftp {
-            let _ = sftp::refuse(&message, io::stdin(), io::stdout());
+            let _ = sftp::refuse(&message);
         }
         NOT_RUN
     })
+}
+
+/// `None` for any other command, and on a host that serves no transfers.
+fn transfer(helper: &Helper, command: &str) -> Option<Result<u8, Failure>> {
+    match () {
+        () if !helper.host_policy().rules.serves_transfers => None,
+        () if sftp::is_server(command) => Some(sftp::serve(helper)),
+        () if rsync::is_server(command) => Some(rsync::serve(helper, command)),
+        () => push::repository_in(command).map(|repository| push::serve(helper, &repository)),
+    }
 }
 
 /// The command's status, or why it was refused.

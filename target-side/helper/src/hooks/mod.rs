@@ -231,3 +231,11 @@ pub(crate) fn session_start(call: &ToolCall, scope: &Scope, ruling: &mut Ruling)
     gather_feedback(&trigger, scope, &mut feedback);
     feedback
 }
+
+/// Tells the operator's hooks of a question that waits. Gives what they say, as notes.
+pub(crate) fn held(payload: &Value, scope: &Scope) -> Vec<String> {
+    let payload = Box::new(|| Some(payload.clone()));
+    let mut feedback = Vec::new();
+    gather_feedback(&Trigger { event: HookEvent::Held, paths: Vec::new(), call: None, payload }, scope, &mut feedback);
+    feedback.iter().map(|remark| format!("hook {}: {}", remark.hook, remark.feedback)).collect()
+}

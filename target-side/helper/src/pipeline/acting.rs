@@ -61,6 +61,7 @@ impl Pipeline<'_> {
             *part = Export::RemoveMoved;
         }
         let mut judged = self.scope.criteria().judge(prepared);
+        judged.grant(plan.ruling.granted());
         let (prepared, ruling) = (judged.work(), judged.ruling());
         // A yes for always has lifted the question by now, or part of it.
         let objections = if ruling.adds_nothing_to(&plan.ruling) { &plan.ruling } else { ruling };

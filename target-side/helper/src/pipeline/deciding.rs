@@ -7,6 +7,8 @@ use hookgate_protocol::{Failure, FollowUp, Judgement, Kind, SMALL_CONTENT, Then,
 use serde_json::Value;
 
 use super::keeping::Safeguard;
+use super::logging::Circumstances;
+use super::operator::Consulted;
 use super::plan::Basis;
 use super::turns::Turn;
 use super::{PLAIN_SSH, Pipeline};
@@ -58,10 +60,9 @@ impl Pipeline<'_> {
     }
 
     /// Fails for work that is not denied and yet cannot be done.
-    pub(super) fn judge(&self, prepared: Prepared) -> Result<Judged<Prepared>, Failure> {
-        let judged = self.scope.criteria().judge(prepared);
+    pub(super) fn check_for_obstacle(&self, judged: &Judged<Prepared>) -> Result<(), Failure> {
         match judged.work().work.obstacle(&self.scope, judged.ruling().decision()) {
-            None => Ok(judged),
+            None => Ok(()),
             Some(obstacle) if self.request.then == Then::Stop => Err(obstacle),
             Some(obstacle) => Err(hooks::with_remarks(&self.tool_call(judged.work()), obstacle, &self.scope)),
         }
@@ -75,6 +76,9 @@ impl Pipeline<'_> {
     /// That comes before any hook runs, so that none runs twice.
     pub(super) fn ask_for_content(&self, judged: &Judged<Prepared>) -> Option<Judgement> {
         let (request, scope, decision) = (self.request, &self.scope, judged.ruling().decision());
+        // The operator is to see what would be written.
+        let is_held = scope.host.rules.operator_approvals && judged.ruling().only_asks();
+        let decision = if is_held { Decision::Ask } else { decision };
         let is_awaited = || hooks::file_changes(&judged.work().work).iter().any(FileChange::awaits_content);
         let is_looked_at = || {
             request.inspect
@@ -124,16 +128,20 @@ impl Pipeline<'_> {
     /// Settles the verdict, logs it, and says what follows.
     pub(super) fn decide(
         &self,
-        Hooked { judged, fingerprint, hook_events }: Hooked,
+        Hooked { mut judged, fingerprint, hook_events }: Hooked,
         mut safeguard: Safeguard,
+        consulted: Option<Consulted>,
     ) -> Result<Decided, Failure> {
+        let approved_by = self.redeem(consulted.as_ref(), &mut judged);
         let prepared = judged.work();
         let mut verdict = Verdict { resources: prepared.resources(&self.scope), ..judged.ruling().verdict() };
         if verdict.decision == Decision::Ask && self.scope.context.agent.as_deref() == Some(PLAIN_SSH) {
             verdict.decision = Decision::Deny;
             verdict.reason += "; plain ssh cannot ask for approval";
         }
-        let subject = self.log_or_deny(&mut verdict, &judged, safeguard.change.as_deref());
+        self.hold(consulted, judged.ruling(), &mut verdict);
+        let subject =
+            self.log_or_deny(&mut verdict, &judged, Circumstances { change: safeguard.change.clone(), approved_by });
         let (decision, next) = (verdict.decision, self.next(verdict.decision, prepared));
         let mut judgement =
             Judgement { hook_events, warnings: std::mem::take(&mut safeguard.warnings), ..verdict.into() };
@@ -164,10 +172,10 @@ impl Pipeline<'_> {
     }
 
     /// An enforced host makes no change that it cannot log.
-    fn log_or_deny(&self, verdict: &mut Verdict, judged: &Judged<Prepared>, change: Option<&str>) -> Subject {
+    fn log_or_deny(&self, verdict: &mut Verdict, judged: &Judged<Prepared>, besides: Circumstances) -> Subject {
         let (event, prepared) = (&self.request.event, judged.work());
         let log = |verdict: &Verdict| {
-            self.helper.log_verdict(self.request, verdict, prepared, judged.ruling(), change, &self.scope)
+            self.helper.log_verdict(self.request, verdict, prepared, judged.ruling(), &besides, &self.scope)
         };
         let (subject, logged) = log(verdict);
         if let Some(failure) = logged.err().filter(|_| !event.only_looks() || prepared.changes_anything()) {

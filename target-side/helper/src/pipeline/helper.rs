@@ -27,7 +27,7 @@ use crate::{queries, sys};
 
 /// Judges and carries out events on this host, as this account. It serves any number of calls at once.
 pub struct Helper {
-    dirs: Dirs,
+    pub(crate) dirs: Dirs,
     over_ssh: bool,
     host: Mutex<Arc<HostPolicy>>,
     settings: SettingsCache,
@@ -40,6 +40,8 @@ pub struct Helper {
     pub(super) audit: Audit,
     /// What a killed helper left half-written is cleared away before the first change.
     pub(super) swept: Once,
+    /// Each call holds a clone.
+    calls: Arc<()>,
 }
 
 impl Helper {
@@ -50,8 +52,13 @@ impl Helper {
 
     pub(crate) fn new(host_policy: &Path, enforced: bool, over_ssh: bool) -> Self {
         let dirs = Dirs::from_env();
+        Self::under(HostPolicy::load(host_policy, enforced, &dirs), dirs, over_ssh)
+    }
+
+    pub(super) fn under(host: HostPolicy, dirs: Dirs, over_ssh: bool) -> Self {
+        let enforced = host.rules.enforced;
         Self {
-            host: Mutex::new(Arc::new(HostPolicy::load(host_policy, enforced, &dirs.home))),
+            host: Mutex::new(Arc::new(host)),
             settings: SettingsCache::default(),
             repositories: Repositories::default(),
             maskers: Maskers::default(),
@@ -61,20 +68,30 @@ impl Helper {
             turns: Turns::default(),
             audit: Audit::new(&dirs, over_ssh),
             swept: Once::new(),
+            calls: Arc::default(),
             dirs,
             over_ssh,
         }
     }
 
-    pub(super) fn host_policy(&self) -> Arc<HostPolicy> {
+    /// It counts as busy for as long as the result is held.
+    pub(crate) fn begin_call(&self) -> Arc<()> {
+        self.calls.clone()
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.calls) == 1
+    }
+
+    pub(crate) fn host_policy(&self) -> Arc<HostPolicy> {
         let mut host = lock(&self.host);
         if !host.is_current() {
-            *host = Arc::new(HostPolicy::load(&host.rules.path, host.rules.enforced, &self.dirs.home));
+            *host = Arc::new(HostPolicy::load(&host.rules.path, host.rules.enforced, &self.dirs));
         }
         host.clone()
     }
 
-    pub(super) fn scope<'a>(
+    pub(crate) fn scope<'a>(
         &'a self,
         context: &'a Context<TargetPath>,
         route: &'a Route,
@@ -117,7 +134,7 @@ impl Helper {
 
     pub(super) fn pipeline<'a>(&'a self, request: &'a Arc<Judge<TargetPath>>, cancel: &Cancel) -> Pipeline<'a> {
         let scope = self.scope(&request.context, &request.route, request.then, cancel);
-        Pipeline { helper: self, request, scope, is_revealed: false }
+        Pipeline { helper: self, request, scope, is_revealed: false, keeps: true }
     }
 
     /// A job's input is judged, and its output masked, where the job runs and not where the caller is.
@@ -147,9 +164,9 @@ impl Service for Helper {
     type Path = TargetPath;
 
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        let features = ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach"]
+        let features = ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach", "operations"]
             .into_iter()
-            .chain(sys::can_confine().then_some("confine"));
+            .chain(sys::can_bound(sys::Bound::Files).then_some("confine"));
         Ok(Welcome {
             version: hello.agree()?,
             program: PROGRAM_VERSION.into(),
@@ -163,6 +180,7 @@ impl Service for Helper {
     }
 
     fn judge(&self, mut request: Judge<TargetPath>, io: &mut Io) -> Result<Judgement, Failure> {
+        let _call = self.begin_call();
         if let Event::Exec(exec) = &mut request.event
             && (matches!(request.then, Then::Plan | Then::Commit) || exec.background || exec.input.is_some())
         {
@@ -177,11 +195,13 @@ impl Service for Helper {
     }
 
     fn commit(&self, request: Commit, io: &mut Io) -> Result<Outcome, Failure> {
+        let _call = self.begin_call();
         let plan = Plan { is_revealed: request.approved && request.reveals, ..self.plans.take(&request.plan)? };
         self.commit_plan(plan, request.approved, io)
     }
 
     fn query(&self, mut request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
+        let _call = self.begin_call();
         if let Topic::Job(wanted) = &request.topic {
             self.move_to_job(&wanted.id, &mut request.context, &request.route)?;
         }
@@ -191,6 +211,9 @@ impl Service for Helper {
         }
         if matches!(request.topic, Topic::Approved) {
             return self.log_approval_in_dialog(&scope).map(|()| Value::Null);
+        }
+        if let Topic::TestPolicy { policy } = &request.topic {
+            return self.test_policy(policy, &scope);
         }
         queries::answer(&request.topic, &scope, &self.audit, io)
     }

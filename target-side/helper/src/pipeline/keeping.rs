@@ -83,8 +83,8 @@ impl Pipeline<'_> {
             }
         }
         let ruling = judged.ruling();
-        let may_matter = !is_check || self.is_agent() || ruling.is_answered_by_keeping();
-        if ruling.decision() < Decision::Deny && may_matter {
+        let may_matter = !is_check || self.is_agent() || ruling.depends_on_keeping();
+        if ruling.decision() < Decision::Deny && may_matter && self.keeps {
             let further = self.weigh(judged, &mut visit, &mut safeguard)?;
             judged.tighten(further);
         }

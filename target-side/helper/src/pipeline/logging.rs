@@ -13,6 +13,14 @@ use crate::audit::{Entry, Subject, mask};
 use crate::prepare::{MOST_RESOURCES, Prepared};
 use crate::scope::Scope;
 
+/// What a verdict's record says besides the event and the ruling.
+#[derive(Default)]
+pub(super) struct Circumstances {
+    /// The id under which its losses are kept.
+    pub(super) change: Option<String>,
+    pub(super) approved_by: Option<String>,
+}
+
 /// Input to a job is logged only if it is a command, since any other may be a password.
 pub(super) fn masked_command(event: &Event<TargetPath>, prepared: &Prepared) -> Option<String> {
     match event {
@@ -49,10 +57,10 @@ impl Helper {
         verdict: &Verdict,
         prepared: &Prepared,
         ruling: &Ruling,
-        change: Option<&str>,
+        Circumstances { change, approved_by }: &Circumstances,
         scope: &Scope,
     ) -> (Subject, Result<(), Failure>) {
-        let event = &request.event;
+        let (event, is_plain) = (&request.event, scope.context.agent.as_deref() == Some(PLAIN_SSH));
         let short = |text: &Option<String>| text.as_deref().map(|text| shorten(text, 100).into_owned());
         let mut paths: Vec<String> = prepared.main_files().map(|file| show_path(&file.resolved)).collect();
         paths.dedup();
@@ -62,7 +70,7 @@ impl Helper {
             session: short(&scope.context.session),
             call: call_digest(scope),
             // The gate has the parts of a real command checked.
-            check: request.then == Then::Stop && scope.context.agent.as_deref() != Some(PLAIN_SSH),
+            check: request.then == Then::Stop && !is_plain,
             op: event.name().into(),
             decision: Some(verdict.decision),
             rule: verdict.rule.clone(),
@@ -71,15 +79,22 @@ impl Helper {
             paths,
             command: masked_command(event, prepared),
             job: event.job().or(request.job.as_deref().filter(|_| verdict.decision < Decision::Deny)).map(String::from),
-            change: change.filter(|_| verdict.decision < Decision::Deny).map(String::from),
+            change: change.clone().filter(|_| verdict.decision < Decision::Deny),
+            cwd: Some(show_path(&scope.cwd)),
+            scripts: if scope.host.rules.enforced { prepared.scripts() } else { Default::default() },
+            approved_by: approved_by.clone(),
         };
         let entry = Entry::Verdict {
             reason: (verdict.decision > Decision::Allow).then(|| mask(&verdict.reason)),
-            would_decide: ruling.reported().map(|would| would.decision),
+            // The gate takes any question for a denial.
+            would_decide: ruling.reported().map(|would| if is_plain { Decision::Deny } else { would.decision }),
             would_rule: ruling.reported().map(|would| would.rule.clone()),
             replaces: &[],
         };
-        let logged = self.log(&subject, entry, scope);
+        let mut logged = self.log(&subject, entry, scope);
+        if approved_by.is_some() && !subject.check {
+            logged = logged.and_then(|()| self.log(&subject, Entry::Approval, scope));
+        }
         (subject, logged)
     }
 
@@ -106,7 +121,13 @@ impl Helper {
         let event = Event::Exec(Exec { command: command.into(), ..Exec::default() });
         let verdict = Verdict::built_in(Decision::Deny, "gate.refused", reason.into());
         let request = Judge::new(event, context.clone(), Then::Commit);
-        let _ =
-            self.log_verdict(&request, &verdict, &Prepared::default(), &Ruling::new(&scope.host.rules), None, &scope);
+        let _ = self.log_verdict(
+            &request,
+            &verdict,
+            &Prepared::default(),
+            &Ruling::new(&scope.host.rules),
+            &Circumstances::default(),
+            &scope,
+        );
     }
 }

@@ -26,7 +26,7 @@ impl Pipeline<'_> {
     pub(super) fn masker_for_result(&self, clearance: &Clearance<Prepared>) -> Result<Option<Arc<Masker>>, Failure> {
         let (prepared, settings) = (clearance.work(), &self.scope.settings);
         let may_hold_secret = match prepared.work {
-            Work::Read(..) | Work::Grep(..) | Work::Exec(..) => true,
+            Work::Read(..) | Work::Grep(..) | Work::Exec(..) | Work::Action(_) => true,
             // Its result shows the lines that it changed.
             _ if matches!(self.request.event, Event::Edit { .. }) => true,
             _ => {

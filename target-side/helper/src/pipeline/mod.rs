@@ -9,7 +9,7 @@
 //! ```
 //!
 //! This file is that order, and nothing else. The stages up to the verdict are in `deciding`, and those from the
-//! clearance on in `acting`. Those that serve undo are in `keeping`, and what keeps secrets out of the
+//! clearance on in `acting`. Those for a host's operator are in `operator`. Those that serve undo are in `keeping`, and what keeps secrets out of the
 //! answers is in `masking`. A command in the background goes through `jobs` to a `supervisor`, which takes it from the act on.
 
 mod acting;
@@ -22,8 +22,11 @@ mod keeping;
 mod logging;
 mod masking;
 mod notices;
+mod operator;
 mod plan;
+mod replay;
 mod supervisor;
+mod transfers;
 mod turns;
 
 use std::sync::Arc;
@@ -36,6 +39,7 @@ use deciding::{Decided, Next};
 pub use helper::Helper;
 use plan::Plan;
 pub use supervisor::{SUPERVISOR_ARGUMENT, supervisor_main};
+pub(crate) use transfers::{Stake, Transfer};
 
 use crate::audit::{Entry, Subject};
 use crate::keep::Kept;
@@ -52,6 +56,8 @@ struct Pipeline<'a> {
     scope: Scope<'a>,
     /// See [`Plan::is_revealed`].
     is_revealed: bool,
+    /// False for a step of a transfer whose stakes an earlier step has covered.
+    keeps: bool,
 }
 
 impl Pipeline<'_> {
@@ -62,13 +68,19 @@ impl Pipeline<'_> {
             self.mask_judgement(&mut answer, &prepared)?;
             return Ok(answer);
         }
-        let judged = self.judge(prepared)?;
+        self.run_prepared(prepared, io)
+    }
+
+    fn run_prepared(&self, prepared: Prepared, io: &mut Io) -> Result<Judgement, Failure> {
+        let mut judged = self.scope.criteria().judge(prepared);
+        let consulted = self.apply_grants(&mut judged);
+        self.check_for_obstacle(&judged)?;
         if let Some(answer) = self.ask_for_content(&judged) {
             return Ok(answer);
         }
         let mut hooked = self.before_hooks(judged)?;
         let safeguard = self.keep_before_verdict(&mut hooked.judged)?;
-        let Decided { mut judgement, judged, basis, next } = self.decide(hooked, safeguard)?;
+        let Decided { mut judgement, judged, basis, next } = self.decide(hooked, safeguard, consulted)?;
         self.mask_judgement(&mut judgement, judged.work())?;
         match next {
             Next::Answer => {}

@@ -117,7 +117,12 @@ pub(super) fn from_report(report: Report, scope: &Scope) -> Prepared {
     };
     for StepEffect { effect, step } in report.effects {
         let about = match effect {
-            Effect::Run(run) => About::Run(run),
+            Effect::Run(run) => {
+                let is_listed = scope.host.rules.enforced && !run.transparent && !run.in_script;
+                let rewritable = is_listed.then(|| scope.rewritable_part_of(&run)).flatten();
+                facts.extend(rewritable.map(|file| Fact { about: About::Rewritable(file), step: step.clone() }));
+                About::Run(run)
+            }
             Effect::Doubt(doubt) => About::Doubt(doubt),
             Effect::File(effect) => match file_fact(effect, scope) {
                 Ok(fact) => About::File(FileFact { stays_in_worktree: stays_in_worktree(&fact.resolved), ..fact }),
@@ -143,7 +148,7 @@ pub(super) fn from_report(report: Report, scope: &Scope) -> Prepared {
 }
 
 fn file_fact(
-    FileEffect { act, file, extent, in_script, unshown, hint }: FileEffect,
+    FileEffect { act, file, extent, in_script, redirected, unshown, hint }: FileEffect,
     scope: &Scope,
 ) -> Result<FileFact, Failure> {
     let fact = match extent {
@@ -155,5 +160,5 @@ fn file_fact(
         Extent::Removal { one_of_many } => scope.removal(&file, one_of_many)?,
         Extent::Arrival { kind, inside } => scope.arrival(&file, kind, inside),
     };
-    Ok(FileFact { in_script, unshown, hint, ..fact })
+    Ok(FileFact { in_script, redirected, unshown, hint, ..fact })
 }

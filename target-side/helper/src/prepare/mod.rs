@@ -1,5 +1,6 @@
 //! Turns an event into the facts that the judge needs and the work that would carry it out.
 
+mod action;
 mod changes;
 mod command;
 mod edit;
@@ -9,12 +10,14 @@ mod prepared;
 mod restoration;
 mod stakes;
 mod steps;
+pub(crate) mod transfer;
 mod work;
 
 use hookgate_judge::{About, Fact};
 use hookgate_protocol::{Event, Failure, Kind, Part, TargetPath};
 use hookgate_shell::{Act, Follow};
 
+pub(crate) use action::{ActionWork, listing as list_actions};
 pub(crate) use command::programs_in;
 pub(crate) use job::{JobAct, JobWork};
 pub(crate) use marks::holds_mark;
@@ -28,6 +31,7 @@ use crate::scope::Scope;
 
 pub(crate) fn prepare(event: &Event<TargetPath>, scope: &Scope) -> Result<Prepared, Failure> {
     let mut prepared = match event {
+        Event::Exec(exec) if let Some(words) = action::words_of(exec) => action::of(exec, &words, scope)?,
         Event::Exec(exec) => command::exec(exec, scope)?,
         Event::JobInput(input) => job::input(input, scope)?,
         Event::JobStop { job } => job::stop(job, scope)?,

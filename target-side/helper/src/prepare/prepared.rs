@@ -1,19 +1,21 @@
 //! An event that is ready to be judged, and what verdicts and plans say about it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use hookgate_judge::{About, Fact, FileFact, Ruling};
-use hookgate_protocol::digest::sha256;
-use hookgate_protocol::{RemotePart, Resource};
-use hookgate_shell::{Act, Risks};
+use hookgate_protocol::digest::{sha256, sha256_of_file};
+use hookgate_protocol::text::show_path;
+use hookgate_protocol::{CONTENT_LIMIT, RemotePart, Resource};
+use hookgate_shell::{Act, Risks, Run};
 
 use super::Work;
-use crate::facts::manifest;
+use crate::facts::{manifest, resolve_or_normalize};
 use crate::scope::Scope;
 
 /// A verdict and the audit log name at most this many paths.
 pub(crate) const MOST_RESOURCES: usize = 50;
+const MOST_SCRIPTS: usize = 10;
 
 /// Work, with the facts that it rests on.
 #[derive(Default)]
@@ -45,6 +47,15 @@ impl Prepared {
         let is_read =
             |file: &&FileFact| matches!(file.act, Act::Read | Act::Edit) || matches!(self.work, Work::Grep(..));
         self.files().filter(is_read).map(|file| &file.resolved).chain(&self.risks.directories).map(PathBuf::as_path)
+    }
+
+    /// The first few scripts that a command would run, each with its SHA-256.
+    pub(crate) fn scripts(&self) -> BTreeMap<String, String> {
+        let runs =
+            self.facts.iter().filter_map(|fact| if let About::Run(run) = &fact.about { Some(run) } else { None });
+        let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= CONTENT_LIMIT);
+        let describe = |path: PathBuf| Some((show_path(&resolve_or_normalize(&path)), sha256_of_file(&path).ok()?));
+        runs.filter_map(Run::script).filter(is_small).take(MOST_SCRIPTS).filter_map(describe).collect()
     }
 
     pub(crate) fn changes_anything(&self) -> bool {

@@ -77,6 +77,9 @@ fn add_facts(step: &undo::Step, scope: &Scope, facts: &mut Vec<Fact>) -> Result<
             let file = Resolved::assumed(path, found.kind);
             put_back(if wanted.exists() {
                 scope.arrival(&file, wanted.kind, Vec::new())
+            } else if scope.host.rules.enforced {
+                // Its questions stand even here, so they must rest on what Git has.
+                scope.removal(&file, false)?
             } else {
                 scope.file(Act::Remove, &file)
             });

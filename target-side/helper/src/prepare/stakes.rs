@@ -33,7 +33,7 @@ impl Prepared {
             }
             Work::Exec(..) | Work::Job(_) | Work::Nothing => self.add_command(scope, is_in_question, &mut stakes),
             Work::Read(..) | Work::List(..) | Work::Grep(..) | Work::Find(..) | Work::Export { .. } => {}
-            Work::Undo(_) | Work::After { .. } | Work::SessionStart => {}
+            Work::Undo(_) | Work::Action(_) | Work::After { .. } | Work::SessionStart => {}
         }
         for file in self.files().filter(|file| matches!(&file.git, Some(Ok(contents)) if contents.repository.is_some()))
         {

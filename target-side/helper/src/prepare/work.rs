@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hookgate_config::Decision;
 use hookgate_protocol::{Code, Exec, Failure, Kind, ManifestEntry, Page, ReadRange, Search};
 
-use super::{JobAct, JobWork, Restoration, Step};
+use super::{ActionWork, JobAct, JobWork, Restoration, Step};
 use crate::facts::OpenPath;
 use crate::scope::Scope;
 
@@ -29,6 +29,7 @@ pub(crate) enum Work {
     /// A command, and the directory that it runs in.
     Exec(Exec, PathBuf),
     Job(Box<JobWork>),
+    Action(ActionWork),
     Undo(Box<Restoration>),
     /// Runs the hooks that follow an agent's own tool.
     After {
@@ -61,7 +62,7 @@ impl Work {
     }
 
     pub(crate) fn runs_command(&self) -> bool {
-        matches!(self, Self::Exec(..)) || self.input_as_command().is_some()
+        matches!(self, Self::Exec(..) | Self::Action(_)) || self.input_as_command().is_some()
     }
 
     /// Whether its facts come from the analysis of a command.
@@ -102,7 +103,7 @@ impl Work {
                 Failure::new(Code::NotFound, message)
             }),
             Self::Job(work) => work.job.refusal_of_input().filter(|_| matches!(work.act, JobAct::Input { .. })),
-            Self::Nothing | Self::Undo(_) | Self::After { .. } | Self::SessionStart => None,
+            Self::Nothing | Self::Action(_) | Self::Undo(_) | Self::After { .. } | Self::SessionStart => None,
         }
     }
 }

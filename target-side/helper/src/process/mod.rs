@@ -92,6 +92,19 @@ fn await_empty_session(leader: Pid) {
     }
 }
 
+/// Starts it with the streams that it has been given, and no more.
+pub(crate) fn spawn(command: &mut Command, confinement: Option<&Confinement>) -> io::Result<Child> {
+    let Some(confinement) = confinement else { return command.spawn() };
+    // Landlock binds a thread for good, so a throwaway thread does the spawning.
+    thread::scope(|scope| {
+        let confined = || sys::confine_thread(confinement).and_then(|()| command.spawn());
+        thread::Builder::new()
+            .spawn_scoped(scope, confined)?
+            .join()
+            .map_err(|_| io::Error::other("confining it failed"))?
+    })
+}
+
 /// An error here means that nothing ran.
 pub(crate) fn start(
     mut command: Command,
@@ -101,18 +114,7 @@ pub(crate) fn start(
 ) -> io::Result<Running> {
     sys::in_new_session(&mut command);
     let Ends { input: stdin, outputs } = streams.connect(&mut command, input.is_some())?;
-    let child = match confinement {
-        None => command.spawn()?,
-        // Landlock binds a thread for good, so a throwaway thread does the spawning.
-        Some(confinement) => thread::scope(|scope| {
-            let confined =
-                || sys::confine_thread(&confinement.write, confinement.read.as_deref()).and_then(|()| command.spawn());
-            thread::Builder::new()
-                .spawn_scoped(scope, confined)?
-                .join()
-                .map_err(|_| io::Error::other("confining it failed"))?
-        })?,
-    };
+    let child = spawn(&mut command, confinement)?;
     let group = Pid::from_child(&child);
     watch(group, true);
     if let (Some(mut input), Some(mut stdin)) = (input, stdin) {

@@ -10,6 +10,7 @@ use rustix::fs::OFlags;
 
 use crate::facts::git::GitState;
 use crate::hooks;
+use crate::prepare::list_actions;
 use crate::scope::Scope;
 
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
@@ -29,6 +30,10 @@ pub(super) fn text(most: usize, first: Option<&str>, scope: &Scope) -> Result<St
         text
     };
     let (mut briefing, mut names, mut told) = (masked(git_state(scope)), INSTRUCTION_FILES, Vec::new());
+    if let Some(actions) = Some(list_actions(scope)).filter(|actions| !actions.is_empty()) {
+        briefing +=
+            &format!("\n\nThe command `hookgate action ID ARG...` runs one of these:\n{}", shorten(&actions, most / 4));
+    }
     names.sort_by_key(|name| Some(*name) != first);
     for name in names {
         let Some(text) = instructions(name, scope).map(masked).filter(|text| !told.contains(text)) else { continue };

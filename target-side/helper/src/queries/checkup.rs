@@ -19,8 +19,8 @@ pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
             if host.requires_log() { "an enforced host refuses changes and commands" } else { "records are lost" };
         found.push(format!("{failure}; until it can, {result}"));
     }
-    if host.confinement().is_some_and(|confinement| !confinement.enforceable) {
-        found.push("[confine] needs Landlock, in Linux 6.2 or later; without it commands are refused".into());
+    if let Some(lack) = host.confinement().and_then(|confinement| confinement.lack) {
+        found.push(format!("this kernel cannot do what [confine] states ({lack}), so commands are refused"));
     }
     if host.rules.enforced && !scope.dirs.home.is_dir() {
         found.push(format!("the account's home {} does not exist; create it", show_path(&scope.dirs.home)));
@@ -71,5 +71,6 @@ pub(super) fn warnings(scope: &Scope) -> Vec<String> {
             ));
         }
     }
+    found.extend(super::provisos::unmet(scope));
     found
 }

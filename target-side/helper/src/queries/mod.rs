@@ -8,6 +8,8 @@ mod jobs;
 mod mask;
 mod policy;
 mod policy_writing;
+mod provisos;
+mod suggestion;
 mod trust;
 mod validate;
 
@@ -35,10 +37,14 @@ fn answer_exactly(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> R
         Topic::Trustable => trust::trustable(scope),
         Topic::Trust { files } => trust::record(files, scope),
         Topic::Log(filter) => {
-            let damaged = audit::stream(audit.path(), filter, io)
-                .map_err(|error| Failure::io("cannot read the audit log", error))?;
-            Ok(json!({"damaged": damaged}))
+            let (head, path) = (audit.head(), filter.path.as_ref().map(|path| scope.locate(path)).transpose()?);
+            let damaged = audit::stream(audit.path(), filter, path.as_deref(), io).map_err(unreadable_log)?;
+            Ok(json!({"damaged": damaged, "head": head}))
         }
+        Topic::VerifyLog { known } => {
+            Ok(json!(audit::verify(audit.path(), known.as_ref(), &scope.cancel).map_err(unreadable_log)?))
+        }
+        Topic::SuggestPolicy => Ok(json!({"policy": suggestion::draft(audit, scope).map_err(unreadable_log)?})),
         Topic::Changes { which, touching } => Ok(json!(changes::list(which, touching, scope)?)),
         Topic::Diff(which) => diff::stream(which, scope, io).map(|()| json!({})),
         Topic::Forget { id } => Ok(json!({"forgotten": changes::forget(id, scope)?})),
@@ -49,9 +55,13 @@ fn answer_exactly(topic: &Topic, scope: &Scope, audit: &Audit, io: &mut Io) -> R
         Topic::Briefing { most, first } => Ok(json!({"text": briefing::text(*most, first.as_deref(), scope)?})),
         Topic::InitPolicy { project } => Ok(json!({"created": policy_writing::init(*project, scope)?})),
         Topic::AddRules { rules } => Ok(json!({"file": policy_writing::add_rules(rules, scope)?})),
-        Topic::Approved => Err(Failure::invalid("only the pipeline writes to the log")),
+        Topic::Approved | Topic::TestPolicy { .. } => Err(Failure::invalid("only the pipeline answers that")),
         Topic::Hosts => Err(Failure::invalid("only a controller knows the enrolled hosts")),
     }
+}
+
+fn unreadable_log(error: std::io::Error) -> Failure {
+    Failure::io("cannot read the audit log", error)
 }
 
 fn errors<'a>(scope: &'a Scope) -> impl Iterator<Item = &'a SettingsError> {

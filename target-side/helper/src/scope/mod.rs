@@ -1,6 +1,7 @@
 //! Where an event happens: its working directory, project and settings.
 
 mod file_facts;
+mod programs;
 mod secrets;
 mod shell_host;
 
@@ -13,6 +14,7 @@ use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{Cancel, Code, Context, Failure, TargetPath, encode_path};
 use hookgate_shell::{Act, Follow};
 
+pub(crate) use self::programs::account_can_replace;
 use crate::facts::OpenPath;
 use crate::facts::git::Repositories;
 use crate::mask::Maskers;

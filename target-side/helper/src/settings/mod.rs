@@ -17,7 +17,7 @@ use hookgate_protocol::lock;
 
 use crate::facts::Watched;
 pub(crate) use guards::Guards;
-pub(crate) use host::HostPolicy;
+pub(crate) use host::{HostPolicy, read_if_owned_by_root};
 pub(crate) use project_files::{ProjectFile, Trust, trust_key};
 pub(crate) use script_hook::{Format, ScriptHook};
 

@@ -5,23 +5,17 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use landlock::{
-    ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
-    path_beneath_rules,
-};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 use rustix::termios::LocalModes;
 
-use super::{Readers, portable};
+use super::{Connection, Readers, portable};
 
 pub(crate) const LOOKUP_ONLY: OFlags = OFlags::PATH;
 pub(crate) const SYSLOG_SOCKET: &str = "/dev/log";
-
-/// The first version that also governs truncation; an older kernel would let a command empty any file.
-const LANDLOCK: ABI = ABI::V3;
 
 pub(crate) fn open_beneath(directory: BorrowedFd, path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
     let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
@@ -59,35 +53,6 @@ pub(crate) fn rename_new(from: BorrowedFd, old: &OsStr, to: BorrowedFd, new: &Os
         Err(Errno::NOSYS | Errno::INVAL) => portable::rename_new(from, old, to, new),
         renamed => Ok(renamed?),
     }
-}
-
-fn write_ruleset() -> Result<Ruleset, RulesetError> {
-    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::from_write(LANDLOCK))
-}
-
-pub(crate) fn can_confine() -> bool {
-    write_ruleset().and_then(Ruleset::create).is_ok()
-}
-
-pub(crate) fn confine_thread(write: &[PathBuf], read: Option<&[PathBuf]>) -> io::Result<()> {
-    const HARMLESS_DEVICES: [&str; 8] =
-        ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
-    let confine = || {
-        let (mut ruleset, mut writing) = (write_ruleset()?, AccessFs::from_write(LANDLOCK));
-        let reading = AccessFs::from_read(LANDLOCK);
-        if read.is_some() {
-            ruleset = ruleset.handle_access(reading)?;
-            writing |= reading;
-        }
-        // Where the kernel can, also keep the command from signalling the helper.
-        let ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).scope(Scope::Signal)?;
-        let writable = write.iter().map(PathBuf::as_path).chain(HARMLESS_DEVICES.map(Path::new));
-        (ruleset.create()?)
-            .add_rules(path_beneath_rules(writable, writing))?
-            .add_rules(path_beneath_rules(read.unwrap_or_default(), reading))?
-            .restrict_self()
-    };
-    confine().map(drop).map_err(|error: RulesetError| io::Error::other(format!("Landlock cannot confine it ({error})")))
 }
 
 pub(crate) fn forbid_tracing() {
@@ -137,6 +102,41 @@ pub(crate) fn readers_of_stdin(leader: Pid) -> Readers {
         // A line editor turns off both, and echoes by itself.
         hides_typing: modes.is_some_and(|it| it.contains(LocalModes::ICANON) && !it.contains(LocalModes::ECHO)),
     }
+}
+
+/// The process's parent, and its connection if it is one of sshd's.
+fn as_connection(process: Pid) -> Option<(Option<Pid>, Option<Connection>)> {
+    let stat =
+        String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", process.as_raw_pid())).ok()?).into_owned();
+    let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let number = |position: usize| fields.split_whitespace().nth(position)?.parse::<u64>().ok();
+    let (parent, started) = (Pid::from_raw(number(1)?.try_into().ok()?), number(19)?);
+    let now = Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?;
+    let age = now.saturating_sub(Duration::from_millis(started * 1000 / rustix::param::clock_ticks_per_second()));
+    Some((parent, ["sshd", "sshd-session"].contains(&name).then_some(Connection { process, age })))
+}
+
+pub(crate) fn own_connection() -> Option<Connection> {
+    // A shell and a wrapper may stand between.
+    let mut ancestor = rustix::process::getppid();
+    for _ in 0..3 {
+        match as_connection(ancestor?)? {
+            (_, Some(connection)) => return Some(connection),
+            (parent, None) => ancestor = parent,
+        }
+    }
+    None
+}
+
+pub(crate) fn connections_of(uid: u32) -> io::Result<Vec<Connection>> {
+    // The owner of its folder is root, for a process that may not be traced.
+    let describe = |entry: std::fs::DirEntry| {
+        let status = std::fs::read_to_string(entry.path().join("status")).ok()?;
+        let owner = status.lines().find_map(|line| line.strip_prefix("Uid:"))?.split_whitespace().next()?;
+        let process = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?).filter(|_| owner == uid.to_string())?;
+        as_connection(process)?.1
+    };
+    Ok(std::fs::read_dir("/proc")?.flatten().filter_map(describe).collect())
 }
 
 pub(crate) fn make_named_pipe(path: &Path) -> io::Result<()> {

@@ -7,6 +7,10 @@ pub use detach::detach_from_caller;
 pub(crate) use detach::{in_new_session, with_own_terminal};
 
 #[cfg(all(target_os = "linux", not(hookgate_portable)))]
+mod landlock;
+#[cfg(all(target_os = "linux", not(hookgate_portable)))]
+pub(crate) use self::landlock::*;
+#[cfg(all(target_os = "linux", not(hookgate_portable)))]
 mod linux;
 #[cfg(all(target_os = "linux", not(hookgate_portable)))]
 pub use linux::*;
@@ -16,6 +20,35 @@ pub use linux::*;
 mod portable;
 #[cfg(not(all(target_os = "linux", not(hookgate_portable))))]
 pub use portable::*;
+
+/// Something that a kernel may be able to hold a command to.
+#[derive(Clone, Copy)]
+pub(crate) enum Bound {
+    Files,
+    Tcp,
+    Udp,
+    Sockets,
+    Signals,
+}
+
+impl Bound {
+    /// What it takes, for a message.
+    pub(crate) fn need(self) -> &'static str {
+        match self {
+            Self::Files => "Landlock, Linux 6.2 or later",
+            Self::Tcp => "bounding TCP needs Linux 6.7 or later",
+            Self::Udp => "bounding UDP needs Linux 7.2 or later",
+            Self::Sockets => "bounding Unix sockets needs Linux 7.1 or later",
+            Self::Signals => "bounding signals needs Linux 6.12 or later",
+        }
+    }
+}
+
+/// The process of sshd that holds one connection.
+pub(crate) struct Connection {
+    pub(crate) process: rustix::process::Pid,
+    pub(crate) age: std::time::Duration,
+}
 
 /// What can be seen of the processes that share the stdin of a session's leader.
 #[derive(Default)]

@@ -51,12 +51,12 @@ pub(crate) fn rename_new(from: BorrowedFd, old: &OsStr, to: BorrowedFd, new: &Os
     Ok(rustix::fs::renameat(from, old, to, new)?)
 }
 
-pub(crate) fn can_confine() -> bool {
+pub(crate) fn can_bound(_bound: super::Bound) -> bool {
     false
 }
 
 /// Binds this thread, and the processes it starts, to the listed directories.
-pub(crate) fn confine_thread(_write: &[PathBuf], _read: Option<&[PathBuf]>) -> io::Result<()> {
+pub(crate) fn confine_thread(_confinement: &hookgate_judge::Confinement) -> io::Result<()> {
     Err(io::Error::other("this system has no Landlock"))
 }
 
@@ -77,6 +77,16 @@ pub(crate) fn groups_in_session(leader: rustix::process::Pid) -> Vec<rustix::pro
 
 pub(crate) fn readers_of_stdin(_leader: rustix::process::Pid) -> super::Readers {
     super::Readers::default()
+}
+
+/// The connection that this process was started for.
+pub(crate) fn own_connection() -> Option<super::Connection> {
+    None
+}
+
+/// Those of an account.
+pub(crate) fn connections_of(_uid: u32) -> io::Result<Vec<super::Connection>> {
+    Err(io::Error::other("this system has no list of processes; use `pkill -u ACCOUNT sshd`"))
 }
 
 pub(crate) fn make_named_pipe(path: &Path) -> io::Result<()> {

@@ -159,6 +159,7 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
     }
 
     /// Registers a request, or delivers a message that belongs to a running call.
+    #[expect(clippy::result_large_err, reason = "it is called once for each message, and the error is rare")]
     fn accept(&self, line: &[u8], reader: &mut impl Read) -> Result<Option<Arc<Call>>, (Value, Failure)> {
         self.link.heard();
         let anonymous = |failure| (Value::Null, failure);
@@ -202,7 +203,9 @@ impl<S: Service<Path: DeserializeOwned>, R: Read + Send> Server<'_, S, R> {
             "hello" => reply(call, || service.hello(frame.params()?)),
             "query" => reply(call, || {
                 let request: Query<S::Path> = frame.params()?;
-                if matches!(&request.topic, Topic::Job(wanted) if wanted.wait || wanted.follow) {
+                if matches!(&request.topic, Topic::Job(wanted) if wanted.wait || wanted.follow)
+                    || matches!(&request.topic, Topic::Log(filter) if filter.follow)
+                {
                     call.ends_with_peer();
                 }
                 service.query(request, &mut io)

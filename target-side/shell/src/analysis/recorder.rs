@@ -81,6 +81,19 @@ impl Recorder {
         &mut self.report.risks
     }
 
+    /// `since` is an earlier [`Self::effect_count`].
+    pub(crate) fn count_as_redirections(&mut self, since: usize) {
+        for found in self.report.effects.iter_mut().skip(since) {
+            if let Effect::File(file) = &mut found.effect {
+                file.redirected = true;
+            }
+        }
+    }
+
+    pub(crate) fn effect_count(&self) -> usize {
+        self.report.effects.len()
+    }
+
     pub(crate) fn run_as_code(&mut self, input: &Input) {
         self.report.runs_input |= input.is_outermost;
     }

@@ -263,6 +263,7 @@ impl Files<'_, '_> {
                 file,
                 extent,
                 in_script,
+                redirected: false,
                 unshown: self.follows_secrets,
                 hint,
             }));

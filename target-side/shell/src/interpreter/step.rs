@@ -44,10 +44,11 @@ pub(super) fn follow(analysis: &mut Analysis, step: &Step, state: State) -> Vec<
 }
 
 fn redirected(analysis: &mut Analysis, step: &Step, mut state: State) -> Vec<State> {
-    let mut streams = Streams::default();
+    let (mut streams, before) = (Streams::default(), analysis.recorder.effect_count());
     for redirect in &step.redirects {
         streams.redirect(analysis, redirect, &mut state);
     }
+    analysis.recorder.count_as_redirections(before);
     let outer_input = streams.input.map(|input| state.input.replace(input));
     let mut states = Vec::new();
     match streams.output {

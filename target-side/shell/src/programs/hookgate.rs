@@ -145,6 +145,10 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
         }
         // The owner judges each path when the command runs. This finds out whether that host may be changed at all.
         "undo" if let Some(route) = &base.route => effects.send_command(route, &"hookgate undo".into(), None),
+        "action" if let Some(route) = &base.route => {
+            let words = Vec::from_iter(arguments.operands.iter().map(Word::quoted));
+            effects.send_command(route, &(Word::from("hookgate ") + &Word::joined(&words, " ")), None);
+        }
         "exec" | "job" if let Some(command) = &command => exec(command, &base, call, effects),
         // The same holds for a job's input. And the host that printed a job's output must mask it.
         "job" if let Some(route) = &base.route => {

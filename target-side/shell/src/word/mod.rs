@@ -150,7 +150,7 @@ impl Word {
     }
 
     /// All of it, if it is plain text.
-    pub(crate) fn known(&self) -> Option<&str> {
+    pub fn known(&self) -> Option<&str> {
         self.rest.is_empty().then_some(&self.start)
     }
 

@@ -3,8 +3,9 @@
 use hookgate_protocol::Kind;
 
 use super::Git;
-use super::discard::{Loses, at_risk, name_some};
+use super::discard::{Loses, at_risk, name_some, show_to_path_rules};
 use super::pathspecs::Pathspecs;
+use crate::effect::Act;
 use crate::files::Excludes;
 use crate::host::Skip;
 use crate::programs::Effects;
@@ -66,7 +67,22 @@ pub(super) fn commit(git: &Git, effects: &mut Effects) {
     planned.head_kept = false;
 }
 
+/// What is stashed is not lost, but it leaves the worktree as it would by `git clean`.
+fn show_stashed_to_path_rules(git: &Git, effects: &mut Effects) {
+    let arguments = &git.arguments;
+    let stashes =
+        arguments.operands.is_empty() || arguments.starts_with("push save") || arguments.before_dashes.is_some();
+    let takes_untracked = stashes && arguments.has("-u -a --include-untracked --all");
+    let Some(root) = git.root().filter(|_| takes_untracked && git.call.scrutiny.path_rules) else { return };
+    let paths =
+        if arguments.starts_with("save") { &[] } else { arguments.operands_from(arguments.starts_with("push").into()) };
+    let loses = Loses { untracked: true, ignored: arguments.has("-a --all"), ..Loses::default() };
+    let taken = at_risk(git, paths, loses, effects);
+    show_to_path_rules(git, Act::Remove, taken.iter().map(|change| root.join(&change.path)), effects);
+}
+
 pub(super) fn stash(git: &Git, effects: &mut Effects) {
+    show_stashed_to_path_rules(git, effects);
     let (arguments, planned) = (&git.arguments, git.planned(effects));
     let names_paths = arguments.operands.len() > 1 || arguments.before_dashes.is_some();
     let pushes = arguments.operands.is_empty() || arguments.starts_with("push");

@@ -2,8 +2,13 @@
 //!
 //! A pattern is a list of words. `*` alone stands for any number of words, and any other word is a wildcard for one.
 
+mod twins;
+
+use std::path::PathBuf;
+
 use hookgate_config::commands::{self, BuiltInRule};
 
+use self::twins::twins_of;
 use crate::arguments::{Arguments, is_option, takes_value};
 use crate::pattern::wildcard_match;
 use crate::run::Run;
@@ -44,6 +49,28 @@ impl Run {
         spellings.any(|argv| matches_narrowly(&pattern, argv))
     }
 
+    /// For an allow-list, which takes a pattern at its word: `sudo` must be in it, and a wildcard leaves no directory.
+    pub fn is_listed_by(&self, pattern: &str) -> bool {
+        let wanted = pattern_words(pattern);
+        let stays_inside = |wanted: &str, word: &Word| {
+            let climbs = !word.is_exact() || word.split('/').any(|part| part == "..");
+            fits(wanted, word) && !(climbs && wanted.contains('/') && !wanted.contains(".."))
+        };
+        let spellings = if self.elevated.is_empty() { [&self.argv, &self.runner] } else { [&self.elevated; 2] };
+        self.surely_matches(pattern) && spellings.into_iter().any(|argv| matches_by(&wanted, argv, stays_inside))
+    }
+
+    /// The file that it runs, or that it has a shell or an interpreter run.
+    pub fn script(&self) -> Option<PathBuf> {
+        let (program, words) = self.argv.split_first()?;
+        let name = program.base_name();
+        let interprets = name.is_one_of("sh bash dash zsh ksh source .")
+            || commands::program(family(&name.lossy())).is_some_and(|table| table.interprets);
+        let script =
+            if is_installed(program) { words.iter().find(|word| interprets && !is_option(word))? } else { program };
+        self.known_directory().filter(|_| script.is_exact()).map(|directory| directory.join(script.to_path()))
+    }
+
     /// For a rule that objects: whether the command could be what the pattern means, however it is spelt.
     pub fn may_match(&self, pattern: &str) -> bool {
         let mut pattern = pattern_words(pattern);
@@ -52,8 +79,10 @@ impl Run {
         }
         let might_be = |wanted: &str, word: &Word| wildcard_match(wanted, word) || word.starts_unknown();
         let matches = |argv: &[Word]| matches_narrowly(&pattern, argv) || matches_loosely(&pattern, argv, might_be);
+        let twins = twins_of(&self.argv);
         [&self.argv, &self.elevated]
             .into_iter()
+            .chain(&twins)
             .any(|argv| matches(argv) || with_values_apart(argv, &pattern).is_some_and(|apart| matches(&apart)))
     }
 
@@ -66,6 +95,11 @@ impl Run {
             Some("rsync") => words.iter().any(|word| word.is_one_of("--server --daemon")),
             _ => false,
         }
+    }
+
+    /// Whether it is the server's side of a Git push.
+    pub fn receives_push(&self) -> bool {
+        ["git-receive-pack *", "git receive-pack *"].iter().any(|pattern| self.may_match(pattern))
     }
 
     /// Whether it is the server's side of a Git fetch or push.
@@ -139,6 +173,10 @@ pub(crate) fn matches_exactly(pattern: &str, words: &[Word]) -> bool {
 
 /// Word for word, and a program that is given by its path must be the installed one or be named by that path.
 fn matches_narrowly(pattern: &[&str], argv: &[Word]) -> bool {
+    matches_by(pattern, argv, fits)
+}
+
+fn matches_by(pattern: &[&str], argv: &[Word], fits: impl Fn(&str, &Word) -> bool) -> bool {
     let Some((program, words)) = argv.split_first() else { return false };
     let names_path = pattern.first().is_some_and(|wanted| wanted.contains('/'));
     let program = if is_installed(program) && !names_path { &program.base_name() } else { program };
