@@ -8,7 +8,7 @@ test_programs=(
     sshd:openssh-server ssh:openssh-client dropbear:dropbear-bin busybox:busybox-static
     zsh:zsh tcsh:tcsh fish:fish rsync:rsync rg:ripgrep jq:jq /usr/bin/python3:python3
     setsid:util-linux unshare:util-linux setpriv:util-linux mount:mount readelf:binutils
-    mount.exfat-fuse:exfat-fuse mkfs.exfat:exfatprogs
+    mount.exfat-fuse:exfat-fuse mkfs.exfat:exfatprogs ansible-playbook:ansible-core curl:curl
 )
 
 lacking() {

@@ -5,6 +5,8 @@
 - name: Enforce a hookgate policy
   hosts: all
   become: true
+  vars:
+    hookgate_policy_file: /etc/hookgate/accounts/{{ hookgate_account }}.toml
   tasks:
     - name: Refuse to lock out the account that Ansible uses
       ansible.builtin.command: id -un
@@ -22,17 +24,17 @@
         mode: "0755"
         validate: "%s --version"
 
-    - name: Make the policy's directory
+    - name: Make the policies' directory
       ansible.builtin.file:
-        path: /etc/hookgate
+        path: /etc/hookgate/accounts
         state: directory
         owner: root
         mode: "0755"
 
-    - name: Install the host policy, unless the gate finds it broken
+    - name: Install the account's policy, unless the gate finds it broken
       ansible.builtin.copy:
         src: "{{ hookgate_policy }}"
-        dest: /etc/hookgate/policy.toml
+        dest: "{{ hookgate_policy_file }}"
         owner: root
         mode: "0644"
         validate: >-
@@ -43,7 +45,8 @@
       ansible.builtin.copy:
         content: |
           Match User {{ hookgate_account }}
-              ForceCommand /usr/local/bin/hookgate-helper gate
+              ForceCommand /usr/local/bin/hookgate-helper gate --host-policy {{ hookgate_policy_file }}
+              ExposeAuthInfo yes
               DisableForwarding yes
               PermitTTY no
               PermitUserRC no
@@ -58,7 +61,7 @@
         argv: [/usr/sbin/sshd, -T, -C, "user={{ hookgate_account }},host=localhost,addr=127.0.0.1"]
       register: effective
       changed_when: false
-      failed_when: "'forcecommand /usr/local/bin/hookgate-helper gate' not in effective.stdout"
+      failed_when: ('hookgate-helper gate --host-policy ' ~ hookgate_policy_file) not in effective.stdout
 
   handlers:
     - name: Reload sshd

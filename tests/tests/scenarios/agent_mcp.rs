@@ -91,9 +91,9 @@ fn the_official_client_works_on_a_host_in_both_protocol_families() {
             let chosen = tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] == looks);
             chosen.map(|tool| tool["name"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
         };
-        assert_eq!([named(true), named(false)], ["read list grep find changes hosts", "write edit delete move copy exec job undo"]);
+        assert_eq!([named(true), named(false)], ["read list grep find changes hosts", "write edit delete move copy exec job action undo"]);
         let size = seen["tools"].to_string().len();
-        assert!(size < 7200, "{size}");
+        assert!(size < 7700, "{size}");
     }
 }
 

@@ -1,10 +1,17 @@
 //! Enforced hosts: each way round the operator's policy fails, and its allowed twin works.
 
+mod actions;
+mod allow_lists;
+mod approvals;
 mod audit;
+mod chain;
 mod confine;
 mod examples;
 mod host;
 mod jobs;
+mod network;
+mod rollout;
+mod transfers;
 
 use hookgate_tests::*;
 use host::enforced;

@@ -2,6 +2,7 @@
 
 mod agents;
 mod bulk;
+mod gate;
 mod jobs;
 mod limits;
 mod masking;
@@ -14,7 +15,7 @@ use hookgate_tests::World;
 
 type Group = (&'static str, fn(&mut World));
 
-const GROUPS: [Group; 20] = [
+const GROUPS: [Group; 22] = [
     ("verdicts", verdicts::warm),
     ("commands", verdicts::commands),
     ("distance", verdicts::at_a_distance),
@@ -30,6 +31,8 @@ const GROUPS: [Group; 20] = [
     ("memory", scale::memory_over_time),
     ("fleet", scale::fleet),
     ("log", scale::long_log),
+    ("chain", gate::chain),
+    ("gate", gate::transfers),
     ("limits", limits::large_inputs),
     ("undo-hooks", undo::hooks),
     ("undo", undo::keeping),

@@ -23,7 +23,7 @@ ln -s fd/0 "$1/dev/stdin"
 ln -s fd/2 "$1/dev/stderr"
 ln -s "$1/syslog" "$1/dev/log"
 mount --rbind "$1/dev" /dev
-[ ! -e "$1/passwd" ] || mount --bind "$1/passwd" /etc/passwd
+mount --bind "$1/passwd" /etc/passwd
 shift
 exec "$@""#;
 
@@ -71,9 +71,9 @@ pub(super) fn enforced(policy: &str, scenario: impl FnOnce(&Enforced)) {
     let mounts = format!("{etc_text}/mounts");
     let sshd = SshdBuilder::default().env("PATH", "/usr/bin:/bin");
     let sshd = sshd.config(format!("AuthorizedKeysFile {home_text}/.ssh/authorized_keys"));
+    let (sshd, uid) = (sshd.config("ExposeAuthInfo yes"), if is_root() { DEPLOY_UID } else { "0" });
+    world.put(etc.join("passwd"), world.text("/etc/passwd") + &format!("deploy:*:{uid}:{uid}::{home_text}:/bin/bash\n"));
     let (sshd, command) = if is_root() {
-        let account = format!("deploy:*:{DEPLOY_UID}:{DEPLOY_UID}::{home_text}:/bin/bash\n");
-        world.put(etc.join("passwd"), account + &world.text("/etc/passwd"));
         (sshd.client_config("User deploy").under(["unshare", "-m", &mounts, &etc_text]), gate)
     } else {
         (sshd, format!("unshare -Urm {mounts} {etc_text} {gate}"))
@@ -113,6 +113,24 @@ impl Enforced {
 
     pub(super) fn account(&self) -> String {
         if is_root() { "deploy".into() } else { user() }
+    }
+
+    /// `hookgate-helper approve`, as root on the host.
+    pub(super) fn approve(&self, arguments: &[&str]) -> Output {
+        self.as_operator("approve").arg("--host-policy").arg(self.policy_file()).args(arguments).run()
+    }
+
+    pub(super) fn as_operator(&self, command: &str) -> Call {
+        let call = Call::new("unshare").arg(if is_root() { "-m" } else { "-Urm" }).env("PATH", "/usr/bin:/bin");
+        call.args([self.etc.join("mounts"), self.etc.clone(), self.etc.join("hookgate-helper")]).args([command, "--account", "deploy"])
+    }
+
+    /// A shell on the client, in which `ssh`, `scp`, `sftp`, `rsync` and `git` know the host.
+    pub(super) fn client(&self, script: &str) -> Output {
+        let config = self.ssh_config().display().to_string();
+        let start = format!("scp() {{ command scp -F {config} \"$@\"; }}; sftp() {{ command sftp -F {config} \"$@\"; }}");
+        let call = self.on_controller("bash").args(["-ec", &format!("{start}; {}", script.replace("{project}", &self.abs(".")))]);
+        call.env("RSYNC_RSH", format!("ssh -F {config}")).env("GIT_SSH_COMMAND", format!("ssh -F {config}")).run()
     }
 
     /// Plain `ssh box COMMAND`, which starts in the home.
