@@ -36,7 +36,8 @@ export class Loadout {
     const chosen = [...new Set([...active.filter((name) => !this.added.includes(name)), ...this.removed])];
     let wanted = lists[0]?.filter((name) => lists.every((list) => list.includes(name)));
     if (wanted === undefined) {
-      const isOfUse = (name: string): boolean => !REMOTE_TOOLS.includes(name) || (isTakenOver && name === JOB_TOOL);
+      const isOfUse = (name: string): boolean =>
+        !REMOTE_TOOLS.includes(name) || (isTakenOver && [JOB_TOOL, "hookgate_action"].includes(name));
       wanted = chosen.filter((name) => offersRemoteTools || isOfUse(name));
       if (policiesOf(report).some(runsNoCommands) && wanted.includes("bash")) {
         wanted = [...wanted.filter((name) => !SHELLS.includes(name)), ...SEARCHES];

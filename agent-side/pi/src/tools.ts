@@ -44,7 +44,7 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
   };
 
   const add = <P extends TProperties>(
-    op: Event["op"],
+    op: Event["op"] | "action",
     description: string,
     properties: P,
     eventOf: (input: Static<TObject<P>>, place: (written: string) => string) => Event,
@@ -63,7 +63,7 @@ export function registerTools(pi: ExtensionAPI, gate: Gate): string[] {
         const project = gate.project(ctx);
         const event = eventOf(input, (written) => placeOf(project, written));
         const { cwd } = input as { cwd?: string };
-        const moved = (op === "exec" || op === "undo") && cwd ? placeIn(project, cwd) : undefined;
+        const moved = (event.op === "exec" || event.op === "undo") && cwd ? placeIn(project, cwd) : undefined;
         return runOperation(gate, event, { ctx, signal, cwd: moved, tool: { name, args: input } });
       },
     });

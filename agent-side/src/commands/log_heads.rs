@@ -20,36 +20,43 @@ struct Stored {
     version: u32,
     #[serde(flatten)]
     head: LogHead,
+    /// How many lines came before the chain, once that has been checked.
+    older: Option<u64>,
 }
 
 fn file_of(host: &str) -> PathBuf {
     Dirs::from_env().state.join("log-heads").join(encode_path(host.as_ref()).replace('/', "%2F") + ".json")
 }
 
-fn known(host: &str) -> Result<Option<LogHead>, Failure> {
+fn known(host: &str) -> Result<Option<Stored>, Failure> {
     let file = file_of(host);
     let Some(text) = hookgate_config::read_text(&file)? else { return Ok(None) };
     let stored = serde_json::from_str::<Stored>(&text).ok().filter(|stored| stored.version == VERSION);
     let damaged = || Failure::new(Code::Settings, format!("{} is damaged; remove it", show_path(&file)));
-    stored.map(|stored| Some(stored.head)).ok_or_else(damaged)
+    stored.map(Some).ok_or_else(damaged)
 }
 
-fn remember(host: &str, head: LogHead) -> Result<(), Failure> {
-    update_file(&file_of(host), || Ok(serde_json::to_vec(&Stored { version: VERSION, head })?))
+fn remember(host: &str, head: LogHead, older: Option<u64>) -> Result<(), Failure> {
+    update_file(&file_of(host), || Ok(serde_json::to_vec(&Stored { version: VERSION, head, older })?))
         .map_err(|error| Failure::io(format_args!("cannot note the head of the log of {host}"), error))
 }
 
 /// A head that is known already gives way only to one that has been checked against it.
 pub(super) fn remember_first(host: &str, head: Option<LogHead>) -> Result<(), Failure> {
-    head.filter(|_| !file_of(host).exists()).map_or(Ok(()), |head| remember(host, head))
+    head.filter(|_| !file_of(host).exists()).map_or(Ok(()), |head| remember(host, head, None))
 }
 
 fn check(gateway: &Gateway, host: &str, place: &Place, globals: &Globals) -> Result<LogCheck, Failure> {
-    let topic = Topic::VerifyLog { known: known(host)? };
+    let (known, older) = known(host)?.map_or((None, None), |stored| (Some(stored.head), stored.older));
+    let topic = Topic::VerifyLog { known };
     let answer = super::query(gateway, place.clone(), topic, &mut Io::quiet(globals.cancel()))?;
-    let check: LogCheck = serde_json::from_value(answer)
+    let mut check: LogCheck = serde_json::from_value(answer)
         .map_err(|error| Failure::new(Code::Protocol, format!("a helper's answer is garbled: {error}")))?;
-    check.head.clone().filter(|_| check.fault.is_none()).map_or(Ok(()), |head| remember(host, head))?;
+    if older.is_some_and(|older| check.older > older) {
+        check.fault.get_or_insert_with(|| "lines were slipped in before the chain's start".into());
+    }
+    let sound = check.head.clone().filter(|_| check.fault.is_none());
+    sound.map_or(Ok(()), |head| remember(host, head, Some(check.older)))?;
     Ok(check)
 }
 

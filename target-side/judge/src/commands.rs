@@ -87,6 +87,10 @@ impl Check<'_> {
         self.answered = matching.iter().flat_map(|it| &it.value.answers).map(String::as_str).collect();
         for Sourced { value: rule, source } in matching {
             is_allowed |= rule.permits();
+            // What allows a script is the rule for the script, and not one for a program in it.
+            if run.in_script && rule.decision == Allow && self.in_force.kind == PolicyKind::Host {
+                continue;
+            }
             let (criteria, sentence) = (self.criteria, || format!("{} would run: {}", run.program(), reason_of(rule)));
             self.find_by_rule(rule, source, || criteria.on_host(&one_line(&sentence())));
         }

@@ -19,10 +19,10 @@ both!(an_allow_list_that_names_a_script_vouches_for_all_of_it, |w| {
     let permitted = ["./deploy.sh *", "npm run reset", "uv run ./deploy.sh", "python3 *"];
     let rules = permitted.map(|command| format!("[[rule]]\nid = '{command}'\ncommand = '{command}'\ndecision = 'allow'\n"));
     w.account_policy(&format!("commands.default = 'deny'\n{}", rules.concat()));
-    for command in ["./deploy.sh", "sudo ./deploy.sh now", "npm run reset", "python3 -c 'import os; os.system(\"make\")'"] {
+    for command in ["./deploy.sh", "./deploy.sh now", "npm run reset", "python3 -c 'import os; os.system(\"make\")'"] {
         w.check(["exec", command]).allows();
     }
-    for command in ["./other.sh", "sh deploy.sh", "npm run wipe"] {
+    for command in ["./other.sh", "sudo ./deploy.sh", "sh deploy.sh", "npm run wipe"] {
         w.check(["exec", command]).denies().rule("commands.default");
     }
     w.check(["exec", "python3 -c 'import shutil; shutil.rmtree(\"src\")'"]).asks().rule("delete.tracked");

@@ -7,9 +7,10 @@ use std::path::Path;
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::{CHUNK, Cancel, LogCheck, LogHead};
 use memchr::memmem::rfind;
+use serde::de::IgnoredAny;
 
 use super::reader::{open_all, record_in};
-use super::{KEPT_FILES, open_log, rotated};
+use super::{KEPT_FILES, ROTATE_AT, open_log, rotated};
 
 const SEQ: &str = r#","seq":"#;
 const CHAIN: &str = r#","chain":""#;
@@ -67,7 +68,9 @@ impl Walk<'_> {
             return self.check.head.as_ref().map(outside).map_or(Ok(()), Err);
         };
         let start = LogHead::default();
-        if let Some(previous) = self.check.head.as_ref().or((!self.may_start_late).then_some(&start)) {
+        if let Some(previous) =
+            self.check.head.as_ref().or((!self.may_start_late || self.check.older > 0).then_some(&start))
+        {
             let wanted = previous.seq.saturating_add(1);
             if link.seq != wanted {
                 return Err(format!(
@@ -88,12 +91,15 @@ impl Walk<'_> {
 
 pub(crate) fn verify(path: &Path, known: Option<&LogHead>, cancel: &Cancel) -> io::Result<LogCheck> {
     let (files, mut line) = (open_all(path)?, Vec::new());
-    let mut walk = Walk { check: LogCheck::default(), known, may_start_late: files.len() == KEPT_FILES };
+    let full_files = files.iter().filter(|file| file.metadata().is_ok_and(|found| found.len() >= ROTATE_AT)).count();
+    let mut walk = Walk { check: LogCheck::default(), known, may_start_late: full_files >= KEPT_FILES - 1 };
     for mut reader in files.into_iter().map(|file| BufReader::with_capacity(CHUNK, file)) {
         while reader.read_until(b'\n', &mut line)? > 0 {
             cancel.check()?;
-            // A line without its end is still being written.
-            if let Some(Err(fault)) = line.strip_suffix(b"\n").map(|line| walk.take(record_in(line))) {
+            // A line that is not whole is still being written.
+            let is_whole = |line: &&[u8]| serde_json::from_slice::<IgnoredAny>(line).is_ok();
+            let whole = line.strip_suffix(b"\n").or_else(|| Some(line.as_slice()).filter(is_whole));
+            if let Some(Err(fault)) = whole.map(|line| walk.take(record_in(line))) {
                 return Ok(LogCheck { fault: Some(fault), ..walk.check });
             }
             line.clear();

@@ -32,11 +32,20 @@ struct Logged {
     attempt: Attempt,
 }
 
+/// What came of one kind of attempt.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(crate) times: u64,
+    /// How often it was allowed or approved.
+    pub(crate) passed: u64,
+    /// Somebody had to say yes to it.
+    pub(crate) was_approved: bool,
+}
+
 /// What was attempted on a host.
 #[derive(Default)]
 pub(crate) struct History {
-    /// Each with how often it was attempted, and how often it was not denied.
-    pub(crate) attempts: HashMap<Attempt, (u64, u64)>,
+    pub(crate) attempts: HashMap<Attempt, Tally>,
     /// How many more there was no room for.
     pub(crate) left_out: u64,
 }
@@ -46,16 +55,18 @@ impl Audit {
         let mut history = History::default();
         reader::each_record(&self.path, cancel, |record| {
             let logged = serde_json::from_slice::<Logged>(record).ok();
-            let Some(Logged { decision, mut attempt, .. }) = logged.filter(|it| it.kind == "verdict" && !it.check)
+            let Some(Logged { kind, decision, mut attempt, .. }) = logged.filter(|it| it.kind != "effect" && !it.check)
             else {
                 return;
             };
             attempt.paths.retain(|_| attempt.command.is_none());
             if history.attempts.len() < MOST_DIFFERENT || history.attempts.contains_key(&attempt) {
-                let (all, passed) = history.attempts.entry(attempt).or_default();
-                (*all, *passed) = (*all + 1, *passed + u64::from(decision != "deny"));
+                let (tally, is_approval) = (history.attempts.entry(attempt).or_default(), kind == "approval");
+                tally.times += u64::from(!is_approval);
+                tally.passed += u64::from(decision == if is_approval { "ask" } else { "allow" });
+                tally.was_approved |= is_approval;
             } else {
-                history.left_out += 1;
+                history.left_out += u64::from(kind == "verdict");
             }
         })?;
         Ok(history)

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::Stamp;
 pub(crate) use chain::verify;
-pub(crate) use history::Attempt;
+pub(crate) use history::{Attempt, Tally};
 pub(crate) use login::AUTH_INFO;
 use login::Login;
 pub(crate) use mask::mask;

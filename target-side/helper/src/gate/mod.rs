@@ -65,11 +65,14 @@ pub(crate) fn run(host_policy: &Path) -> u8 {
 
 /// `None` for any other command, and on a host that serves no transfers.
 fn transfer(helper: &Helper, command: &str) -> Option<Result<u8, Failure>> {
-    match () {
-        () if !helper.host_policy().rules.serves_transfers => None,
-        () if sftp::is_server(command) => Some(sftp::serve(helper)),
-        () if rsync::is_server(command) => Some(rsync::serve(helper, command)),
-        () => push::repository_in(command).map(|repository| push::serve(helper, &repository)),
+    if !helper.host_policy().rules.serves_transfers {
+        None
+    } else if sftp::is_server(command) {
+        Some(sftp::serve(helper))
+    } else if rsync::is_server(command) {
+        Some(rsync::serve(helper, command))
+    } else {
+        push::repository_in(command).map(|repository| push::serve(helper, &repository))
     }
 }
 

@@ -12,8 +12,10 @@ use crate::sys::{self, Connection};
 const GRACE: Duration = Duration::from_secs(10 * 60);
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
+/// How long sshd gets to pass on what the gate has printed.
+const LAST_WORDS: Duration = Duration::from_millis(100);
 
-pub(super) const TOO_OLD: &str = "this connection is older than the host allows, and is closed now; connect again";
+pub(super) const TOO_OLD: &str = "this connection is older than the host allows; connect again";
 
 /// The connection that this gate was started for.
 pub(super) struct Session {
@@ -34,10 +36,12 @@ impl Session {
         self.age() > helper.host_policy().longest_session()
     }
 
-    /// Ends the connection, and with it this gate.
+    /// Ends the connection, unless another command still runs on it.
     pub(super) fn close(&self) {
-        let _ =
-            kill_process(self.connection.as_ref().map_or_else(rustix::process::getpid, |it| it.process), Signal::TERM);
+        if let Some(connection) = self.connection.as_ref().filter(|it| sys::count_children(it.process) <= 1) {
+            std::thread::sleep(LAST_WORDS);
+            let _ = kill_process(connection.process, Signal::TERM);
+        }
     }
 
     /// Closes it at the first pause after its time, which the policy may change meanwhile.
@@ -46,7 +50,9 @@ impl Session {
             loop {
                 let longest = helper.host_policy().longest_session();
                 if self.age() > longest && (helper.is_idle() || self.age() > longest + GRACE) {
-                    return self.close();
+                    self.close();
+                    let _ = kill_process(rustix::process::getpid(), Signal::TERM);
+                    return;
                 }
                 std::thread::sleep(longest.saturating_sub(self.age()).clamp(SHORTEST_SLEEP, LONGEST_SLEEP));
             }

@@ -132,7 +132,7 @@ impl Pipeline<'_> {
         mut safeguard: Safeguard,
         consulted: Option<Consulted>,
     ) -> Result<Decided, Failure> {
-        let approved_by = self.redeem(consulted.as_ref(), &mut judged);
+        let operators_yes = self.redeem(consulted.as_ref(), &mut judged);
         let prepared = judged.work();
         let mut verdict = Verdict { resources: prepared.resources(&self.scope), ..judged.ruling().verdict() };
         if verdict.decision == Decision::Ask && self.scope.context.agent.as_deref() == Some(PLAIN_SSH) {
@@ -140,8 +140,11 @@ impl Pipeline<'_> {
             verdict.reason += "; plain ssh cannot ask for approval";
         }
         self.hold(consulted, judged.ruling(), &mut verdict);
-        let subject =
-            self.log_or_deny(&mut verdict, &judged, Circumstances { change: safeguard.change.clone(), approved_by });
+        let subject = self.log_or_deny(
+            &mut verdict,
+            &judged,
+            Circumstances { change: safeguard.change.clone(), operators_yes: operators_yes.clone() },
+        );
         let (decision, next) = (verdict.decision, self.next(verdict.decision, prepared));
         let mut judgement =
             Judgement { hook_events, warnings: std::mem::take(&mut safeguard.warnings), ..verdict.into() };
@@ -163,7 +166,7 @@ impl Pipeline<'_> {
                 judgement.change = safeguard.take_kept().leave_to_agent();
             }
         }
-        let basis = Basis { fingerprint, subject, settled: Default::default(), safeguard };
+        let basis = Basis { fingerprint, subject, settled: Default::default(), safeguard, operators_yes };
         let is_partial = self.request.partial || !prepared.remote_parts.is_empty();
         if is_partial && decision != Decision::Deny && next != Next::Act {
             judgement.record = Some(self.keep_open(&basis, judged.ruling())?);

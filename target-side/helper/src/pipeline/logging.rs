@@ -8,6 +8,7 @@ use hookgate_protocol::{
     Cancel, Context, Effect, Event, Exec, Failure, Judge, Outcome, Part, Route, TargetPath, Then, Verdict,
 };
 
+use super::operator::Yes;
 use super::{Helper, PLAIN_SSH};
 use crate::audit::{Entry, Subject, mask};
 use crate::prepare::{MOST_RESOURCES, Prepared};
@@ -18,7 +19,7 @@ use crate::scope::Scope;
 pub(super) struct Circumstances {
     /// The id under which its losses are kept.
     pub(super) change: Option<String>,
-    pub(super) approved_by: Option<String>,
+    pub(super) operators_yes: Option<Yes>,
 }
 
 /// Input to a job is logged only if it is a command, since any other may be a password.
@@ -57,7 +58,7 @@ impl Helper {
         verdict: &Verdict,
         prepared: &Prepared,
         ruling: &Ruling,
-        Circumstances { change, approved_by }: &Circumstances,
+        Circumstances { change, operators_yes }: &Circumstances,
         scope: &Scope,
     ) -> (Subject, Result<(), Failure>) {
         let (event, is_plain) = (&request.event, scope.context.agent.as_deref() == Some(PLAIN_SSH));
@@ -82,7 +83,7 @@ impl Helper {
             change: change.clone().filter(|_| verdict.decision < Decision::Deny),
             cwd: Some(show_path(&scope.cwd)),
             scripts: if scope.host.rules.enforced { prepared.scripts() } else { Default::default() },
-            approved_by: approved_by.clone(),
+            approved_by: operators_yes.as_ref().map(|yes| yes.by.clone()),
         };
         let entry = Entry::Verdict {
             reason: (verdict.decision > Decision::Allow).then(|| mask(&verdict.reason)),
@@ -92,7 +93,7 @@ impl Helper {
             replaces: &[],
         };
         let mut logged = self.log(&subject, entry, scope);
-        if approved_by.is_some() && !subject.check {
+        if operators_yes.as_ref().is_some_and(|yes| yes.is_used) {
             logged = logged.and_then(|()| self.log(&subject, Entry::Approval, scope));
         }
         (subject, logged)

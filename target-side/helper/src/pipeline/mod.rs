@@ -88,8 +88,9 @@ impl Pipeline<'_> {
                 judgement.plan = Some(self.helper.keep_plan(Plan::new(self.request, judged.into_ruling(), basis))?)
             }
             Next::Act => {
-                let kept = basis.safeguard.take_kept();
-                judgement.outcome = Some(self.carry_out(judged.clear(false)?, kept, &basis.subject, io)?);
+                let (kept, clearance) = (basis.safeguard.take_kept(), judged.clear(false)?);
+                let act = |io: &mut Io| self.carry_out(clearance, kept, &basis.subject, io);
+                judgement.outcome = Some(self.within_yes(basis.operators_yes.as_ref(), io, act)?);
             }
             Next::RecheckAndAct => {
                 let plan = Plan::new(self.request, judged.into_ruling(), basis);
@@ -111,7 +112,7 @@ impl Pipeline<'_> {
             let (change, warnings) = (kept.leave_to_agent(), std::mem::take(&mut kept.warnings));
             return Ok(Outcome { effect: Effect::NotApplied, change, warnings, ..Outcome::default() });
         }
-        self.carry_out(clearance, kept, subject, io)
+        self.within_yes(plan.basis.operators_yes.as_ref(), io, |io| self.carry_out(clearance, kept, subject, io))
     }
 
     /// The only way from a clearance to an outcome. Whatever must happen before any change goes before `act`, and

@@ -1,12 +1,15 @@
 //! The stages that apply the operator's answers, and that hold a question which has none yet.
 
+use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hookgate_config::{Decision, HOST_POLICY};
 use hookgate_judge::{Criteria, Finding, Judged, Ruling};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::text::{shell_quote, shorten, show_path};
-use hookgate_protocol::{Event, Failure, Then, Verdict};
+use hookgate_protocol::{Cancel, Code, Effect, Event, Failure, Io, Outcome, Then, Verdict};
 use serde_json::json;
 
 use super::{PLAIN_SSH, Pipeline};
@@ -17,6 +20,8 @@ use crate::prepare::Prepared;
 
 /// Of an event that is no command, in characters. Its digest covers the rest.
 const LONGEST_DETAIL: usize = 256 << 10;
+const UNSEEN_INPUT: &str = "the command was stopped, since the operator's yes does not cover what came on its stdin; \
+    put that text in the command as a here-document, and ask again";
 
 /// A call on a host that has an operator to ask.
 pub(super) struct Consulted {
@@ -24,7 +29,53 @@ pub(super) struct Consulted {
     grants: Vec<Grant>,
 }
 
+/// The operator's part in a verdict.
+#[derive(Clone)]
+pub(super) struct Yes {
+    /// Those who gave it.
+    pub(super) by: String,
+    /// The work follows, and not only the verdict.
+    pub(super) is_used: bool,
+    is_for_one_call: bool,
+}
+
+/// A command's stdin that may only end. Its first byte stops the command.
+struct NoInput {
+    input: Box<dyn Read + Send>,
+    has_come: Arc<AtomicBool>,
+    cancel: Cancel,
+}
+
+impl Read for NoInput {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.input.read(buffer)? == 0 {
+            return Ok(0);
+        }
+        self.has_come.store(true, Ordering::Relaxed);
+        self.cancel.cancel();
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
+}
+
 impl Pipeline<'_> {
+    /// A yes to one command covers only the input that the operator was shown.
+    pub(super) fn within_yes(
+        &self,
+        yes: Option<&Yes>,
+        io: &mut Io,
+        work: impl FnOnce(&mut Io) -> Result<Outcome, Failure>,
+    ) -> Result<Outcome, Failure> {
+        let has_come = Arc::new(AtomicBool::new(false));
+        if yes.is_some_and(|yes| yes.is_for_one_call) && matches!(self.request.event, Event::Exec(_)) {
+            let (has_come, cancel) = (has_come.clone(), io.cancel.clone());
+            io.input = io.input.take().map(|input| Box::new(NoInput { input, has_come, cancel }) as _);
+        }
+        work(io).map_err(|failure| match has_come.load(Ordering::Relaxed) {
+            true => Failure::new(Code::Denied, UNSEEN_INPUT).with_effect(Effect::Unknown),
+            false => failure,
+        })
+    }
+
     /// It leaves out who calls and by which name, so that an agent's hook and the `ssh` that follows make one request.
     fn as_request(&self, prepared: &Prepared) -> Request {
         let (scope, event) = (&self.scope, &self.request.event);
@@ -60,25 +111,31 @@ impl Pipeline<'_> {
         Some(Consulted { request, grants })
     }
 
-    /// Uses up what lifted a question, and gives the names of those who had said yes.
-    pub(super) fn redeem(&self, consulted: Option<&Consulted>, judged: &mut Judged<Prepared>) -> Option<String> {
+    /// Uses up what lifted a question. `None` if no yes of the operator's has a part in the verdict.
+    pub(super) fn redeem(&self, consulted: Option<&Consulted>, judged: &mut Judged<Prepared>) -> Option<Yes> {
         let is_plain = self.scope.context.agent.as_deref() == Some(PLAIN_SSH);
-        let ruling = Some(judged.ruling())
-            .filter(|it| it.decision() == Decision::Allow || it.decision() == Decision::Ask && !is_plain)?;
-        let used =
-            Vec::from_iter(consulted?.grants.iter().filter(|it| ruling.lifted().any(|rule| it.rules.contains(rule))));
+        let can_go_ahead = match judged.ruling().decision() {
+            Decision::Allow => true,
+            Decision::Ask => !is_plain,
+            Decision::Deny => false,
+        };
+        let has_lifted = |grant: &&Grant| judged.ruling().lifted().any(|rule| grant.rules.contains(rule));
+        let grants = Vec::from_iter(consulted?.grants.iter().filter(has_lifted));
+        if !can_go_ahead || grants.is_empty() {
+            return None;
+        }
         // After an agent's hook, the call itself is still to come through the gate.
-        let goes_ahead = self.scope.acts || self.scope.advises && is_plain;
-        if let Some(error) = used.iter().filter(|_| goes_ahead).find_map(|it| it.use_up(&self.scope.dirs.state).err()) {
-            let (mut further, reason) =
-                (Ruling::new(&self.scope.host.rules), Failure::io("the operator's yes cannot be used", error));
-            further.add(Finding::new(Decision::Deny, "operator.used", "built-in", reason.message));
+        let is_used = self.scope.acts || self.scope.advises && is_plain;
+        if is_used && let Err(error) = grants.iter().try_for_each(|grant| grant.use_up(&self.scope.dirs.state)) {
+            let reason = Failure::io("the operator's yes cannot be used", error).message;
+            let mut further = Ruling::new(&self.scope.host.rules);
+            further.add(Finding::new(Decision::Deny, "operator.used", "built-in", reason));
             judged.tighten(further);
             return None;
         }
-        let mut names = Vec::from_iter(used.iter().map(|grant| grant.by.as_str()));
+        let mut names = Vec::from_iter(grants.iter().map(|grant| grant.by.as_str()));
         names.dedup();
-        (!names.is_empty()).then(|| names.join(", "))
+        Some(Yes { by: names.join(", "), is_used, is_for_one_call: grants.iter().any(|grant| grant.request.is_some()) })
     }
 
     /// For a denial that a yes would lift. Adds to it what the operator is to run.

@@ -6,6 +6,7 @@ use hookgate_judge::Ruling;
 use hookgate_protocol::{Event, Judge, Part, TargetPath, Then};
 
 use super::keeping::Safeguard;
+use super::operator::Yes;
 use crate::audit::Subject;
 
 /// It holds no handles: the commit resolves and judges everything afresh.
@@ -29,6 +30,7 @@ pub(super) struct Basis {
     /// The same for good, once the verdict has been amended or the work committed.
     pub(super) settled: Arc<OnceLock<Subject>>,
     pub(super) safeguard: Safeguard,
+    pub(super) operators_yes: Option<Yes>,
 }
 
 impl Plan {

@@ -5,7 +5,7 @@ use hookgate_protocol::{Cancel, Context, Event, Exec, Failure, Page, ReadRange, 
 use serde_json::{Value, json};
 
 use super::{Helper, PLAIN_SSH};
-use crate::audit::Attempt;
+use crate::audit::{Attempt, Tally};
 use crate::prepare::prepare;
 use crate::scope::Scope;
 
@@ -28,7 +28,7 @@ fn event_of(Attempt { op, command, paths, .. }: &Attempt) -> Option<Event<Target
 }
 
 impl Helper {
-    /// The decision and its rule, against the disk as it is now. `None` if the event cannot be made out.
+    /// The decision and its rule, against the disk as it is now. `None` if the event fails before it has a verdict.
     fn judge_again(&self, attempt: &Attempt, caller: &Scope) -> Option<(Decision, String)> {
         let is_plain = attempt.agent.as_deref() == Some(PLAIN_SSH);
         let cwd = attempt.cwd.as_ref().map(TargetPath::plain).or(is_plain.then(|| TargetPath::in_home("")));
@@ -56,16 +56,17 @@ impl Helper {
         let history =
             self.audit.history(&scope.cancel).map_err(|error| Failure::io("cannot read the audit log", error))?;
         let mut attempts = Vec::from_iter(history.attempts);
-        attempts.sort_by(|(one, (often, _)), (other, (as_often, _))| (as_often, one).cmp(&(often, other)));
+        attempts.sort_by(|(one, tally), (other, its_tally)| (its_tally.times, one).cmp(&(tally.times, other)));
         let (mut changed, mut replayed, mut skipped) = (Vec::new(), 0, history.left_out);
-        for (attempt, (times, _)) in attempts {
+        for (attempt, Tally { times, .. }) in attempts {
             scope.cancel.check()?;
-            let Some(((now, _), (then, rule))) =
-                self.judge_again(&attempt, scope).zip(candidate.judge_again(&attempt, scope))
-            else {
+            let verdicts = [self, &candidate].map(|helper| helper.judge_again(&attempt, scope));
+            if verdicts.iter().all(Option::is_none) {
                 skipped += times;
                 continue;
-            };
+            }
+            // As does an action that only one of the policies has.
+            let [(now, _), (then, rule)] = verdicts.map(|it| it.unwrap_or((Decision::Deny, "(it would fail)".into())));
             replayed += times;
             if now != then {
                 let Attempt { op, command, paths, cwd, .. } = attempt;

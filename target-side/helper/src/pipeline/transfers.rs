@@ -88,13 +88,17 @@ impl<'a> Transfer<'a> {
             let _ = self.helper.log(&subject, Entry::Effect { effect, status: None, error: None }, &scope);
         }
     }
+
+    /// Compares what it has done so far. If that fails, it is compared when somebody next asks what has changed.
+    pub(crate) fn settle(&self) {
+        if let Err(error) = Visit::new(&self.scope(), &Cancel::default()).settle(Occasion::Over(Some(&self.change))) {
+            tracing::debug!("a transfer was not settled: {error}");
+        }
+    }
 }
 
 impl Drop for Transfer<'_> {
     fn drop(&mut self) {
-        // Otherwise it is compared when somebody next asks what has changed.
-        if let Err(error) = Visit::new(&self.scope(), &Cancel::default()).settle(Occasion::Over(Some(&self.change))) {
-            tracing::debug!("a transfer was not settled: {error}");
-        }
+        self.settle();
     }
 }

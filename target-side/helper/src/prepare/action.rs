@@ -53,12 +53,12 @@ pub(super) fn of(exec: &Exec, words: &[String], scope: &Scope) -> Result<Prepare
     let action = scope.host.file.actions.iter().find(|action| action.id == *id).ok_or_else(|| {
         Failure::new(Code::NotFound, format!("this host has no action {}; `hookgate action` lists them", one_line(id)))
     })?;
-    let argv = action.argv(arguments).filter(|_| !exec.background).ok_or_else(|| {
-        Failure::invalid(format!(
-            "run it by itself and not as a job, as: hookgate action {}",
-            one_line(&action.usage())
-        ))
-    })?;
+    let misused =
+        |fault: &str| Failure::invalid(format!("{fault}; run: hookgate action {}", one_line(&action.usage())));
+    if exec.background {
+        return Err(misused("an action cannot be a job"));
+    }
+    let argv = action.argv(arguments).ok_or_else(|| misused("those arguments do not fit the action"))?;
     if let Some(program) = argv.first().filter(|it| scope.host.rules.enforced && account_can_replace(it.as_ref())) {
         let message = format!("this account can rewrite {program}, so it is not run unconfined; give it to root");
         return Err(Failure::new(Code::Denied, message));

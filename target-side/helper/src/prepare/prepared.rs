@@ -52,10 +52,19 @@ impl Prepared {
     /// The first few scripts that a command would run, each with its SHA-256.
     pub(crate) fn scripts(&self) -> BTreeMap<String, String> {
         let runs =
-            self.facts.iter().filter_map(|fact| if let About::Run(run) = &fact.about { Some(run) } else { None });
+            || self.facts.iter().filter_map(|fact| if let About::Run(run) = &fact.about { Some(run) } else { None });
+        // Whatever the command reads may be what it feeds to that interpreter.
+        let feeds_code = runs().any(|run| run.interprets() && run.script().is_none() && run.input.is_some());
+        let fed = self.files().filter(|file| feeds_code && file.act == Act::Read).map(|file| file.resolved.clone());
         let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= CONTENT_LIMIT);
         let describe = |path: PathBuf| Some((show_path(&resolve_or_normalize(&path)), sha256_of_file(&path).ok()?));
-        runs.filter_map(Run::script).filter(is_small).take(MOST_SCRIPTS).filter_map(describe).collect()
+        runs()
+            .flat_map(Run::possible_scripts)
+            .chain(fed)
+            .filter(is_small)
+            .take(MOST_SCRIPTS)
+            .filter_map(describe)
+            .collect()
     }
 
     pub(crate) fn changes_anything(&self) -> bool {

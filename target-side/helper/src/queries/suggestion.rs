@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use hookgate_config::commands;
 use hookgate_protocol::text::count;
 use hookgate_shell::{Run, Word};
 
-use crate::audit::Audit;
+use crate::audit::{Audit, Tally};
 use crate::prepare::programs_in;
 use crate::scope::Scope;
 
@@ -37,7 +36,7 @@ fn head_of(run: &Run) -> Option<String> {
 fn caution_about(run: &Run, scope: &Scope) -> Option<&'static str> {
     if scope.rewritable_part_of(run).is_some() {
         Some("The account can rewrite this program, so the rule permits nothing until root owns it.")
-    } else if commands::program(&run.program()).is_some_and(|program| program.interprets) {
+    } else if run.interprets() {
         Some("An interpreter runs whatever it is given.")
     } else {
         (!run.concerns.is_empty()).then_some("hookgate would ask about some of this, and the rule lifts that.")
@@ -46,7 +45,7 @@ fn caution_about(run: &Run, scope: &Scope) -> Option<&'static str> {
 
 pub(super) fn draft(audit: &Audit, scope: &Scope) -> io::Result<String> {
     let mut by_head = BTreeMap::<String, Uses>::new();
-    for (attempt, (_, passed)) in audit.history(&scope.cancel)?.attempts {
+    for (attempt, Tally { passed, was_approved, .. }) in audit.history(&scope.cancel)?.attempts {
         scope.cancel.check()?;
         let is_shell_command = |command: &String| passed > 0 && !command.starts_with("hookgate action");
         let Some(command) = attempt.command.filter(is_shell_command) else { continue };
@@ -57,7 +56,9 @@ pub(super) fn draft(audit: &Audit, scope: &Scope) -> io::Result<String> {
         {
             let Some(uses) = head_of(run).map(|head| by_head.entry(head).or_default()) else { continue };
             uses.patterns.insert(run.as_pattern());
-            (uses.times, uses.caution) = (uses.times + passed, uses.caution.or_else(|| caution_about(run, scope)));
+            let approved = was_approved.then_some("Some of this ran only after a person's yes.");
+            uses.times += passed;
+            uses.caution = uses.caution.or_else(|| caution_about(run, scope)).or(approved);
         }
     }
     let mut text = String::from(

@@ -38,6 +38,8 @@ impl Scope<'_> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut on_path = name.into_iter().flat_map(|name| std::env::split_paths(&path).map(move |it| it.join(name)));
         let program = on_path.find(|candidate| candidate.is_file());
-        program.into_iter().chain(run.script().filter(|it| it.is_file())).find(|file| self.command_can_replace(file))
+        // An earlier step may make a script that is not there yet.
+        let files = run.possible_scripts().into_iter().filter(|it| it.is_file()).chain(run.script());
+        program.into_iter().chain(files).find(|file| self.command_can_replace(file))
     }
 }

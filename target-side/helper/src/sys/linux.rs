@@ -116,6 +116,13 @@ fn as_connection(process: Pid) -> Option<(Option<Pid>, Option<Connection>)> {
     Some((parent, ["sshd", "sshd-session"].contains(&name).then_some(Connection { process, age })))
 }
 
+pub(crate) fn count_children(parent: Pid) -> usize {
+    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let parents =
+        processes.filter_map(|entry| as_connection(Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?)?.0);
+    parents.filter(|found| *found == parent).count()
+}
+
 pub(crate) fn own_connection() -> Option<Connection> {
     // A shell and a wrapper may stand between.
     let mut ancestor = rustix::process::getppid();

@@ -79,6 +79,10 @@ pub(crate) fn readers_of_stdin(_leader: rustix::process::Pid) -> super::Readers 
     super::Readers::default()
 }
 
+pub(crate) fn count_children(_parent: rustix::process::Pid) -> usize {
+    0
+}
+
 /// The connection that this process was started for.
 pub(crate) fn own_connection() -> Option<super::Connection> {
     None

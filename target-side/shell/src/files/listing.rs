@@ -184,6 +184,14 @@ impl Files<'_, '_> {
         let shows_hidden = self.options.dot_glob || component.starts_with('.') || component.starts_with("\\.");
         // `**/` matches no directory at all, too.
         let mut paths = if descends && !separator.is_empty() { pending.clone() } else { Vec::new() };
+        // In bash before 5.2 and in sh, `.*` matches the parent too.
+        if self.analysis.scrutiny().strict
+            && !separator.is_empty()
+            && component.starts_with('.')
+            && pattern.matches("..")
+        {
+            paths.extend(pending.iter().map(|directory| directory.clone() + "../"));
+        }
         while let Some(directory) = pending.pop() {
             for (name, is_directory) in self.entries(&directory)? {
                 self.analysis.spend(component.len() * if has_group { name.len() } else { 1 }).then_some(())?;

@@ -75,6 +75,14 @@ fn redirected(analysis: &mut Analysis, step: &Step, mut state: State) -> Vec<Sta
     states
 }
 
+/// bash connects to a host for such a path, which no list of programs has permitted.
+fn note_connection(analysis: &mut Analysis, path: &Word) {
+    let scrutiny = analysis.scrutiny();
+    if scrutiny.strict && scrutiny.enforced && (path.starts_with("/dev/tcp/") || path.starts_with("/dev/udp/")) {
+        analysis.recorder.doubt("commands.redirection", "no rule permits a redirection to the network; leave it out");
+    }
+}
+
 impl Streams {
     fn redirect(&mut self, analysis: &mut Analysis, redirect: &Redirect, state: &mut State) {
         let mut carried = Carried::new();
@@ -83,6 +91,7 @@ impl Streams {
             Target::Document(body) => body.get().map(|body| expand(analysis, state).text(body)).unwrap_or_default(),
             Target::Read(word) => {
                 let paths = expand(analysis, state).fields(word);
+                paths.iter().for_each(|path| note_connection(analysis, path));
                 carried = analysis.take_carried_by(&paths);
                 let mut files = Files::new(analysis, state);
                 paths.iter().for_each(|path| carried.extend(files.read_following(path)));
@@ -107,6 +116,7 @@ impl Streams {
             if is_number && matches!(redirect.target, Target::Duplicate(_)) {
                 path = Word::from("/dev/fd/") + &path;
             }
+            note_connection(analysis, &path);
             let mut files = Files::new(analysis, state);
             if act == Act::Edit {
                 files.add_to(&path)

@@ -2,9 +2,8 @@
 //!
 //! A pattern is a list of words. `*` alone stands for any number of words, and any other word is a wildcard for one.
 
+mod scripts;
 mod twins;
-
-use std::path::PathBuf;
 
 use hookgate_config::commands::{self, BuiltInRule};
 
@@ -53,22 +52,11 @@ impl Run {
     pub fn is_listed_by(&self, pattern: &str) -> bool {
         let wanted = pattern_words(pattern);
         let stays_inside = |wanted: &str, word: &Word| {
-            let climbs = !word.is_exact() || word.split('/').any(|part| part == "..");
-            fits(wanted, word) && !(climbs && wanted.contains('/') && !wanted.contains(".."))
+            let climbs = !word.is_exact() && wanted.contains('/') || word.split('/').any(|part| may_be_parent(&part));
+            fits(wanted, word) && (!climbs || wanted == "*" || wanted.contains("..") || word == wanted)
         };
         let spellings = if self.elevated.is_empty() { [&self.argv, &self.runner] } else { [&self.elevated; 2] };
         self.surely_matches(pattern) && spellings.into_iter().any(|argv| matches_by(&wanted, argv, stays_inside))
-    }
-
-    /// The file that it runs, or that it has a shell or an interpreter run.
-    pub fn script(&self) -> Option<PathBuf> {
-        let (program, words) = self.argv.split_first()?;
-        let name = program.base_name();
-        let interprets = name.is_one_of("sh bash dash zsh ksh source .")
-            || commands::program(family(&name.lossy())).is_some_and(|table| table.interprets);
-        let script =
-            if is_installed(program) { words.iter().find(|word| interprets && !is_option(word))? } else { program };
-        self.known_directory().filter(|_| script.is_exact()).map(|directory| directory.join(script.to_path()))
     }
 
     /// For a rule that objects: whether the command could be what the pattern means, however it is spelt.
@@ -119,6 +107,11 @@ fn pattern_words(pattern: &str) -> Vec<&str> {
         rest = after.trim_start();
     }
     words
+}
+
+/// In bash before 5.2 and in sh, a glob such as `.*` matches `..` too.
+fn may_be_parent(name: &Word) -> bool {
+    name.known().is_some_and(|name| name.starts_with('.') && wildcard_match(name, ".."))
 }
 
 fn wants_option(wanted: &str) -> bool {
@@ -278,6 +271,15 @@ mod tests {
         assert!(run("/usr/bin/git status").surely_matches("git status *"));
         for other in ["./git status", "git -C x status", "git ?"] {
             assert!(!run(other).surely_matches("git status *"), "{other}");
+        }
+    }
+
+    #[test]
+    fn a_wildcard_on_an_allow_list_leaves_no_directory() {
+        assert!(run("head a/b.log").is_listed_by("head *.log") && run("head ../b.log").is_listed_by("head *"));
+        assert!(!run("head ../b.log").is_listed_by("head *.log"));
+        for command in ["cat logs/../x", "cat logs/.?/x", "cat logs/.*/x"] {
+            assert!(!run(command).is_listed_by("cat logs/*"), "{command}");
         }
     }
 

@@ -2,7 +2,8 @@
 
 use hookgate_config::commands;
 
-use super::matches_exactly;
+use super::{fits, matches_exactly, matches_loosely, pattern_words};
+use crate::arguments::is_option;
 use crate::word::Word;
 
 const INIT_SCRIPTS: &str = "/etc/init.d/";
@@ -17,19 +18,34 @@ fn plainest(argv: &[Word]) -> Vec<Word> {
     start.into_iter().chain(words.iter().map(bare)).collect()
 }
 
-pub(super) fn twins_of(argv: &[Word]) -> Vec<Vec<Word>> {
+fn direct_twins(argv: &[Word]) -> Vec<Vec<Word>> {
     let plain = plainest(argv);
-    let fill = |template: &str| {
-        let numbered = template.strip_prefix('$').and_then(|rest| rest.split_at_checked(1));
-        let word = numbered.and_then(|(number, rest)| Some(plain.get(number.parse::<usize>().ok()?)?.clone() + rest));
-        word.unwrap_or_else(|| template.into())
-    };
+    let operands = Vec::from_iter(plain.iter().filter(|word| !is_option(word)).cloned());
     let name = plain.first().map(|program| program.lossy()).unwrap_or_default();
-    let matching =
-        commands::twins().filter(|[pattern, ..]| pattern.contains(&*name) && matches_exactly(pattern, &plain));
-    let mut twins = Vec::from_iter(matching.map(|[_, meaning, ..]| meaning.split(' ').map(fill).collect()));
+    let twin_by = |[pattern, meaning, ..]: [&str; 4]| {
+        // Words can be counted only where none was passed over.
+        let words = [&operands, &plain].into_iter().find(|words| matches_exactly(pattern, words)).or_else(|| {
+            (!meaning.contains('$') && matches_loosely(&pattern_words(pattern), &plain, fits)).then_some(&plain)
+        })?;
+        let fill = |template: &str| {
+            let numbered = template.strip_prefix('$').and_then(|rest| rest.split_at_checked(1));
+            let word =
+                numbered.and_then(|(number, rest)| Some(words.get(number.parse::<usize>().ok()?)?.clone() + rest));
+            word.unwrap_or_else(|| template.into())
+        };
+        Some(meaning.split(' ').map(fill).collect())
+    };
+    let mut twins =
+        Vec::from_iter(commands::twins().filter(|[pattern, ..]| pattern.contains(&*name)).filter_map(twin_by));
     twins.extend((!twins.is_empty()).then(|| plain.clone()));
     twins
+}
+
+/// With the twins of each twin.
+pub(super) fn twins_of(argv: &[Word]) -> Vec<Vec<Word>> {
+    let direct = direct_twins(argv);
+    let further = Vec::from_iter(direct.iter().flat_map(|twin| direct_twins(twin)));
+    [direct, further].concat()
 }
 
 #[cfg(test)]
@@ -49,6 +65,10 @@ mod tests {
         }
         assert!(may_match("/etc/init.d/nginx restart", "systemctl restart *"));
         assert!(may_match("systemctl restart nginx.service", "systemctl restart nginx"));
+        for command in ["systemctl --no-block try-restart nginx", "service nginx force-reload"] {
+            assert!(may_match(command, "systemctl restart *"), "{command}");
+        }
+        assert!(may_match("git -C x stash push -qa", "git clean -x *"));
         assert!(!may_match("service nginx status", "systemctl restart *") && !may_match("git stash", "git clean *"));
     }
 }

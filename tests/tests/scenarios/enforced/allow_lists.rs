@@ -27,6 +27,8 @@ fn nothing_rides_along_with_an_allowed_command() {
         for (refused, rule) in [
             ("sudo cat logs/app.log", "commands.default"),
             ("cat logs/../README.md", "commands.default"),
+            ("cat logs/.?/README.md", "commands.default"),
+            ("cat logs/app.log > /dev/tcp/127.0.0.1/0", "commands.redirection"),
             ("cat logs/app.log > README.md", "commands.redirection"),
             ("{ cat logs/app.log; } >> new", "commands.redirection"),
         ] {

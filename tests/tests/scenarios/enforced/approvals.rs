@@ -84,6 +84,22 @@ fn the_account_can_neither_swap_what_is_asked_nor_forge_a_grant() {
 }
 
 #[test]
+fn a_yes_to_one_call_covers_no_other_script_and_no_unseen_input() {
+    enforced(&format!("{POLICY}[[rule]]\nid = 'code'\ncommand = '{{python3,tee}} *'\ndecision = 'ask'"), |w| {
+        for command in ["python3 -W ignore proj/a.py", "python3 < proj/a.py"] {
+            w.put("a.py", "print('harmless')");
+            w.approve(&[&held_id(&w.ssh(command))]).ok();
+            w.put("a.py", "print('swapped')");
+            w.ssh(command).exits(NOT_RUN);
+            w.put("a.py", "print('harmless')");
+            w.ssh(command).ok().prints("harmless\n");
+        }
+        w.approve(&[&held_id(&w.ssh("tee proj/new"))]).ok();
+        w.plain_ssh(["box", "tee proj/new"]).stdin("unseen").run().exits(NOT_RUN).says("does not cover").prints("");
+    });
+}
+
+#[test]
 fn the_example_hook_posts_what_is_held() {
     let webhook = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/", webhook.local_addr().unwrap());
@@ -104,6 +120,8 @@ fn a_connection_ends_with_its_time() {
         let logins = || w.sshd().log().matches("Accepted publickey").count();
         let ssh = format!("ssh -F {} -o ControlPath={}", w.ssh_config().display(), w.root.join("m").display());
         w.client(&format!("{ssh} -fNM box >/dev/null 2>&1; {ssh} box echo early; sleep 2; ! {ssh} box echo late")).ok().prints("early\n");
+        let sibling = format!("{ssh} -fNM box >/dev/null 2>&1; {ssh} box 'sleep 3; echo done' & sleep 2; ! {ssh} box true; wait");
+        w.client(&sibling).ok().prints("done\n").says("connect again");
         w.run(["read", "README.md"]).ok();
         let before = logins();
         eventually("the controller has had to log in again", || w.run(["read", "README.md"]).status == 0 && logins() > before);
@@ -115,8 +133,8 @@ fn the_operator_can_close_an_accounts_connections() {
     enforced("version = 1", |w| {
         // The other scenarios' connections are the same account's, so this one gets a number of its own.
         if is_root() {
-            w.put(w.etc.join("passwd"), w.text(w.etc.join("passwd")).replace(":61234:", ":61235:"));
-            Call::new("chown").args(["-R", "61235", &w.abs("~")]).run().ok();
+            w.put(w.etc.join("passwd"), w.text(w.etc.join("passwd")).replace(":61234:", ":61236:"));
+            Call::new("chown").args(["-R", "61236", &w.abs("~")]).run().ok();
             let mut session = w.plain_ssh(["box", "echo here; sleep 900"]).spawn();
             session.line();
             w.as_operator("disconnect").run().ok().says("ended 1 connection");

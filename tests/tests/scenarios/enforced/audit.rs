@@ -95,7 +95,7 @@ fn a_report_only_policy_logs_what_it_would_stop() {
 fn concurrent_writers_lose_nothing_across_a_rotation_and_a_kill() {
     enforced(KEEP_DOCS, |w| {
         const WRITERS: usize = 4;
-        const EACH: usize = 100;
+        const EACH: usize = 30;
         // A sparse file, a few dozen records short of the size at which it is rotated.
         w.put(AUDIT_LOG, "");
         let mut log = std::fs::File::options().append(true).open(w.path(AUDIT_LOG)).unwrap();

@@ -23,6 +23,13 @@ fn a_removed_changed_reordered_or_rewritten_record_shows() {
         }
         w.put(AUDIT_LOG, whole.replace("echo b", "echo c"));
         w.json(["log", "--verify"]).exits(1).has("/hosts/0/fault", "record 3 was changed");
+        w.put(AUDIT_LOG, format!("{whole}{{}}"));
+        w.run(["log", "--verify"]).exits(1).says("not part of the chain");
+        w.put(AUDIT_LOG, format!("{{}}\n{whole}"));
+        w.run(["log", "--verify"]).exits(1).says("slipped in");
+        (1..8).for_each(|age| _ = w.put(AUDIT_LOG.replace(".jsonl", &format!(".{age}.jsonl")), ""));
+        w.put(AUDIT_LOG, lines[2..].concat());
+        w.run(["log", "--verify"]).exits(1).says("removed");
         w.put(AUDIT_LOG, "");
         ["echo a", "echo c", "echo d"].iter().for_each(|command| drop(w.ssh(command).ok()));
         w.run(["log", "--verify"]).exits(1).says("rewritten");

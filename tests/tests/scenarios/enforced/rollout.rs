@@ -46,6 +46,9 @@ fn a_list_is_drafted_from_the_log_and_a_candidate_is_tried_against_it() {
         let stricter = draft.replace("git status", "git log") + "[[rule]]\nid = 'docs'\npath = '**/docs/**'\ndecision = 'deny'";
         test(&format!("report_only = true\n{stricter}")).has("/changed/0/times", 2).has("/changed/0/to", "deny").has("/changed/1/rule", "docs");
         test("preset = 'none'").says("candidate.toml");
+        w.policy("version = 1\n[[action]]\nid = 'a'\nrun = ['/bin/true']\ndecision = 'allow'");
+        w.run(["action", "a"]).ok();
+        test("version = 1").has("/changed/0/subject", "hookgate action a").has("/changed/0/to", "deny");
         w.policy(&draft);
         w.run(["exec", "wc -l README.md"]).ok();
         w.json(["exec", "wc -c README.md"]).exits(NOT_RUN);

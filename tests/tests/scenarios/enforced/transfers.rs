@@ -107,6 +107,26 @@ fn rsync_uploads_as_it_would_without_the_gate_or_not_at_all() {
 }
 
 #[test]
+fn an_upload_keeps_to_the_ways_of_rsync_and_sftp_in_odd_places() {
+    with_transfers(|w| {
+        w.sh("mkdir -p www/site/data www/site/locked; cd www; echo '- /site/data' > .rsync-filter; touch site/data/db site/locked/old; chmod 555 site/locked");
+        w.symlink("link", "README.md");
+        w.hand_over();
+        w.controller.sh("mkdir site/locked; touch site/locked/new; chmod 555 site/locked");
+        w.client("rsync -aF --delete site/ box:proj/www/site; rsync site/bin/run box:proj/link").ok();
+        assert!(w.exists("www/site/data/db") && w.names("www/site/locked") == ["new"] && w.mode("www/site/locked") & 0o777 == 0o555);
+        assert!(w.text("README.md") == "sample\n" && w.text("link").contains("true"));
+        fails(w.client("rsync -a site/ box:proj/no/such/")).never_says("partly");
+
+        w.client("sftp -b - box:proj <<'END'\nput site/bin/run part\nchmod 0 part\nchmod 600 part\nrename part README.md\nEND").ok();
+        w.run(["undo"]).ok();
+        assert!(w.text("README.md") == "sample\n" && !w.exists("part"));
+        w.sh("chmod 755 www/site/locked");
+        w.controller.sh("chmod 755 site/locked");
+    });
+}
+
+#[test]
 fn rsync_downloads_all_but_what_may_not_be_read() {
     with_transfers(|w| {
         w.client("rsync -a box:proj/ whole").exits(23).says(".env");

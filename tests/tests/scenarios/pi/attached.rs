@@ -23,6 +23,7 @@ fn pis_own_tool_names_work_in_the_remote_project() {
     ok("hookgate_job", json!({"action": "input", "id": id, "input": "abc\n", "close": true}));
     assert!(ok("hookgate_job", json!({"action": "wait", "id": id})).starts_with("cba\n"));
     assert!(ok("hookgate_job", json!({"action": "list"})).contains("exited with status 0"));
+    assert!(ok("hookgate_action", json!({})).contains("this host has no actions"));
     ok("write", json!({"path": w.controller.uri("local"), "content": "x"}));
     let told = pi.last_request().to_string();
     assert!(told.contains("Mind the tabs.") && told.contains("on the branch") && w.controller.names(".") == ["local"]);

@@ -1,9 +1,11 @@
 //! What rsync has changed in a mirror, and doing the same to the real destination.
 
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{File, Metadata, Permissions};
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use hookgate_protocol::Kind;
@@ -11,11 +13,14 @@ use hookgate_protocol::digest::{random_token, sha256_of_file};
 use hookgate_protocol::text::show_path;
 use rustix::fs::{AtFlags, CWD, OFlags, mkdirat, renameat, unlinkat};
 use rustix::io::Errno;
+use rustix::process::{getegid, getgroups};
 
 use super::mirror::{Mirror, below, survey};
 use crate::facts::walk::kind_of_type;
 use crate::gate::handles::{self, as_mode, parent_and_name};
 use crate::prepare::transfer::Use;
+
+const DEFAULT_ACL: &str = "system.posix_acl_default";
 
 /// One path, in the destination and as it now is in the mirror.
 struct Entry {
@@ -24,14 +29,29 @@ struct Entry {
     found: Metadata,
 }
 
+/// Something that is to go from the destination.
+struct Removal {
+    real: PathBuf,
+    is_directory: bool,
+    /// Something else comes in its place, or in that of a directory above it.
+    makes_way: bool,
+}
+
+/// How an entry differs from what stood in its place.
+enum Difference {
+    None,
+    Content,
+    Mode,
+    TimeOrGroup,
+}
+
 /// The differences, parents first.
 #[derive(Default)]
 pub(super) struct Arrivals {
-    /// Each with whether it is a directory.
-    removed: Vec<(PathBuf, bool)>,
+    removed: Vec<Removal>,
     put: Vec<Entry>,
-    /// Only the mode or the time differs. The flag says that the mode does.
-    touched: Vec<(Entry, bool)>,
+    /// The content is the same.
+    touched: Vec<(Entry, Difference)>,
 }
 
 fn has_same_content(Entry { real, staged, found }: &Entry) -> bool {
@@ -45,54 +65,90 @@ fn has_same_content(Entry { real, staged, found }: &Entry) -> bool {
 
 impl Mirror {
     pub(super) fn compare(&self) -> io::Result<Arrivals> {
-        let (now, mut arrivals) = (survey(&self.root(), true)?, Arrivals::default());
-        for (relative, before) in &self.before {
-            // What lies in a directory that cannot be listed any more is not gone.
-            let is_gone = || {
-                below(&self.root(), relative)
-                    .symlink_metadata()
-                    .is_err_and(|it| it.kind() != io::ErrorKind::PermissionDenied)
-            };
-            let is_replaced = |found: &Metadata| found.is_dir() != before.is_dir();
-            let lost_parent = relative.ancestors().skip(1).any(|above| now.get(above).is_some_and(|it| !it.is_dir()));
-            if now.get(relative).map_or_else(|| lost_parent || is_gone(), is_replaced) {
-                arrivals.removed.push((below(&self.destination, relative), before.is_dir()));
-            }
-        }
+        let now = survey(&self.root(), true)?;
+        let mut arrivals = Arrivals { removed: self.removals(&now), ..Arrivals::default() };
         for (relative, found) in now {
-            let before = self.before.get(&relative).filter(|before| before.file_type() == found.file_type());
             let entry =
                 Entry { real: below(&self.destination, &relative), staged: below(&self.root(), &relative), found };
-            let found = &entry.found;
-            match before.filter(|before| {
-                found.is_dir() || before.ino() == found.ino() && !found.is_symlink() || has_same_content(&entry)
-            }) {
-                None if kind_of_type(found.file_type()) == Kind::Special => {
-                    return Err(io::Error::other(format!("{} is a device, socket or FIFO", show_path(&entry.real))));
-                }
-                None if found.is_dir() && entry.staged.read_dir().is_err() => {
-                    return Err(io::Error::other(format!(
-                        "{} has a mode that lets nobody list it",
-                        show_path(&entry.real)
-                    )));
-                }
-                None => arrivals.put.push(entry),
-                Some(before)
-                    if !found.is_symlink()
-                        && (before.mode(), before.modified()?) != (found.mode(), found.modified()?) =>
-                {
-                    let has_other_mode = before.mode() != found.mode();
-                    arrivals.touched.push((entry, has_other_mode));
-                }
-                Some(_) => {}
+            match entry.difference_from(self.before.get(&relative))? {
+                Difference::None => {}
+                Difference::Content => arrivals.put.push(entry.if_acceptable()?),
+                difference => arrivals.touched.push((entry, difference)),
             }
         }
         Ok(arrivals)
     }
+
+    fn removals(&self, now: &BTreeMap<PathBuf, Metadata>) -> Vec<Removal> {
+        let removal = |(relative, before): (&PathBuf, &Metadata)| {
+            let is_replaced = now.get(relative).is_some_and(|found| found.is_dir() != before.is_dir());
+            let lost_parent = relative.ancestors().skip(1).any(|above| now.get(above).is_some_and(|it| !it.is_dir()));
+            // What lies in a directory that cannot be listed any more is not gone.
+            let is_gone = || {
+                let found = below(&self.root(), relative).symlink_metadata();
+                found.is_err_and(|error| error.kind() != io::ErrorKind::PermissionDenied)
+            };
+            let is_spared = self.mounted.iter().any(|it| relative.starts_with(it) || it.starts_with(relative));
+            let (real, makes_way) = (below(&self.destination, relative), is_replaced || lost_parent);
+            let goes = makes_way || !now.contains_key(relative) && is_gone();
+            (goes && !is_spared).then_some(Removal { real, is_directory: before.is_dir(), makes_way })
+        };
+        self.before.iter().filter_map(removal).collect()
+    }
+}
+
+/// Changes the directory that holds `path`. As rsync does, it opens up a read-only one for that long.
+fn in_parent(path: &Path, change: impl Fn(BorrowedFd, &OsStr) -> io::Result<()>) -> io::Result<()> {
+    let (parent, name) = parent_and_name(path)?;
+    let refusal = match change(parent.as_fd(), name) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => error,
+        changed => return changed,
+    };
+    let directory = handles::open(path.parent().unwrap_or(path), OFlags::RDONLY, 0)?;
+    let mode = directory.metadata()?.mode();
+    handles::set_mode(&directory, mode | 0o200).map_err(|_| refusal)?;
+    let changed = change(parent.as_fd(), name);
+    handles::set_mode(&directory, mode).and(changed)
 }
 
 impl Entry {
+    fn difference_from(&self, before: Option<&Metadata>) -> io::Result<Difference> {
+        let found = &self.found;
+        let Some(before) = before.filter(|it| it.file_type() == found.file_type()) else {
+            return Ok(Difference::Content);
+        };
+        let is_same_object = found.is_dir() || before.ino() == found.ino() && !found.is_symlink();
+        Ok(if !is_same_object && !has_same_content(self) {
+            Difference::Content
+        } else if found.is_symlink() {
+            Difference::None
+        } else if before.mode() != found.mode() {
+            Difference::Mode
+        } else if (before.modified()?, before.gid()) != (found.modified()?, found.gid()) {
+            Difference::TimeOrGroup
+        } else {
+            Difference::None
+        })
+    }
+
+    fn if_acceptable(self) -> io::Result<Self> {
+        let flaw = match kind_of_type(self.found.file_type()) {
+            Kind::Special => "is a device, socket or FIFO",
+            Kind::Directory if self.staged.read_dir().is_err() => "has a mode that lets nobody list it",
+            _ => return Ok(self),
+        };
+        Err(io::Error::other(format!("{} {flaw}", show_path(&self.real))))
+    }
+
     fn copy_attributes(&self, to: &File, with_mode: bool) -> io::Result<()> {
+        // A group that the account is not in could not be given to the likeness, and stays.
+        let is_own = |group: u32| {
+            group == getegid().as_raw() || getgroups().is_ok_and(|all| all.iter().any(|it| it.as_raw() == group))
+        };
+        let group = to.metadata()?.gid();
+        if group != self.found.gid() && is_own(group) {
+            fchown(to, None, Some(self.found.gid()))?;
+        }
         if with_mode {
             handles::set_mode(to, self.found.mode())?;
         }
@@ -100,22 +156,26 @@ impl Entry {
     }
 
     fn put(&self) -> io::Result<()> {
-        let (parent, name) = parent_and_name(&self.real)?;
         if self.found.is_dir() {
             // Its files are to be taken out of it.
             std::fs::set_permissions(&self.staged, Permissions::from_mode(0o700))?;
-            return Ok(mkdirat(parent, name, as_mode(0o700))?);
+            return in_parent(&self.real, |parent, name| Ok(mkdirat(parent, name, as_mode(0o700))?));
         } else if self.found.is_file() && self.found.mode() & 0o6000 != 0 {
             std::fs::set_permissions(&self.staged, Permissions::from_mode(self.found.mode() & 0o777))?;
         }
-        match renameat(CWD, &self.staged, &parent, name) {
-            Err(Errno::XDEV | Errno::ACCESS) => {}
-            renamed => return Ok(renamed?),
-        }
-        let beside = self.real.with_file_name(format!(".hookgate-{:.16}", random_token().map_err(io::Error::other)?));
-        let (parent, copy) = (parent.as_fd(), beside.file_name().unwrap_or_default());
-        let copied = self.copy_to(&beside).and_then(|()| Ok(renameat(parent, copy, parent, name)?));
-        copied.inspect_err(|_| _ = unlinkat(parent, copy, AtFlags::empty()))
+        // Only a file that is made in a directory inherits from it.
+        let inherits = |directory| rustix::fs::getxattr(directory, DEFAULT_ACL, &mut [0_u8; 0]).is_ok();
+        let must_be_made_there = self.real.parent().is_some_and(inherits);
+        in_parent(&self.real, |parent, name| {
+            match (!must_be_made_there).then(|| renameat(CWD, &self.staged, parent, name)) {
+                None | Some(Err(Errno::XDEV | Errno::ACCESS)) => {}
+                Some(renamed) => return Ok(renamed?),
+            }
+            let copy = format!(".hookgate-{:.16}", random_token().map_err(io::Error::other)?);
+            let copied = self.copy_to(&self.real.with_file_name(&copy));
+            let copied = copied.and_then(|()| Ok(renameat(parent, &copy, parent, name)?));
+            copied.inspect_err(|_| _ = unlinkat(parent, &copy, AtFlags::empty()))
+        })
     }
 
     fn copy_to(&self, path: &Path) -> io::Result<()> {
@@ -129,6 +189,16 @@ impl Entry {
     }
 }
 
+impl Removal {
+    fn apply(&self) -> io::Result<()> {
+        let flags = if self.is_directory { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        match in_parent(&self.real, |parent, name| Ok(unlinkat(parent, name, flags)?)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.map_err(naming(&self.real)),
+        }
+    }
+}
+
 fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", show_path(path)))
 }
@@ -137,13 +207,14 @@ impl Arrivals {
     /// The time of a directory changes with whatever happens in it, so that alone is not judged.
     pub(super) fn uses(&self) -> Vec<Use> {
         let mut uses: Vec<Use> = Vec::new();
-        for (path, _) in &self.removed {
-            if !uses.last().is_some_and(|above| path.starts_with(above.path())) {
-                uses.push(Use::Remove(path.clone()));
+        for Removal { real, .. } in &self.removed {
+            if !uses.last().is_some_and(|above| real.starts_with(above.path())) {
+                uses.push(Use::Remove(real.clone()));
             }
         }
         uses.extend(self.put.iter().map(|it| Use::Put(it.real.clone(), kind_of_type(it.found.file_type()))));
-        let judged = self.touched.iter().filter(|(entry, has_other_mode)| *has_other_mode || !entry.found.is_dir());
+        let judged =
+            self.touched.iter().filter(|(entry, how)| matches!(how, Difference::Mode) || !entry.found.is_dir());
         uses.extend(judged.map(|(entry, _)| Use::Mode(entry.real.clone())));
         uses
     }
@@ -154,20 +225,21 @@ impl Arrivals {
             crate::facts::OpenPath::resolve(&first.real, hookgate_shell::Follow::ParentsOnly)
                 .and_then(|it| if it.resolved == first.real { it.make_parents() } else { Err(it.changed().into()) })?;
         }
-        for (path, is_directory) in self.removed.iter().rev() {
-            let flags = if *is_directory { AtFlags::REMOVEDIR } else { AtFlags::empty() };
-            parent_and_name(path)
-                .and_then(|(parent, name)| Ok(unlinkat(parent, name, flags)?))
-                .map_err(naming(path))?;
-        }
+        // If something cannot be put in place, as little as possible has gone by then.
+        let remove = |early| self.removed.iter().rev().filter(|it| it.makes_way == early).try_for_each(Removal::apply);
+        remove(true)?;
         self.put.iter().try_for_each(|entry| entry.put().map_err(naming(&entry.real)))?;
+        remove(false)?;
         let made = self.put.iter().filter(|entry| entry.found.is_dir()).map(|entry| (entry, true));
-        for (entry, with_mode) in self.touched.iter().map(|(entry, with_mode)| (entry, *with_mode)).chain(made).rev() {
-            let set =
-                handles::open(&entry.real, OFlags::RDONLY, 0).and_then(|file| entry.copy_attributes(&file, with_mode));
-            // Only its owner can set the time of a directory.
-            set.or_else(|error| if with_mode || !entry.found.is_dir() { Err(error) } else { Ok(()) })
-                .map_err(naming(&entry.real))?;
+        let touched = self.touched.iter().map(|(entry, how)| (entry, matches!(how, Difference::Mode)));
+        for (entry, with_mode) in touched.chain(made).rev() {
+            match handles::open(&entry.real, OFlags::RDONLY, 0).and_then(|file| entry.copy_attributes(&file, with_mode))
+            {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                // Only its owner can set the time of a directory.
+                Err(_) if entry.found.is_dir() && !with_mode => {}
+                set => set.map_err(naming(&entry.real))?,
+            }
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ use crate::facts::walk::{self, Next};
 const DIRECTORY: &str = "uploads";
 /// In each stage: the file whose lock says that the stage is in use.
 const LOCK: &str = "lock";
+/// With `-F`, rsync reads this in each directory above the destination too.
+const PARENT_FILTERS: &str = ".rsync-filter";
 const MOST_ENTRIES: usize = 500_000;
 
 /// One upload's private directory, and what stood in it before rsync ran.
@@ -27,6 +29,8 @@ pub(super) struct Mirror {
     pub(super) destination: PathBuf,
     /// By the path below the root, which is itself the empty one.
     pub(super) before: BTreeMap<PathBuf, Metadata>,
+    /// Under `-x`, the paths on other filesystems. rsync cannot tell them here, and would have left them alone.
+    pub(super) mounted: Vec<PathBuf>,
 }
 
 /// Joining an empty path would add a slash.
@@ -59,7 +63,8 @@ pub(super) fn survey(root: &Path, is_deep: bool) -> io::Result<BTreeMap<PathBuf,
 /// rsync reads these in the destination, to know what it must not delete.
 fn holds_filters(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with('.') && (name.ends_with("ignore") || name.starts_with(".rsync"))
+    name.contains("rsync")
+        || name.starts_with('.') && ["ignore", "filter", "exclude"].iter().any(|it| name.contains(it))
 }
 
 fn make_likeness(real: &Path, found: &Metadata, likeness: &Path, by_checksum: bool) -> io::Result<()> {
@@ -108,15 +113,14 @@ impl Mirror {
         let stage = tempfile::tempdir_in(stages)?;
         let lock = File::create(stage.path().join(LOCK))?;
         lock.lock()?;
-        let mut mirror = Self { stage, _lock: lock, destination: destination.into(), before: BTreeMap::new() };
+        let mut mirror =
+            Self { stage, _lock: lock, destination: destination.into(), before: BTreeMap::new(), mounted: Vec::new() };
         let real = survey(destination, ["-r", "-R", "-d"].iter().any(|option| call.has(option)))?;
-        // What rsync makes here must get the group that it would get there.
-        if let Some(around) =
-            destination.parent().and_then(|it| it.metadata().ok()).filter(|it| it.mode() & 0o2000 != 0)
-        {
-            let _ = lchown(mirror.stage(), None, Some(around.gid()));
-            fs::set_permissions(mirror.stage(), Permissions::from_mode(0o2700))?;
+        if let Some(device) = real.get(Path::new("")).map(Metadata::dev).filter(|_| call.has("-x")) {
+            let is_elsewhere = |found: &Metadata| found.is_dir() && found.dev() != device;
+            mirror.mounted.extend(real.iter().filter(|(_, it)| is_elsewhere(it)).map(|(relative, _)| relative.clone()));
         }
+        mirror.make_parents()?;
         let root = mirror.root();
         for (relative, found) in &real {
             make_likeness(&below(destination, relative), found, &below(&root, relative), call.has("-c"))?;
@@ -139,13 +143,33 @@ impl Mirror {
         Ok(mirror)
     }
 
+    /// Those that exist, by their own names, since a filter in one of them can name the way down.
+    fn make_parents(&self) -> io::Result<()> {
+        let parents = Vec::from_iter(self.destination.ancestors().skip(1).filter(|parent| parent.is_dir()));
+        for real in parents.into_iter().rev() {
+            let (likeness, found) = (self.likeness_of(real), real.metadata()?);
+            fs::create_dir(&likeness)?;
+            if let Ok(filters) = fs::read(real.join(PARENT_FILTERS)) {
+                fs::write(likeness.join(PARENT_FILTERS), filters)?;
+            }
+            // What rsync makes here must get the group that it would get there, if the account is in that.
+            let _ = lchown(&likeness, None, Some(found.gid()));
+            fs::set_permissions(&likeness, Permissions::from_mode(0o700 | found.mode() & 0o2000))?;
+        }
+        Ok(())
+    }
+
+    fn likeness_of(&self, real: &Path) -> PathBuf {
+        below(&self.stage().join("root"), real.strip_prefix("/").unwrap_or(real))
+    }
+
     pub(super) fn stage(&self) -> &Path {
         self.stage.path()
     }
 
     /// What stands for the destination.
     pub(super) fn root(&self) -> PathBuf {
-        self.stage().join("root")
+        self.likeness_of(&self.destination)
     }
 }
 

@@ -79,7 +79,9 @@ fn send(call: &Invocation, transfer: &Transfer, home: &Path) -> Result<u8, Failu
 fn receive(command: &str, call: &Invocation, transfer: &Transfer, home: &Path) -> Result<u8, Failure> {
     let [given] = call.paths.as_slice() else { return Err(Failure::invalid("name one destination")) };
     let (scope, event) = (transfer.scope(), || Event::Exec(Exec { command: command.into(), ..Exec::default() }));
-    let destination = scope.open(&TargetPath::plain(given), Follow::Last)?;
+    // rsync goes through a link to a directory, and replaces any other.
+    let follow = if home.join(given).is_dir() { Follow::Last } else { Follow::ParentsOnly };
+    let destination = scope.open(&TargetPath::plain(given), follow)?;
     // Nothing is taken in, and no name is shown, for a place that is closed as a whole.
     let as_a_whole = scope.criteria().objections_to(scope.file(Act::Create, &destination.describe()));
     if as_a_whole.decision() == Decision::Deny && !as_a_whole.only_asks() {

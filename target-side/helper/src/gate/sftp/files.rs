@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File, FileTimes, Metadata};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -61,9 +61,9 @@ fn failed(error: impl Into<io::Error>) -> Failure {
     Failure::new(code, error.to_string())
 }
 
-/// An owner cannot be changed by an unprivileged account, so none is set.
 fn set_attributes(file: &File, wanted: &FileAttributes) -> io::Result<()> {
     wanted.size.map_or(Ok(()), |size| file.set_len(size))?;
+    wanted.gid.map_or(Ok(()), |group| fchown(file, wanted.uid, Some(group)))?;
     wanted.permissions.map_or(Ok(()), |bits| handles::set_mode(file, bits))?;
     let at = |seconds: u32| UNIX_EPOCH + Duration::from_secs(seconds.into());
     let times = wanted
@@ -175,7 +175,12 @@ impl<'a> Files<'a> {
         };
         // One that has gone meanwhile is passed over.
         let describe = |entry: fs::DirEntry| {
-            Some(sftp::File::new(entry.file_name().to_string_lossy(), attributes(&entry.metadata().ok()?)))
+            let found = entry.metadata().ok()?;
+            let mut file = sftp::File::new(entry.file_name().to_string_lossy(), attributes(&found));
+            if found.is_symlink() {
+                file.longname.replace_range(..1, "l");
+            }
+            Some(file)
         };
         let files = entries.filter_map(|entry| entry.map(describe).transpose()).take(NAMES_AT_ONCE);
         let files = files.collect::<io::Result<Vec<_>>>().map_err(failed)?;
@@ -209,7 +214,10 @@ impl<'a> Files<'a> {
         rustix::fs::unlinkat(parent, name, flags).map_err(failed)
     }
 
-    fn rename(&self, from: &str, to: &str, may_replace: bool) -> Result<(), Failure> {
+    fn rename(&mut self, from: &str, to: &str, may_replace: bool) -> Result<(), Failure> {
+        // What has been uploaded under the old name must be on record as new, or undo would leave it there.
+        self.transfer.settle();
+        self.made.clear();
         let (from, to) = (self.resolve(from, Follow::ParentsOnly)?, self.resolve(to, Follow::ParentsOnly)?);
         let event = Event::Move { from: TargetPath::plain(&from.resolved), to: TargetPath::plain(&to.resolved) };
         let judged = self.transfer.clear(event, &[], Stake::Kept)?;
@@ -229,7 +237,14 @@ impl<'a> Files<'a> {
         }
         let path = self.clear_write(&target, Some(Use::Mode(target.resolved.clone())))?;
         let access = if wanted.size.is_some() { OFlags::WRONLY } else { OFlags::RDONLY };
-        handles::open(&path, access, 0).and_then(|file| set_attributes(&file, wanted)).map_err(failed)
+        match (handles::open(&path, access, 0), wanted.permissions) {
+            // Its mode may be just what keeps it from being opened.
+            (Err(error), Some(bits)) if error.kind() == io::ErrorKind::PermissionDenied && wanted.size.is_none() => {
+                let (parent, name) = parent_and_name(&path).map_err(failed)?;
+                rustix::fs::chmodat(parent, name, as_mode(bits & 0o777), AtFlags::empty()).map_err(failed)
+            }
+            (file, _) => file.and_then(|file| set_attributes(&file, wanted)).map_err(failed),
+        }
     }
 
     fn change(&mut self, request: Packet) -> Result<(), Failure> {
