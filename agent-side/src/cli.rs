@@ -102,6 +102,13 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: job::JobCommand,
     },
+    /// Run a local program, and judge and keep each file that it really changes (Linux)
+    #[command(after_help = "Examples:\n  hookgate watch -- claude\n  hookgate watch -- python3 migrate.py")]
+    Watch {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        program: Vec<OsString>,
+    },
     /// Let this directory stand for a remote project, for you and your agents
     #[command(after_help = "Examples:\n  hookgate attach ssh://box/srv/app\n  hookgate attach box:src/app")]
     Attach {

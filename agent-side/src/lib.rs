@@ -46,13 +46,13 @@ mod workplace;
 use std::process::ExitCode;
 
 use hookgate_gateway::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
-use hookgate_helper::{SUPERVISOR_ARGUMENT, supervisor_main};
+use hookgate_helper::{SUPERVISOR_ARGUMENT, WATCHER_ARGUMENT, supervisor_main, watcher_main};
 use hookgate_protocol::Failure;
 use hookgate_protocol::work::{guarded, with_full_stack};
 
 use cli::{Cli, Command};
 use commands::operation::Operation;
-use commands::{approve, attach, changes, diff, doctor, host, install, job, log, perform, policy, rpc, trust};
+use commands::{approve, attach, changes, diff, doctor, host, install, job, log, perform, policy, rpc, trust, watch};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -61,6 +61,11 @@ pub fn main() -> ExitCode {
     }
     if std::env::args_os().skip(1).eq([SUPERVISOR_ARGUMENT]) {
         return ExitCode::from(with_full_stack(supervisor_main).unwrap_or(status::FAILED));
+    }
+    if let [first, socket] = Vec::from_iter(std::env::args_os().skip(1)).as_slice()
+        && first == WATCHER_ARGUMENT
+    {
+        return ExitCode::from(watcher_main(&socket.to_string_lossy()));
     }
     if let Some(status) = answer_for_ssh() {
         return status;
@@ -88,6 +93,7 @@ fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure>
             Ok(perform::perform(operation.into_event(globals.timeout), is_command, globals))
         }
         Command::Job { command } => job::run(command, globals),
+        Command::Watch { program } => watch::run(&program, globals),
         Command::Attach { place } => attach::attach(place.as_deref(), globals),
         Command::Detach => attach::detach(globals),
         Command::Check { operation } => perform::check(operation, globals),

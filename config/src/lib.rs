@@ -54,5 +54,8 @@ pub use writing::{DirectoryLock, update_file};
 /// What the gate does with each option of `rsync --server`.
 pub const RSYNC_SERVER_OPTIONS: &str = include_str!("../data/rsync-server.txt");
 
+/// The paths below the home that the watch leaves alone, in the form of `.gitignore`.
+pub const UNWATCHED: &str = include_str!("../data/unwatched.txt");
+
 /// The commented policy that `hookgate policy init` writes.
 pub const STARTER_POLICY: &str = include_str!("../examples/policies/starter.toml");

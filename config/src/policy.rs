@@ -95,6 +95,7 @@ pub struct Policy {
     pub command_default: Sourced<Decision>,
     pub protected_branches: Sourced<Vec<String>>,
     pub disposable_worktrees: Sourced<bool>,
+    pub watch: Sourced<bool>,
     pub rules: Vec<Sourced<Rule>>,
     pub pi_tools: Option<Sourced<PiTools>>,
 }
@@ -134,6 +135,7 @@ impl Policy {
             stated_access: BTreeMap::new(),
             temporary: system.chain(named).map(built_in).collect(),
             temporary_replaced_by: None,
+            watch: Sourced { value: preset.value == Preset::Autonomous, source: source.clone() },
             command_default: Sourced { value: command_default, source },
             protected_branches: built_in(
                 ["main", "master", "develop", "staging", "production"].map(String::from).into(),
@@ -173,6 +175,9 @@ impl Policy {
         }
         if let Some(are_disposable) = file.commands.disposable_worktrees {
             self.disposable_worktrees = stated(statement, are_disposable);
+        }
+        if let Some(watches) = file.commands.watch {
+            self.watch = stated(statement, watches);
         }
         self.rules.retain(|old| file.rules.iter().all(|new| new.id != old.value.id));
         self.rules.extend(file.rules.iter().map(|rule| stated(statement, rule.clone())));

@@ -128,6 +128,8 @@ pub struct Commands {
     pub protected_branches: Option<Vec<String>>,
     /// Git may discard uncommitted work in a linked worktree without a question.
     pub disposable_worktrees: Option<bool>,
+    /// On Linux, judge and keep what a command really does. It is on under "autonomous". sudo cannot work under it.
+    pub watch: Option<bool>,
 }
 
 /// A decision for the commands or the paths that match. State one of `command` and `path`.

@@ -56,6 +56,13 @@ impl Call {
     }
 
     /// The bare command, for timing it or for wiring it up by hand. It keeps the caller's terminal.
+    /// The same as the argument of another program.
+    pub fn under(mut self, program: impl AsRef<OsStr>, args: &[&str]) -> Self {
+        let own = std::mem::replace(&mut self.program, program.as_ref().into());
+        self.args.splice(..0, args.iter().map(Into::into).chain([own]));
+        self
+    }
+
     pub fn command(&self) -> Command {
         self.command_under(&[])
     }

@@ -22,7 +22,7 @@
 //! | [`Rpc`] | A client of `hookgate rpc`, or of any server of JSON-RPC lines |
 //! | [`SshdBuilder`], [`Sshd`] | More hosts, or a host with other settings: [`World::add_host`], [`World::ssh_with`] |
 //!
-//! `box` is not enrolled until [`World::enrol`]; `both!` enrols it, with the project `~/proj`.
+//! `box` is not enrolled until [`World::enrol`]; `both!` enrols it, with the project `~/proj`, and caches its helper.
 //! The binaries are those beside the test executable's directory, or in `HOOKGATE_TEST_BINARIES`.
 //! With `HOOKGATE_TEST_KEEP` set, scratch directories are left in `/var/tmp`.
 
@@ -83,6 +83,7 @@ macro_rules! both {
                 ($run)(|| {
                     let world = $crate::World::ssh();
                     world.enrol("box");
+                    world.cache_helper();
                     scenario(&world);
                 });
             }

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::LazyLock;
 
 use serde_json::json;
 
@@ -98,6 +99,15 @@ impl World {
             self.controller.put(file, "version = 1\n");
         }
         append(&self.controller.path(file), &format!("\n[hosts.\"{alias}\"]\nproject = \"~/proj\"\n"));
+    }
+
+    /// Spares the first host the upload, which is slow in a build that is not optimised.
+    pub fn cache_helper(&self) {
+        static DIGEST: LazyLock<String> =
+            LazyLock::new(|| Call::new(binary("hookgate-helper")).arg("digest").run().ok().text());
+        self.mkdir("~/.cache/hookgate/helpers");
+        let cached = self.path(format!("~/.cache/hookgate/helpers/helper-{}", DIGEST.trim()));
+        Call::new("cp").arg(binary("hookgate-helper")).arg(cached).run().ok();
     }
 
     /// Any program on the controller, in its `~/proj`, with the variables that hookgate needs.

@@ -20,6 +20,7 @@ mod report;
 pub(crate) mod rpc;
 mod selection;
 pub(crate) mod trust;
+pub(crate) mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

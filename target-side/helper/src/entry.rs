@@ -9,6 +9,8 @@ use hookgate_protocol::{PROGRAM_VERSION, digest};
 use tracing::level_filters::LevelFilter;
 
 use crate::pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};
+use crate::watch::WATCHER_ARGUMENT;
+use crate::watcher::watcher_main;
 use crate::{gate, operator, stdio, sys};
 
 const USAGE: &str = "\
@@ -48,6 +50,7 @@ fn run(arguments: &[&str]) -> u8 {
             gate::run(Path::new(option.trim_start_matches("--host-policy=")))
         }
         [SUPERVISOR_ARGUMENT] => supervisor_main(),
+        [WATCHER_ARGUMENT, socket] => watcher_main(socket),
         ["digest"] => {
             sys::own_executable().and_then(|path| digest::sha256_of_file(&path)).map_or(1, |digest| print(&digest))
         }

@@ -4,6 +4,7 @@
 //! `settings` and `facts`. `prepare` resolves it into work and facts for the judge, `hooks` run, `act` does the work,
 //! and `audit` records it. `keep` puts what the work could destroy into the `store`, and `undo` plans the way back.
 //! `jobs` holds the output of commands, and `mask` keeps secrets out of what goes back. `gate` is the same pipeline as sshd's forced command.
+//! `watch` has a program run under a `watcher`, which judges and keeps what that really does.
 //! `grants` holds the questions that wait for the host's operator, who answers them through `operator`.
 //!
 //! Its items serve the other hookgate crates and are not a stable interface.
@@ -29,9 +30,13 @@ mod stdio;
 mod store;
 pub mod sys;
 mod undo;
+mod watch;
+mod watcher;
 mod wide;
 
 pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};
 pub use facts::{Stamp, resolve_or_normalize};
 pub use pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};
+pub use watch::WATCHER_ARGUMENT;
+pub use watcher::{run_watched, watcher_main};

@@ -37,7 +37,12 @@ impl Criteria<'_> {
 
     /// The same decision on one file with no reason for an allow, which is much of the cost for each file of a search.
     pub fn objections_to(self, file: FileFact) -> Ruling {
-        rule_on(&[file.into()], self, false)
+        self.objections_to_fact(file.into())
+    }
+
+    /// The same for any fact.
+    pub fn objections_to_fact(self, fact: Fact) -> Ruling {
+        rule_on(&[fact], self, false)
     }
 }
 

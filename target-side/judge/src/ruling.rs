@@ -61,7 +61,8 @@ impl Finding {
         self.from_host && self.decision == Decision::Ask && self.keeping == Keeping::Answers
     }
 
-    fn asks(&self) -> bool {
+    /// Whether it is a question, be it one of the host's that has become a denial.
+    pub fn asks(&self) -> bool {
         self.decision == Decision::Ask || self.is_question
     }
 

@@ -234,6 +234,33 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
     fails_closed(&w, "Bash", "command", claude);
 }
 
+/// A script breaks a path rule and destroys a file that nobody foresaw, in a call of a watched agent.
+fn a_watched_session(name: &str, shell: impl Fn(&str) -> Value, agent: fn(&World, &str) -> Call) -> World {
+    let (w, _ssh_agent) = world(name);
+    w.controller.put("notes", "precious");
+    w.controller.put("x.py", "import os\nos.remove('notes'); open('made', 'w')\nopen('pins.lock', 'w')");
+    let script = [(shell("/usr/bin/python3 x.py || true"), "Use cargo"), (shell("touch ~/outside; echo done"), "done")];
+    converse(&w, &script, |url| agent(&w, url).under(binary("hookgate"), &["watch", "--"]));
+    let changes = w.bare(["--json", "changes"]).run().json()["changes"].clone();
+    let of_script = Vec::from_iter(changes.as_array().unwrap().iter().filter(|it| it["command"] != "touch ~/outside; echo done"));
+    assert!(of_script.len() == 1 && of_script[0]["agent"] == name, "{changes:#}");
+    w.bare(["undo", of_script[0]["id"].as_str().unwrap()]).run().ok();
+    assert_eq!(w.controller.git(["status", "--porcelain"]).text(), "?? notes\n?? x.py\n");
+    w
+}
+
+#[test]
+fn claude_code_runs_a_session_under_the_watch() {
+    let w = a_watched_session("claude", |command| call("Bash", json!({"command": command})), claude);
+    assert!(w.controller.exists("~/outside"));
+}
+
+#[test]
+fn codex_runs_a_session_under_the_watch_and_its_sandbox_holds() {
+    let w = a_watched_session("codex", |command| call("exec_command", json!({"cmd": command})), codex);
+    assert!(!w.controller.exists("~/outside"));
+}
+
 #[test]
 fn claude_code_does_a_days_work_in_an_attached_directory() {
     let (w, _ssh_agent) = world("claude");

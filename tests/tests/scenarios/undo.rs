@@ -10,6 +10,7 @@ mod operations;
 mod overlapping;
 mod random;
 mod reviewing;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;

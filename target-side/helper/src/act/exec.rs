@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
-use hookgate_protocol::{CHUNK, Cancel, Channel, Code, Effect, Exec, Failure, Io, Outcome, TICK, TIMED_OUT};
+use hookgate_protocol::{CHUNK, Cancel, Channel, Code, Effect, Exec, Failure, Io, Outcome, Settled, TICK, TIMED_OUT};
 use hookgate_shell::Word;
 
 use super::Delivery;
@@ -12,6 +12,7 @@ use super::login_modes::LoginModes;
 use crate::jobs::RunningJob;
 use crate::process::{self, End, Running, Streams};
 use crate::scope::Scope;
+use crate::watch::Order;
 
 /// Output that is not streamed keeps this much of its start and of its end.
 const KEPT: usize = 512 << 10;
@@ -66,6 +67,7 @@ fn start(
     cwd: &Path,
     input: Option<Box<dyn Read + Send>>,
     job: Option<&RunningJob>,
+    watch: Option<Order>,
     scope: &Scope,
 ) -> Result<Running, Failure> {
     let text = if exec.escaped { Word::from_wire(&exec.command) } else { exec.command.as_str().into() };
@@ -81,8 +83,11 @@ fn start(
         (true, false) => Streams::Merged,
         (false, _) => Streams::Apart,
     };
-    let mut running = process::start(command, input, streams, scope.host.confinement())
-        .map_err(|error| Failure::io("cannot start the shell", error))?;
+    let started = match watch {
+        Some(order) => process::start_watched(&command, input, streams, order),
+        None => process::start(command, input, streams, scope.host.confinement()),
+    };
+    let mut running = started.map_err(|error| Failure::io("cannot start the shell", error))?;
     (running.stop_marker, running.includes_children) = (job.map(RunningJob::stop_marker), exec.background);
     Ok(running)
 }
@@ -103,13 +108,15 @@ pub(super) fn outcome_of(end: io::Result<End>) -> Result<Outcome, Failure> {
 pub(crate) fn run_in_background(
     exec: &Exec,
     job: &mut RunningJob,
+    watch: Option<Order>,
     scope: &Scope,
     started: impl FnOnce(),
 ) -> Result<Outcome, Failure> {
     let input = exec.input.is_none().then(|| job.open_input()).transpose();
     let input = input.map_err(|error| Failure::io("cannot make the job's input", error))?;
     let login_modes = LoginModes::note(scope);
-    let running = start(exec, &scope.cwd, input, Some(job), scope)?;
+    let running = start(exec, &scope.cwd, input, Some(job), watch, scope)?;
+    let watcher = running.watcher();
     started();
     job.note_leader(running.group);
     job.note_secrets(scope);
@@ -117,7 +124,8 @@ pub(crate) fn run_in_background(
         job.spool.write(bytes);
         Ok(())
     });
-    Ok(Outcome { warnings: login_modes.restore(), ..outcome_of(end)? })
+    let Settled { change, warnings, .. } = watcher.map(|watcher| watcher.finish()).unwrap_or_default();
+    Ok(Outcome { change, warnings: [warnings, login_modes.restore()].concat(), ..outcome_of(end)? })
 }
 
 pub(super) fn run(
@@ -137,7 +145,8 @@ pub(super) fn run(
         input = input.map(|input| Box::new(Upload { input, has_begun: false, cancel: io.cancel.clone() }) as _);
     }
     let login_modes = LoginModes::note(scope);
-    let running = start(exec, cwd, input, job.as_deref(), scope)?;
+    let running = start(exec, cwd, input, job.as_deref(), delivery.watch.take(), scope)?;
+    let watcher = running.watcher();
     let (mut stdout, mut stderr) = (Captured::default(), Captured::default());
     let mut lost_link = None;
     let mut deliver = |channel, bytes: &[u8]| {
@@ -166,13 +175,18 @@ pub(super) fn run(
         }
     };
     let end = running.finish(exec.timeout.map(Duration::from_secs_f64), &io.cancel, &mut take);
-    warnings.extend(login_modes.restore());
+    let watched = watcher.map(|watcher| watcher.finish()).unwrap_or_default();
+    warnings.extend(watched.warnings.into_iter().chain(login_modes.restore()));
     let end = end.and_then(|end| {
         let mut rests = masked.into_iter().filter_map(|(channel, masked)| Some((channel, masked?.finish())));
         rests.try_for_each(|(channel, rest)| deliver(channel, &rest)).map(|()| end)
     });
-    let mut outcome =
-        Outcome { job: job.as_ref().map(|job| job.stored.record.id.clone()), warnings, ..outcome_of(end)? };
+    let mut outcome = Outcome {
+        job: job.as_ref().map(|job| job.stored.record.id.clone()),
+        change: watched.change,
+        warnings,
+        ..outcome_of(end)?
+    };
     if let Some(job) = job {
         job.lost_link = lost_link;
     }

@@ -28,6 +28,7 @@ use crate::keep::Kept;
 use crate::mask::{MaskedStream, Masker};
 use crate::prepare::{Export, Prepared, Step, Work};
 use crate::scope::Scope;
+use crate::watch::Order;
 
 /// How what is read or printed gets to the caller.
 pub(crate) struct Delivery<'a> {
@@ -36,6 +37,8 @@ pub(crate) struct Delivery<'a> {
     pub(crate) masker: Option<Arc<Masker>>,
     /// Gets all that a command prints, as it is.
     pub(crate) job: Option<&'a mut RunningJob>,
+    /// For a command that is to be watched.
+    pub(crate) watch: Option<Order>,
 }
 
 impl Delivery<'_> {

@@ -13,4 +13,4 @@ pub use open_path::resolve_or_normalize;
 pub(crate) use open_path::{OpenPath, is_within, kind_of, permissions};
 pub(crate) use project::{is_home_or_above, project_containing, worktree_at};
 pub use stamp::Stamp;
-pub(crate) use stamp::Watched;
+pub(crate) use stamp::Stamps;

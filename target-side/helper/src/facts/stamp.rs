@@ -49,9 +49,9 @@ impl Stamp {
 
 /// Files that were consulted, present or not, and their stamps at the time.
 #[derive(Default)]
-pub(crate) struct Watched(Vec<(PathBuf, Option<Stamp>)>);
+pub(crate) struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
 
-impl Watched {
+impl Stamps {
     /// False only if it is certain that nothing, not even a broken link, has that name.
     pub(crate) fn watch(&mut self, path: &Path) -> bool {
         let found = rustix::fs::lstat(path);

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::facts::resolve_or_normalize;
-use crate::store::{GitEntry, Inspector, Item, Pending, RecordName, SavedPath, Shelf, State, Store, is_damage};
+use crate::store::{GitEntry, Header, Inspector, Item, Pending, RecordName, SavedPath, Shelf, State, Store, is_damage};
 
 /// What some changes say about one path.
 #[derive(Clone)]
@@ -34,8 +34,8 @@ pub(super) fn covers(found: &State, before: &State) -> bool {
 }
 
 /// A damaged record claims nothing.
-fn body_of<T: serde::de::DeserializeOwned>(store: &Store, shelf: Shelf, name: &RecordName) -> io::Result<Option<T>> {
-    match store.read(shelf, name) {
+fn body_of<T>(record: io::Result<(Header, T)>) -> io::Result<Option<T>> {
+    match record {
         Err(error) if is_damage(&error) => Ok(None),
         read => Ok(Some(read?.1)),
     }
@@ -46,7 +46,7 @@ impl Claims {
     pub(super) fn of<'n>(store: &Store, names: impl Iterator<Item = &'n RecordName>) -> io::Result<Self> {
         let mut claims = Self::default();
         for name in names {
-            for item in body_of::<Vec<Item>>(store, Shelf::Changes, name)?.into_iter().flatten() {
+            for item in body_of::<Vec<Item>>(store.read(Shelf::Changes, name))?.into_iter().flatten() {
                 claims.add_older(item, name.time, store);
             }
         }
@@ -115,7 +115,11 @@ impl Underway {
         for name in store.records(Shelf::Open)?.into_iter().rev().filter(|name| name.id != own.id) {
             let is_running = store.is_running(&name);
             if is_running || name.age().as_secs() < Self::OLDEST_CALL_SECONDS {
-                all.extend(body_of(store, Shelf::Open, &name)?.map(|pending| Self { name, is_running, pending }));
+                all.extend(body_of(store.pending(Shelf::Open, &name))?.map(|pending| Self {
+                    name,
+                    is_running,
+                    pending,
+                }));
             }
         }
         Ok(all)

@@ -1,5 +1,6 @@
 //! Comparing an open record with the disk.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
@@ -7,6 +8,7 @@ use std::path::Path;
 use hookgate_protocol::Kind;
 
 use super::Visit;
+use super::disposable::Disposable;
 use super::scan::{Scan, Wanted};
 use crate::facts::git::{GitPart, History};
 use crate::store::{
@@ -103,11 +105,16 @@ impl Visit<'_> {
 
     fn add_created(&self, pending: &Pending, since: i64, items: &mut Vec<Item>) -> io::Result<()> {
         let (mut inspector, mut trees) = (Inspector::default(), HashSet::new());
+        let rules = LazyCell::new(|| Disposable::new(self.scope, &self.holdings));
         for Creation { path, is_tree } in &pending.creations {
             let Some(root) = inspector.look(path).ok().filter(|root| root.state.exists() && !is_below(path, &trees))
             else {
                 continue;
             };
+            // Git can tell that it ignores a directory only once that exists.
+            if pending.is_watched && root.state.kind == Kind::Directory && rules.covers_all_in(path) {
+                continue;
+            }
             let mut entries = vec![root.clone()];
             if *is_tree && root.state.kind == Kind::Directory {
                 trees.insert(&**path);
@@ -115,7 +122,7 @@ impl Visit<'_> {
                 self.cancel.check()?;
             }
             // In a directory that was there before, something older may only have been left out of the record.
-            let was_there = find(&pending.entries, path).is_some();
+            let was_there = !pending.is_watched && find(&pending.entries, path).is_some();
             let is_new = |entry: &Entry| {
                 let is_recent = entry
                     .changed

@@ -74,6 +74,10 @@ impl<'a> Disposable<'a> {
         self.by_itself(path).or(inherited.filter(|&why| why == LeftOut::Skipped || self.is_unrecorded(path)))
     }
 
+    pub(super) fn covers_all_in(&self, directory: &Path) -> bool {
+        self.directory(directory).is_some()
+    }
+
     /// A project is worth keeping wherever it lies, so the climb ends there.
     fn directory(&self, directory: &Path) -> Option<LeftOut> {
         let is_project = self.scope.project.as_ref().is_some_and(|project| project.root == directory);

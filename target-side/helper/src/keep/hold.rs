@@ -1,6 +1,7 @@
 //! Seeing to it that somebody holds each file's content: Git where it can, and otherwise the store.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,17 @@ pub(super) fn unheld_bytes(entries: &[Entry]) -> u64 {
 fn doomed(entries: &[Entry]) -> HashSet<PathBuf> {
     let markers = entries.iter().filter(|entry| entry.path.as_os_str().as_encoded_bytes().ends_with(b"/.git"));
     markers.filter_map(|marker| marker.path.parent().map(PathBuf::from)).collect()
+}
+
+impl Cause {
+    pub(super) fn of_holding(path: &Path, error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::PermissionDenied => {
+                Self::Other(Failure::io(format_args!("{} cannot be read", show_path(path)), error).message)
+            }
+            _ => Self::of(error),
+        }
+    }
 }
 
 impl Visit<'_> {
@@ -69,17 +81,15 @@ impl Visit<'_> {
         let mut first_missed = None;
         for entry in waiting {
             let held = self.cancel.check().map_err(io::Error::from);
-            let cause = match held.and_then(|()| self.hold_one(entry, writer, &mut budget, &doomed)) {
-                Ok(()) => continue,
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    entry.state = State::ABSENT;
-                    continue;
-                }
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                    Cause::Other(Failure::io(format_args!("{} cannot be read", show_path(&entry.path)), error).message)
-                }
-                Err(error) => Cause::of(error),
-            };
+            let cause =
+                match held.and_then(|()| self.hold_one(entry, writer, &mut budget, &doomed, Writer::add_content)) {
+                    Ok(()) => continue,
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                        entry.state = State::ABSENT;
+                        continue;
+                    }
+                    Err(error) => Cause::of_holding(&entry.path, error),
+                };
             // Those that follow are larger.
             if matches!(cause, Cause::NoRoom | Cause::NoTime) {
                 return Some((entry.path.to_path_buf(), cause));
@@ -89,12 +99,14 @@ impl Visit<'_> {
         first_missed
     }
 
-    fn hold_one(
+    /// `add` puts the content into the store, if that turns out to be needed.
+    pub(super) fn hold_one<'w>(
         &self,
         entry: &mut Entry,
-        writer: &mut Writer,
+        writer: &mut Writer<'w>,
         budget: &mut u64,
         doomed: &HashSet<PathBuf>,
+        add: impl FnOnce(&mut Writer<'w>, &File, Stamp, ContentId) -> io::Result<ContentId>,
     ) -> io::Result<()> {
         let file = open_file(&entry.path)?;
         let seen = Stamp::from_stat(&rustix::fs::fstat(&file)?);
@@ -109,7 +121,7 @@ impl Visit<'_> {
             Holder::Git
         } else if bytes <= *budget && writer.reserve(bytes)? {
             *budget -= bytes;
-            id = writer.add_content(&file, seen, id)?;
+            id = add(writer, &file, seen, id)?;
             Holder::Store
         } else {
             return Err(io::ErrorKind::StorageFull.into());

@@ -69,7 +69,11 @@ impl Kept {
     /// The agent's own tool is about to act, so the record stays open. Returns the change's id.
     pub(crate) fn leave_to_agent(&mut self) -> Option<String> {
         self.has_begun = true;
-        self.record.as_ref().map(|record| record.id.clone())
+        self.change().map(String::from)
+    }
+
+    pub(crate) fn change(&self) -> Option<&str> {
+        self.record.as_ref().map(|record| record.id.as_str())
     }
 
     /// For the process that takes over the event. The record stays locked for as long as this is open.

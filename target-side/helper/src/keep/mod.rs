@@ -4,14 +4,18 @@
 //! Stakes -> survey -> keep -> [the event] -> settle
 //!           Survey    Kept                   a change in the store
 //! ```
+//!
+//! For a watched program, a `recorder` also keeps each file at the moment that it is touched, into a `journal`.
 
 mod claims;
 mod compare;
 mod disposable;
 mod header;
 mod hold;
+mod journal;
 mod kept;
 mod overlap;
+mod recorder;
 mod scan;
 mod settle;
 mod stakes;
@@ -26,7 +30,9 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use hookgate_protocol::{Cancel, Failure};
 
+pub(crate) use journal::Journal;
 pub(crate) use kept::{Bin, Kept, MOST_LISTED};
+pub(crate) use recorder::{Recorder, Touch};
 pub(crate) use scan::entries_below;
 pub(crate) use settle::Occasion;
 pub(crate) use stakes::Stakes;
@@ -38,6 +44,8 @@ use crate::store::{Limits, Store};
 use scan::Scan;
 use stakes::Fate;
 
+/// The rule for a loss that undo could not take back.
+pub(crate) const CANNOT_KEEP: &str = "undo.cannot-keep";
 /// For a caller that has no deadline.
 const LONGEST: Duration = Duration::from_secs(120);
 

@@ -13,6 +13,7 @@ use super::Visit;
 use super::compare::Comparison;
 use super::kept::MOST_LISTED;
 use crate::store::{Header, Item, Pending, RecordName, Shelf, Writer, is_damage};
+use crate::watch;
 
 const MOST_NAMED: usize = 5;
 
@@ -31,7 +32,8 @@ pub(crate) enum Occasion<'a> {
 
 impl Visit<'_> {
     pub(crate) fn settle(&mut self, occasion: Occasion) -> io::Result<Settled> {
-        let (mut settled, store) = (Settled::default(), self.store.clone());
+        let ended = matches!(occasion, Occasion::Over(_)).then(|| self.scope.context.call.clone());
+        let (mut settled, store) = (watch::catch_up(ended), self.store.clone());
         if !self.due(occasion)?.is_empty() {
             let mut writer = store.writer(Self::limits(self.scope), &self.cancel)?;
             // Another caller may have settled some meanwhile.
@@ -85,7 +87,7 @@ impl Visit<'_> {
         Ok(due)
     }
 
-    fn settle_one(
+    pub(super) fn settle_one(
         &mut self,
         shelf: Shelf,
         name: &RecordName,
@@ -94,9 +96,10 @@ impl Visit<'_> {
         settled: &mut Settled,
     ) -> io::Result<()> {
         writer.spared.push(name.id.clone());
-        let compared = self.store.read(shelf, name).and_then(|(header, pending): (Header, Pending)| {
-            Ok((header, pending.is_link, self.compare(pending, name.time)?))
-        });
+        let compared = self
+            .store
+            .pending(shelf, name)
+            .and_then(|(header, pending)| Ok((header, pending.is_link, self.compare(pending, name.time)?)));
         let (header, is_link, mut found) = match compared {
             Err(error) if is_damage(&error) => {
                 settled

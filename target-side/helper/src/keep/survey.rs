@@ -19,7 +19,7 @@ use crate::facts::git::History;
 use crate::store::{ContentId, Creation, Entry, Inspector, Move, Pending, on_disk};
 
 /// What is only moved or added to is copied up to this size, in case the event does more than it seems to.
-const LARGEST_PRECAUTION: u64 = 8 << 20;
+pub(super) const LARGEST_PRECAUTION: u64 = 8 << 20;
 const LONGEST_PRECAUTION: Duration = Duration::from_millis(100);
 /// About what each path takes in the records of its event.
 const RECORD_BYTES: u64 = 1024;

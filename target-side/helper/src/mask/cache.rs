@@ -8,7 +8,7 @@ use hookgate_protocol::{Failure, lock};
 
 use super::Masker;
 use super::sources::{Reach, Sources};
-use crate::facts::Watched;
+use crate::facts::Stamps;
 use crate::settings::Settings;
 
 const MOST_CACHED: usize = 8;
@@ -17,7 +17,7 @@ struct Cached {
     masker: Arc<Masker>,
     settings: Arc<Settings>,
     seen: HashSet<PathBuf>,
-    watched: Watched,
+    watched: Stamps,
 }
 
 /// One masker for each working directory.

@@ -14,7 +14,7 @@ use rustix::fs::OFlags;
 
 use super::entries::{Entry, entries};
 use super::known::Origin;
-use crate::facts::Watched;
+use crate::facts::Stamps;
 use crate::settings::Settings;
 use crate::wide;
 
@@ -33,7 +33,7 @@ pub(super) struct Sources {
     pub(super) public: HashSet<String>,
     /// The files that were read and the directories that were listed.
     pub(super) seen: HashSet<PathBuf>,
-    pub(super) watched: Watched,
+    pub(super) watched: Stamps,
 }
 
 pub(super) fn file_name(path: &Path) -> String {

@@ -1,6 +1,5 @@
 //! The stages from a plan or a clearance to the outcome.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use hookgate_config::HookEvent;
@@ -11,9 +10,7 @@ use super::Pipeline;
 use super::plan::Plan;
 use crate::act;
 use crate::hooks::{self, ToolCall, Written};
-use crate::jobs::RunningJob;
 use crate::keep::Kept;
-use crate::mask::Masker;
 use crate::prepare::{Export, Prepared, Work, prepare};
 
 /// What the after-hooks are told, which can be known only before the act.
@@ -106,8 +103,7 @@ impl Pipeline<'_> {
         &self,
         clearance: Clearance<Prepared>,
         kept: &Kept,
-        masker: Option<Arc<Masker>>,
-        job: Option<&mut RunningJob>,
+        delivery: act::Delivery,
         io: &mut Io,
     ) -> Result<Outcome, Failure> {
         if matches!(
@@ -116,7 +112,7 @@ impl Pipeline<'_> {
         ) {
             self.helper.swept.call_once(|| act::sweep(self.scope.dirs));
         }
-        act::perform(clearance, kept, &self.scope, act::Delivery { stream: self.request.stream, masker, job }, io)
+        act::perform(clearance, kept, &self.scope, delivery, io)
     }
 
     pub(super) fn after_hooks(&self, before: BeforeAct, result: Result<Outcome, Failure>) -> Result<Outcome, Failure> {

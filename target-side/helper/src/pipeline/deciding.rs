@@ -164,6 +164,9 @@ impl Pipeline<'_> {
             judgement.facts = (!is_over).then(|| fingerprint.clone());
             if self.scope.advises {
                 judgement.change = safeguard.take_kept().leave_to_agent();
+                if decision == Decision::Allow || !self.request.no_dialog {
+                    judgement.warnings.extend(self.tell_watcher(prepared, judgement.change.as_deref()).warnings);
+                }
             }
         }
         let basis = Basis { fingerprint, subject, settled: Default::default(), safeguard, operators_yes };

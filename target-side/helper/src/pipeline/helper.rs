@@ -164,7 +164,7 @@ impl Service for Helper {
     type Path = TargetPath;
 
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        let features = ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach", "operations"]
+        let features = ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach", "operations", "watch"]
             .into_iter()
             .chain(sys::can_bound(sys::Bound::Files).then_some("confine"));
         Ok(Welcome {

@@ -5,6 +5,7 @@ use hookgate_protocol::{Effect, Failure, Outcome, job_id};
 
 use super::Pipeline;
 use super::supervisor::Order;
+use super::watching::Watching;
 use crate::audit::Subject;
 use crate::jobs::{Record, RunningJob};
 use crate::keep::Kept;
@@ -52,7 +53,10 @@ impl Pipeline<'_> {
     ) -> Result<Outcome, Failure> {
         let (scope, mut warnings) = (&self.scope, std::mem::take(&mut kept.warnings));
         let path = scope.login_path.get(&scope.dirs.home, &mut warnings);
+        let Watching { order: watch, note } = self.plan_watch(clearance.work(), kept.change());
+        warnings.extend(note);
         let order = Order {
+            watch,
             job: self.job_record(clearance.work())?,
             request: (**self.request).clone(),
             subject: subject.clone(),

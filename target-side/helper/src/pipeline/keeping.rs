@@ -9,11 +9,10 @@ use hookgate_protocol::{Cancel, Code, Effect, Event, Failure, Outcome, Then, cha
 
 use super::logging::masked_command;
 use super::{PLAIN_SSH, Pipeline};
-use crate::keep::{Gap, Kept, Occasion, Stakes, Survey, Visit};
+use crate::keep::{CANNOT_KEEP, Gap, Kept, Occasion, Stakes, Survey, Visit};
 use crate::prepare::{Export, Prepared, Work};
 use crate::store::Header;
 
-const CANNOT_KEEP: &str = "undo.cannot-keep";
 /// The rest of the caller's time is for the verdict and the act.
 const SHARE_OF_DEADLINE: f32 = 0.6;
 /// What was kept longer ago than this is kept anew for a commit.
@@ -242,7 +241,7 @@ impl Pipeline<'_> {
             match Visit::new(&self.scope, &Cancel::default()).settle(occasion) {
                 Ok(mut settled) => {
                     warnings.append(&mut settled.warnings);
-                    result = result.map(|outcome| Outcome { change: settled.change, ..outcome });
+                    result = result.map(|outcome| Outcome { change: settled.change.or(outcome.change), ..outcome });
                 }
                 Err(error) => warnings.push(Failure::io("what this changed has not been compared yet", error).message),
             }

@@ -1,7 +1,9 @@
 //! What the audit log is told about an event.
 
+use std::path::Path;
+
 use hookgate_config::Decision;
-use hookgate_judge::Ruling;
+use hookgate_judge::{Finding, Ruling};
 use hookgate_protocol::digest::{random_token, sha256};
 use hookgate_protocol::text::{shorten, show_path};
 use hookgate_protocol::{
@@ -13,6 +15,7 @@ use super::{Helper, PLAIN_SSH};
 use crate::audit::{Entry, Subject, mask};
 use crate::prepare::{MOST_RESOURCES, Prepared};
 use crate::scope::Scope;
+use crate::store::Header;
 
 /// What a verdict's record says besides the event and the ruling.
 #[derive(Default)]
@@ -111,8 +114,30 @@ impl Helper {
             Ok(outcome) => Entry::Effect { effect: outcome.effect, status: outcome.status, error: None },
             Err(failure) => Entry::Effect { effect: failure.effect, status: None, error: Some(failure.code) },
         };
+        // The watch may have kept what nobody foresaw.
+        let change = subject.change.clone().or_else(|| result.as_ref().ok()?.change.clone());
         // The work is done, and must be reported as such.
-        let _ = self.log(subject, entry, scope);
+        let _ = self.log(&Subject { change, ..subject.clone() }, entry, scope);
+    }
+
+    /// For a call that the watch makes fail, whether or not that can be logged.
+    pub(crate) fn log_watched_refusal(&self, work: &Header, path: &Path, finding: &Finding, scope: &Scope) {
+        let subject = Subject {
+            id: random_token().unwrap_or_default().chars().take(12).collect(),
+            agent: work.agent.clone(),
+            session: work.session.clone(),
+            op: "watch".into(),
+            decision: Some(Decision::Deny),
+            rule: finding.rule.clone(),
+            source: finding.source.clone(),
+            paths: vec![show_path(path)],
+            command: work.command.clone(),
+            cwd: Some(show_path(&scope.cwd)),
+            ..Subject::default()
+        };
+        let reason = Some(mask(&finding.reason));
+        let _ =
+            self.log(&subject, Entry::Verdict { reason, would_decide: None, would_rule: None, replaces: &[] }, scope);
     }
 
     /// For what the gate turns away without judging.

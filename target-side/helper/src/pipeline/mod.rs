@@ -9,7 +9,7 @@
 //! ```
 //!
 //! This file is that order, and nothing else. The stages up to the verdict are in `deciding`, and those from the
-//! clearance on in `acting`. Those for a host's operator are in `operator`. Those that serve undo are in `keeping`, and what keeps secrets out of the
+//! clearance on in `acting`. Those for a host's operator are in `operator`. Those that serve undo are in `keeping` and `watching`, and what keeps secrets out of the
 //! answers is in `masking`. A command in the background goes through `jobs` to a `supervisor`, which takes it from the act on.
 
 mod acting;
@@ -28,6 +28,7 @@ mod replay;
 mod supervisor;
 mod transfers;
 mod turns;
+mod watching;
 
 use std::sync::Arc;
 
@@ -40,11 +41,14 @@ pub use helper::Helper;
 use plan::Plan;
 pub use supervisor::{SUPERVISOR_ARGUMENT, supervisor_main};
 pub(crate) use transfers::{Stake, Transfer};
+use watching::Watching;
 
+use crate::act::Delivery;
 use crate::audit::{Entry, Subject};
 use crate::keep::Kept;
 use crate::prepare::{Prepared, Work};
 use crate::scope::Scope;
+use crate::watch::{self, Message};
 
 /// The agent that a plain `ssh` command is judged and logged as.
 pub(crate) const PLAIN_SSH: &str = "ssh";
@@ -110,6 +114,7 @@ impl Pipeline<'_> {
         }
         if self.request.then == Then::Advise {
             let (change, warnings) = (kept.leave_to_agent(), std::mem::take(&mut kept.warnings));
+            let warnings = [warnings, self.tell_watcher(clearance.work(), change.as_deref()).warnings].concat();
             return Ok(Outcome { effect: Effect::NotApplied, change, warnings, ..Outcome::default() });
         }
         self.within_yes(plan.basis.operators_yes.as_ref(), io, |io| self.carry_out(clearance, kept, subject, io))
@@ -131,8 +136,13 @@ impl Pipeline<'_> {
         let masker = self.masker_for_result(&clearance)?;
         let file_results = self.before_file_act(&clearance.work().work, masker.as_deref());
         let mut job = self.open_job(clearance.work());
+        let Watching { order: watch, note } = self.plan_watch(clearance.work(), kept.change());
+        let earlier = self.tell_watcher(clearance.work(), kept.change());
+        kept.warnings.extend(earlier.warnings.into_iter().chain(note));
         kept.has_begun = true;
-        let result = self.act(clearance, &kept, masker.clone(), job.as_mut(), io);
+        let delivery = Delivery { stream: self.request.stream, masker: masker.clone(), job: job.as_mut(), watch };
+        let result = self.act(clearance, &kept, delivery, io);
+        kept.warnings.extend(watch::tell(&Message::End(self.scope.context.call.clone())).warnings);
         let mut outcome = self.close_job(job, self.follow_up_act(before, kept, subject, result))?;
         self.add_file_results(file_results, &mut outcome);
         masker.iter().for_each(|masker| self.mask_remarks(&mut outcome, masker));

@@ -23,7 +23,7 @@ use crate::keep::{Kept, Occasion, Visit};
 use crate::prepare::prepare;
 use crate::process::LoginPath;
 use crate::store::{RecordName, SavedPath};
-use crate::{act, sys};
+use crate::{act, sys, watch};
 
 /// The only argument of that process.
 pub const SUPERVISOR_ARGUMENT: &str = "__job";
@@ -37,6 +37,7 @@ pub(super) struct Order {
     pub(super) kept: Option<RecordName>,
     pub(super) host_policy: SavedPath,
     pub(super) is_enforced: bool,
+    pub(super) watch: Option<watch::Order>,
 }
 
 fn receive<T: DeserializeOwned>(socket: impl io::Read) -> io::Result<T> {
@@ -100,7 +101,7 @@ impl Pipeline<'_> {
         let before = self.remember_for_hooks(&prepared);
         let mut job = RunningJob::create(order.job, &self.scope)
             .map_err(|error| Failure::io("cannot make the job's record", error))?;
-        let result = act::run_in_background(exec, &mut job, &self.scope, started);
+        let result = act::run_in_background(exec, &mut job, order.watch, &self.scope, started);
         if let Some(failure) = result.as_ref().err().filter(|failure| failure.effect == Effect::NotApplied).cloned() {
             job.end(&result, true);
             return Err(failure);

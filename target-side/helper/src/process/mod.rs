@@ -9,7 +9,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -19,11 +20,12 @@ use hookgate_protocol::{Cancel, Channel, TICK, pump};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use crate::sys;
+use crate::watch::{Launcher, Link, Order, Session};
 pub(crate) use login_path::LoginPath;
 use relay::{Output, relay};
 use streams::Ends;
 pub(crate) use streams::Streams;
-use watchdog::watch;
+use watchdog::end_with_this_process;
 
 /// How long a process group has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(300);
@@ -36,7 +38,7 @@ const END_OF_TERMINAL_INPUT: &[u8] = b"\x04";
 
 /// A command or hook that has been started, with its pipes.
 pub(crate) struct Running {
-    child: Child,
+    leader: Leader,
     /// It leads the session too.
     pub(crate) group: Pid,
     outputs: Vec<(Channel, File)>,
@@ -44,6 +46,21 @@ pub(crate) struct Running {
     pub(crate) stop_marker: Option<PathBuf>,
     /// It has not ended while any process of its session runs.
     pub(crate) includes_children: bool,
+}
+
+/// The process that was started, or else the way to its watcher.
+enum Leader {
+    Child(Child),
+    Watched(Arc<Link>),
+}
+
+impl Leader {
+    fn wait(&mut self) -> io::Result<ExitStatus> {
+        match self {
+            Self::Child(child) => child.wait(),
+            Self::Watched(link) => link.wait(|| {}),
+        }
+    }
 }
 
 /// How a process came to its end.
@@ -113,10 +130,32 @@ pub(crate) fn start(
     confinement: Option<&Confinement>,
 ) -> io::Result<Running> {
     sys::in_new_session(&mut command);
-    let Ends { input: stdin, outputs } = streams.connect(&mut command, input.is_some())?;
+    if streams == Streams::Terminal {
+        sys::with_own_terminal(&mut command);
+    }
+    let ends = streams.connect(&mut command, input.is_some())?;
     let child = spawn(&mut command, confinement)?;
-    let group = Pid::from_child(&child);
-    watch(group, true);
+    Ok(attend(Pid::from_child(&child), Leader::Child(child), ends, input, streams))
+}
+
+/// The same under the watch, whose watcher confines it.
+pub(crate) fn start_watched(
+    command: &Command,
+    input: Option<Box<dyn Read + Send>>,
+    streams: Streams,
+    order: Order,
+) -> io::Result<Running> {
+    let session = if streams == Streams::Terminal { Session::OwnWithTerminal } else { Session::Own };
+    let mut launcher = Launcher::new(command, order, session)?;
+    sys::in_new_session(&mut launcher.command);
+    let ends = streams.connect(&mut launcher.command, input.is_some())?;
+    let link = launcher.launch()?;
+    Ok(attend(link.program, Leader::Watched(link.into()), ends, input, streams))
+}
+
+fn attend(group: Pid, leader: Leader, ends: Ends, input: Option<Box<dyn Read + Send>>, streams: Streams) -> Running {
+    let Ends { input: stdin, outputs } = ends;
+    end_with_this_process(group, true);
     if let (Some(mut input), Some(mut stdin)) = (input, stdin) {
         let _ = thread::Builder::new().spawn(move || {
             let mut is_in_line = false;
@@ -133,20 +172,25 @@ pub(crate) fn start(
             }
         });
     }
-    Ok(Running { child, group, outputs, stop_marker: None, includes_children: false })
+    Running { leader, group, outputs, stop_marker: None, includes_children: false }
 }
 
 impl Running {
+    pub(crate) fn watcher(&self) -> Option<Arc<Link>> {
+        if let Leader::Watched(link) = &self.leader { Some(link.clone()) } else { None }
+    }
+
     /// Returns when the process itself has exited, even if a background child still holds its output, unless it
     /// `includes_children`.
     pub(crate) fn finish(self, timeout: Option<Duration>, cancel: &Cancel, output: Output) -> io::Result<End> {
-        let Self { mut child, group, outputs, stop_marker, includes_children } = self;
+        let Self { mut leader, group, outputs, stop_marker, includes_children } = self;
         let limit = cancel.within(timeout);
         let result = thread::scope(|scope| {
             let (exit_signal, exit_sender) = io::pipe()?;
             let (exited, exit_notice) = channel::<()>();
             let waiter = thread::Builder::new().spawn_scoped(scope, move || {
-                let status = child.wait();
+                // Without its watcher it could change no file.
+                let status = leader.wait().inspect_err(|_| end_session(group, GRACE));
                 if includes_children {
                     await_empty_session(group);
                 }
@@ -165,7 +209,7 @@ impl Running {
             }
             Ok(End::Exited(status.code().unwrap_or(128 + status.signal().unwrap_or(0))))
         });
-        watch(group, false);
+        end_with_this_process(group, false);
         result
     }
 }

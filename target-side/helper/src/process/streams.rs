@@ -11,8 +11,6 @@ use rustix::io::FdFlags;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use crate::sys;
-
 const TERMINAL_SIZE: Winsize = Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
 
 /// How a process is connected.
@@ -67,6 +65,5 @@ fn connect_terminal(command: &mut Command) -> io::Result<Ends> {
     command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs);
     // Nothing draws its screen, so programs should print plain lines, and not wait in a pager.
     command.env("TERM", "dumb").env("PAGER", "cat");
-    sys::with_own_terminal(command);
     Ok(Ends { input: Some(file(ours.try_clone()?)), outputs: vec![(Channel::Stdout, file(ours))] })
 }

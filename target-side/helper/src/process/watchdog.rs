@@ -16,7 +16,7 @@ const WATCHDOG_SCRIPT: &str = r#"trap '' HUP INT; while read -r line; do groups=
 end() { kill -s $1 -- $groups; for group in $groups; do pkill -$1 -s ${group#-}; done; }
 [ -z "$groups" ] || { end TERM; sleep 1; end KILL; }"#;
 
-pub(super) fn watch(group: Pid, running: bool) {
+pub(super) fn end_with_this_process(group: Pid, running: bool) {
     let (pipe, groups) = &mut *lock(&WATCHDOG);
     let _ = if running { groups.insert(group.as_raw_pid()) } else { groups.remove(&group.as_raw_pid()) };
     if pipe.is_none() {

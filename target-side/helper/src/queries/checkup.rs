@@ -9,6 +9,7 @@ use crate::audit::Audit;
 use crate::keep::Visit;
 use crate::scope::Scope;
 use crate::store::Store;
+use crate::sys;
 
 /// What keeps events from being served as they should be.
 pub(super) fn faults(scope: &Scope, audit: &Audit) -> Vec<String> {
@@ -70,6 +71,9 @@ pub(super) fn warnings(scope: &Scope) -> Vec<String> {
                 "[confine] names {shown}, so a script can change the login files; name less than the home"
             ));
         }
+    }
+    if let Some(cause) = scope.wants_watch().then(sys::obstacle_to_watching).flatten().filter(|_| !sys::has_watcher()) {
+        found.push(format!("commands run unwatched, since {cause}; set `[commands] watch = false` to accept that"));
     }
     found.extend(super::provisos::unmet(scope));
     found

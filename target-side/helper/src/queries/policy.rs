@@ -31,6 +31,7 @@ fn describe(in_force: &PolicyInForce) -> Value {
     put("commands.protected_branches".into(), &policy.protected_branches.source, sourced(&policy.protected_branches));
     let disposable = &policy.disposable_worktrees;
     put("commands.disposable_worktrees".into(), &disposable.source, sourced(disposable));
+    put("commands.watch".into(), &policy.watch.source, sourced(&policy.watch));
     let temporary = policy.temporary.iter().filter(|root| shown(&root.source));
     json!({
         "settings": settings,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use hookgate_config::{Decision, Dirs};
-use hookgate_judge::{Criteria, Project};
+use hookgate_judge::{Criteria, PolicyInForce, PolicyKind, Project};
 use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{Cancel, Code, Context, Failure, TargetPath, encode_path};
 use hookgate_shell::{Act, Follow};
@@ -105,6 +105,12 @@ impl Scope<'_> {
 
     pub(crate) fn not_found(&self, target: &OpenPath) -> Failure {
         Failure::new(Code::NotFound, format!("{} does not exist; check the path", self.place(&target.resolved)))
+    }
+
+    /// Whether commands are to run under the watch. Any policy can turn it on.
+    pub(crate) fn wants_watch(&self) -> bool {
+        let is_binding = |in_force: &&PolicyInForce| in_force.kind != PolicyKind::Host || !self.host.file.report_only;
+        self.settings.policies.iter().filter(is_binding).any(|in_force| in_force.policy.watch.value)
     }
 
     pub(crate) fn wants_syslog(&self) -> bool {

@@ -131,6 +131,11 @@ impl HostPolicy {
         self.rules.enforced && !self.file.report_only
     }
 
+    /// Whether even a command that needs a set-id program is watched.
+    pub(crate) fn demands_watch(&self) -> bool {
+        self.file.commands.watch == Some(true) && !self.file.report_only
+    }
+
     /// The confinement that the kernel is to apply to commands and hooks.
     pub(crate) fn confinement(&self) -> Option<&Confinement> {
         self.rules.confinement.as_ref().filter(|_| !self.file.report_only)

@@ -16,12 +16,12 @@ use hookgate_protocol::digest::{sha256, sha256_of_file};
 use super::formats::{FileKind, Parsed, clawdbot_hook, native_hooks};
 use super::script_hook::is_clawdbot_script;
 use super::{Format, Guards, HostPolicy, ProjectFile, ScriptHook, Selection, Settings, Trust, trust_key};
-use crate::facts::Watched;
+use crate::facts::Stamps;
 
 struct Loader<'a> {
     dirs: &'a Dirs,
     anchors: Anchors,
-    watched: Watched,
+    watched: Stamps,
     merged: Vec<Statement>,
     floors: Vec<(PolicyKind, Statement)>,
     broken: Vec<BrokenSettings>,
@@ -35,7 +35,7 @@ pub(super) fn load(dirs: &Dirs, host: &HostPolicy, selection: &Selection, sessio
     let mut loader = Loader {
         dirs,
         anchors: Anchors { home: dirs.home.clone(), project: selection.project.clone() },
-        watched: Watched::default(),
+        watched: Stamps::default(),
         merged: Vec::new(),
         floors: Vec::new(),
         broken: Vec::new(),

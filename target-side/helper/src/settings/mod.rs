@@ -15,7 +15,7 @@ use hookgate_config::{AccessTable, Anchors, Dirs, Preset, SecretSettings, Statem
 use hookgate_judge::{BrokenSettings, PolicyInForce};
 use hookgate_protocol::lock;
 
-use crate::facts::Watched;
+use crate::facts::Stamps;
 pub(crate) use guards::Guards;
 pub(crate) use host::{HostPolicy, read_if_owned_by_root};
 pub(crate) use project_files::{ProjectFile, Trust, trust_key};
@@ -41,7 +41,7 @@ pub(crate) struct Settings {
     pub(crate) secrets: SecretSettings,
     /// The policy files that were read, for `policy validate`.
     pub(crate) statements: Vec<Statement>,
-    watched: Watched,
+    watched: Stamps,
 }
 
 impl Settings {

@@ -9,17 +9,18 @@ mod tidy;
 mod writer;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use hookgate_config::Dirs;
 use hookgate_protocol::Failure;
 use hookgate_protocol::digest::sha256;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use inspect::{Inspector, is_as, open_file};
 pub(crate) use record::{
-    Creation, GitEntry, Header, Item, Move, Object, Pending, RecordName, Shelf, Sweep, Tree, Unsaved,
+    Addition, Creation, GitEntry, Header, Item, Move, Object, Pending, RecordName, Shelf, Sweep, Tree, Unsaved,
 };
 pub(crate) use state::{ContentId, Entry, Holder, SavedPath, State};
 pub(crate) use writer::{Limits, Writer, on_disk};
@@ -87,7 +88,20 @@ impl Store {
         Ok(self.open(shelf, name)?.0)
     }
 
-    /// The body is a list of [`Item`] for a change, and a [`Pending`] on the other shelves.
+    /// For a record that is not yet a change.
+    pub(crate) fn pending(&self, shelf: Shelf, name: &RecordName) -> io::Result<(Header, Pending)> {
+        let (header, mut rest) = self.open(shelf, name)?;
+        let mut pending = Pending::deserialize(&mut serde_json::Deserializer::from_reader(&mut rest))?;
+        if pending.is_watched {
+            let mut text = Vec::new();
+            rest.read_to_end(&mut text)?;
+            // A line that was cut off is about a call that did not go on.
+            pending.add(text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()));
+        }
+        Ok((header, pending))
+    }
+
+    /// For a change, whose body is a list of [`Item`].
     pub(crate) fn read<Body: DeserializeOwned>(&self, shelf: Shelf, name: &RecordName) -> io::Result<(Header, Body)> {
         let (header, rest) = self.open(shelf, name)?;
         Ok((header, serde_json::from_reader(rest)?))

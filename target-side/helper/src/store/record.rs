@@ -1,6 +1,7 @@
 //! The store's records, and the names of records and objects.
 //!
-//! A record is two lines of JSON: a [`Header`], and a body that depends on its [`Shelf`].
+//! A record is two lines of JSON: a [`Header`], and a body that depends on its [`Shelf`]. While a program is watched,
+//! an [`Addition`] to the body of its open record follows on each further line.
 
 use std::fmt;
 
@@ -171,6 +172,19 @@ pub(crate) struct Pending {
     pub(crate) added_to: Vec<SavedPath>,
     /// The record only points to other hosts.
     pub(crate) is_link: bool,
+    /// The watch wrote it, so all that has gone from a place where something is created is among the entries.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_watched: bool,
+}
+
+/// What the watch has learnt just before a call.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Addition {
+    /// With whether its loss is to be told.
+    Found(Entry, bool),
+    Created(SavedPath),
+    Moved(Move),
 }
 
 /// A path where the event may make something.
@@ -267,9 +281,24 @@ impl Item {
 }
 
 impl Pending {
+    pub(super) fn add(&mut self, additions: impl Iterator<Item = Addition>) {
+        for addition in additions {
+            match addition {
+                Addition::Found(entry, is_unannounced) => {
+                    self.unannounced.extend(is_unannounced.then(|| entry.path.clone()));
+                    self.entries.push(entry);
+                }
+                Addition::Created(path) => self.creations.push(Creation { path, is_tree: true }),
+                Addition::Moved(moved) => self.moves.push(moved),
+            }
+        }
+        self.entries.sort_by(|one, other| one.path.cmp(&other.path));
+        self.creations.sort_by(|one, other| one.path.cmp(&other.path));
+    }
+
     /// Whether the event can change nothing that undo would take back.
     pub(crate) fn is_empty(&self) -> bool {
-        let Self { entries, creations, moves, trees, git, sweeps, is_link, unannounced: _, added_to: _ } = self;
+        let Self { entries, creations, moves, trees, git, sweeps, is_link, .. } = self;
         entries.len() + creations.len() + moves.len() + trees.len() + git.len() + sweeps.len() == 0 && !is_link
     }
 }

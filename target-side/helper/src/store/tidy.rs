@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::writer::Usage;
-use super::{Item, OBJECTS, Object, PROJECTS, Pending, RecordName, Shelf, Store, Sweep, Unsaved, Writer};
+use super::{Item, OBJECTS, Object, PROJECTS, RecordName, Shelf, Store, Sweep, Unsaved, Writer};
 use super::{is_damage, names_in, on_disk};
 
 const HOUR: i64 = 3600;
@@ -222,7 +222,7 @@ impl Listings {
         if shelf == Shelf::Changes {
             return Ok(store.read::<Vec<Needed>>(shelf, name)?.1.into_iter().filter_map(|needed| needed.0).collect());
         }
-        let (_, pending): (_, Pending) = store.read(shelf, name)?;
+        let (_, pending) = store.pending(shelf, name)?;
         let mut objects: Vec<Object> =
             pending.entries.iter().filter_map(|entry| Object::holding(&entry.state)).collect();
         objects.extend(pending.trees.into_iter().map(|tree| tree.object));

@@ -11,8 +11,9 @@ use hookgate_protocol::Cancel;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
-use super::{ContentId, Entry, Header, OBJECTS, Object, PROJECTS, RecordName, Shelf, Store, Unsaved};
+use super::{Addition, ContentId, Entry, Header, OBJECTS, Object, PROJECTS, RecordName, Shelf, Store, Unsaved};
 use crate::facts::Stamp;
+use crate::sys;
 
 const VERSION: u32 = 1;
 const BLOCK: u64 = 4096;
@@ -218,6 +219,22 @@ impl Writer<'_> {
         })?;
         self.pin(Object::Content(id));
         Ok(id)
+    }
+
+    /// Gives the file itself a name in the store, in room that has been reserved. It must be about to lose its own.
+    pub(crate) fn add_by_link(&mut self, file: &File, id: ContentId) -> io::Result<()> {
+        sys::name_anonymous(file, rustix::fs::CWD, self.store.object(&Object::Content(id)).as_os_str())?;
+        self.pin(Object::Content(id));
+        Ok(())
+    }
+
+    /// Adds a line to an open record.
+    pub(crate) fn append(&mut self, mut record: &File, addition: &Addition) -> io::Result<()> {
+        // The end of the last line comes first, so that one that was cut off spoils no other.
+        let mut line = vec![b'\n'];
+        serde_json::to_writer(&mut line, addition)?;
+        self.usage.bytes = self.usage.bytes.saturating_add(line.len() as u64);
+        record.write_all(&line)
     }
 
     /// For an object whose size is known only once it has been written.

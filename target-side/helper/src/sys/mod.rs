@@ -2,9 +2,16 @@
 //!
 //! To try the fallbacks on Linux, run the tests with `RUSTFLAGS='--cfg hookgate_portable'`.
 
-mod detach;
-pub use detach::detach_from_caller;
-pub(crate) use detach::{in_new_session, with_own_terminal};
+mod attempt;
+mod raw;
+pub(crate) use attempt::{Answer, Attempt, Opening, Trapped};
+pub use raw::detach_from_caller;
+pub(crate) use raw::{in_new_session, inherited_descriptors, pass_descriptor, with_own_terminal};
+
+#[cfg(all(target_os = "linux", not(hookgate_portable)))]
+mod seccomp;
+#[cfg(all(target_os = "linux", not(hookgate_portable)))]
+pub(crate) use seccomp::*;
 
 #[cfg(all(target_os = "linux", not(hookgate_portable)))]
 mod landlock;

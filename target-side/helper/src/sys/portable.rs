@@ -102,3 +102,44 @@ pub(crate) fn make_named_pipe(path: &Path) -> io::Result<()> {
 pub(crate) fn own_program() -> io::Result<PathBuf> {
     own_executable()
 }
+
+/// There is none here.
+pub(crate) enum Listener {}
+
+impl Listener {
+    pub(crate) fn on_this_thread() -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn receive(&self) -> Option<super::Trapped> {
+        match *self {}
+    }
+
+    pub(crate) fn answer(&self, _call: &super::Trapped, _answer: super::Answer) {}
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match *self {}
+    }
+}
+
+pub(crate) fn obstacle_to_watching() -> Option<&'static str> {
+    Some("the watch needs Linux")
+}
+
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn has_watcher() -> bool {
+    false
+}
+
+pub(crate) fn tell_watcher(_message: &[u8]) -> io::Result<Vec<u8>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn may_have_writer(_file: &File) -> bool {
+    true
+}

@@ -3,6 +3,7 @@
 use hookgate_protocol::decode_path;
 use hookgate_protocol::text::shell_quote;
 
+use super::effects::Launch;
 use super::route::Route;
 use super::{Call, Effects};
 use crate::arguments::{Arguments, GivenOption};
@@ -106,7 +107,20 @@ fn split_command(call: &Call) -> Option<(Arguments, Word)> {
     Some((own, command))
 }
 
+/// For `watch`, whose program is always local. Says whether it is that.
+fn watch(call: &Call, effects: &mut Effects) -> bool {
+    let own = Arguments::of(call.program, call.words, Some(1));
+    let is_watch = call.name == "hookgate" && own.operand_or(0, "") == "watch" && !own.has("-h --help");
+    if is_watch {
+        effects.start(own.operands_from(1), &Launch { directory: own.value("-C --cwd").cloned(), ..Launch::default() });
+    }
+    is_watch
+}
+
 pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
+    if watch(call, effects) {
+        return;
+    }
     let (own, command) = split_command(call).unzip();
     let arguments = own.as_ref().unwrap_or(&call.arguments);
     if arguments.has("-h -V --help --version") && call.name == "hookgate" {
@@ -119,7 +133,9 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
     let (subcommand, next) = (arguments.operand_or(0, ""), arguments.operand_or(1, ""));
     match subcommand.known().unwrap_or_default() {
         _ if call.name != "hookgate" => effects.run().reserved = true,
-        "approve" | "trust" | "uninstall" | "rpc" | "attach" | "detach" | "__job" => effects.run().reserved = true,
+        "approve" | "trust" | "uninstall" | "rpc" | "attach" | "detach" | "__job" | "__watch" => {
+            effects.run().reserved = true
+        }
         "changes" if arguments.has("--forget") || call.has_unknown_word() => effects.run().reserved = true,
         "host" if next.is_one_of("add remove") || next.is_unknown() => effects.run().reserved = true,
         _ if subcommand.is_unknown() || subcommand == "job" && next.is_unknown() => {

@@ -10,12 +10,13 @@ mod measure;
 mod scale;
 mod undo;
 mod verdicts;
+mod watch;
 
 use hookgate_tests::World;
 
 type Group = (&'static str, fn(&mut World));
 
-const GROUPS: [Group; 22] = [
+const GROUPS: [Group; 23] = [
     ("verdicts", verdicts::warm),
     ("commands", verdicts::commands),
     ("distance", verdicts::at_a_distance),
@@ -36,6 +37,7 @@ const GROUPS: [Group; 22] = [
     ("limits", limits::large_inputs),
     ("undo-hooks", undo::hooks),
     ("undo", undo::keeping),
+    ("watch", watch::real_work),
     ("masking", masking::output),
     ("masking-hook", masking::hook),
 ];

@@ -119,3 +119,21 @@ fn a_repositorys_settings_run_nothing_outside_the_bounds() {
         assert!(!w.exists("~/escaped"));
     });
 }
+
+#[test]
+fn the_watch_holds_a_confined_script_to_the_rules_and_keeps_what_it_removes() {
+    let rule = "[[rule]]\nid = 'keep-docs'\npath = '**/docs/**'\ndecision = 'deny'";
+    enforced(&format!("version = 1\npreset = 'balanced'\ncommands.watch = true\n[confine]\nwrite = ['{{project}}']\n{rule}"), |w| {
+        if kernel_confines(w) {
+            w.put("x.py", "import os, shutil, sys\nshutil.rmtree(sys.argv[1])");
+            w.sh("mkdir ~/outside");
+            w.hand_over();
+            w.ssh("mount -V; python3 proj/x.py proj/docs").exits(1).says("the watch refused").says("keep-docs");
+            w.ssh("python3 proj/x.py outside").exits(1).says("confine.write");
+            w.ssh("python3 proj/x.py proj/drafts").ok();
+            assert!(w.exists("docs/faq.md") && w.exists("~/outside") && !w.exists("drafts"));
+            w.run(["undo", w.records().last().unwrap()["change"].as_str().unwrap()]).ok();
+            assert!(w.exists("drafts/idea.txt"));
+        }
+    });
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use git2::{ErrorClass, ErrorCode, ObjectType, Oid, Repository, Tree, TreeWalkMode, TreeWalkResult};
 
-use crate::facts::Watched;
+use crate::facts::Stamps;
 
 const MOST_REMEMBERED: usize = 4096;
 
@@ -21,7 +21,7 @@ pub(super) struct Committed {
 #[derive(Default)]
 pub(super) struct Head {
     /// The files that say which commit HEAD is. `None` when they cannot be relied on to show a change.
-    watched: Option<Watched>,
+    watched: Option<Stamps>,
     known: HashMap<PathBuf, Committed>,
 }
 
@@ -34,8 +34,8 @@ pub(super) fn tree(repository: &Repository) -> Result<Option<Tree<'_>>, git2::Er
     }
 }
 
-fn watch(repository: &Repository) -> Option<Watched> {
-    let mut watched = Watched::default();
+fn watch(repository: &Repository) -> Option<Stamps> {
+    let mut watched = Stamps::default();
     watched.watch(&repository.path().join("HEAD"));
     watched.watch(&repository.commondir().join("packed-refs"));
     if let Some(branch) = repository.find_reference("HEAD").ok()?.symbolic_target().ok()? {
@@ -70,7 +70,7 @@ fn look_up(repository: &Repository, root: &Tree, relative: &Path) -> Result<Comm
 impl Head {
     /// One answer for each path, in order.
     pub(super) fn at(&mut self, repository: &Repository, paths: &[&Path]) -> Result<Vec<Committed>, git2::Error> {
-        if self.known.len() > MOST_REMEMBERED || !self.watched.as_ref().is_some_and(Watched::is_current) {
+        if self.known.len() > MOST_REMEMBERED || !self.watched.as_ref().is_some_and(Stamps::is_current) {
             *self = Self { watched: watch(repository), known: HashMap::new() };
         }
         if !paths.iter().all(|path| self.known.contains_key(*path)) {
