@@ -43,10 +43,11 @@ impl Visit<'_> {
         let (mut found, mut inspector) = (Comparison::default(), Inspector::default());
         // What has gone whole needs no item for each of its files.
         let (mut gone, mut arrived) = (HashSet::new(), HashSet::new());
-        for moved in pending.moves.iter().filter(|moved| has_moved(moved, &mut inspector)) {
+        for moved in &pending.moves {
+            let Some(arrival) = arrival_of(moved, pending.is_watched, &mut inspector) else { continue };
             gone.insert(&*moved.from.path);
             arrived.insert(&*moved.to);
-            found.items.push(Item::Move(moved.clone()));
+            found.items.push(Item::Move(arrival));
         }
         for tree in pending.trees.iter().filter(|tree| self.store.object(&tree.object).symlink_metadata().is_ok()) {
             gone.insert(&*tree.path);
@@ -118,8 +119,14 @@ impl Visit<'_> {
             let mut entries = vec![root.clone()];
             if *is_tree && root.state.kind == Kind::Directory {
                 trees.insert(&**path);
+                if pending.is_watched && path.join(".git").exists() {
+                    continue;
+                }
                 entries = Scan::of(root, Wanted::All, &self.cancel).entries;
                 self.cancel.check()?;
+            }
+            if pending.is_watched {
+                leave_out_repositories(&mut entries);
             }
             // In a directory that was there before, something older may only have been left out of the record.
             let was_there = !pending.is_watched && find(&pending.entries, path).is_some();
@@ -223,9 +230,29 @@ impl Visit<'_> {
     }
 }
 
-fn has_moved(Move { from, to }: &Move, inspector: &mut Inspector) -> bool {
-    let is_same = |now: Entry| now.inode == from.inode && now.state.is_same(&from.state);
-    inspector.look(to).is_ok_and(is_same) && !inspector.look(&from.path).is_ok_and(is_same)
+/// The move as undo is to find it, if it has happened. Under the watch its mode or time may have changed unseen since.
+fn arrival_of(moved @ Move { from, to }: &Move, is_watched: bool, inspector: &mut Inspector) -> Option<Move> {
+    let is_it = |now: &Entry| {
+        now.inode == from.inode
+            && if is_watched { now.state.kind == from.state.kind } else { now.state.is_same(&from.state) }
+    };
+    let now =
+        inspector.look(to).ok().filter(is_it).filter(|_| !inspector.look(&from.path).as_ref().is_ok_and(is_it))?;
+    Some(if is_watched {
+        Move { from: Entry { state: now.state, ..from.clone() }, to: to.clone() }
+    } else {
+        moved.clone()
+    })
+}
+
+/// Undo would remove only the files of a new repository that have not changed since, and so wreck its later commits.
+fn leave_out_repositories(entries: &mut Vec<Entry>) {
+    let marks_one = |entry: &&Entry| {
+        entry.path.ends_with(".git") || entry.path.ends_with("objects") && entry.path.with_file_name("HEAD").exists()
+    };
+    let roots =
+        Vec::from_iter(entries.iter().filter(marks_one).filter_map(|entry| entry.path.parent().map(Path::to_path_buf)));
+    entries.retain(|entry| roots.iter().all(|root| !entry.path.starts_with(root) && !root.starts_with(&*entry.path)));
 }
 
 /// Leaves out the directories that went only because Git's files in them did.

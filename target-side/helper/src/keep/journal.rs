@@ -3,19 +3,22 @@
 //! A record says how things stood at its start, and so cannot tell of a directory that is changed, moved and changed
 //! again. The journal is therefore a row of records, its pages, which together are one change.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use hookgate_protocol::Settled;
 
+use crate::facts::is_within;
 use crate::store::{Entry, RecordName};
 use crate::watch::Work;
 
 /// A call that was let go may still be on its way, if it is among this many last ones and this recent.
 const MOST_IN_FLIGHT: usize = 64;
 const LONGEST_FLIGHT: Duration = Duration::from_secs(2);
+const LONGEST_AWAITED: Duration = Duration::from_millis(300);
 /// Past this many, it is forgotten what the program has made, which only keeps more than is needed.
 const MOST_MADE: usize = 100_000;
 
@@ -23,6 +26,7 @@ const MOST_MADE: usize = 100_000;
 pub(crate) struct Journal {
     pub(super) work: Work,
     pub(super) page: Option<Page>,
+    pub(super) last_page: Option<RecordName>,
     /// The topmost paths that the work has made.
     made: HashMap<PathBuf, Worth>,
     /// What the pages so far have come to.
@@ -50,8 +54,17 @@ pub(super) struct Page {
     /// The size of the smallest file for which there was no room.
     pub(super) unfit: u64,
     calls: usize,
+    expected: VecDeque<Expected>,
     /// It has more than what was carried over from the last page.
     pub(super) has_news: bool,
+}
+
+/// A path at which a call that was let go is to put something.
+struct Expected {
+    path: PathBuf,
+    /// Of what is moved there.
+    inode: Option<u64>,
+    at: Instant,
 }
 
 /// A path as the page first found it, and its last call.
@@ -63,8 +76,8 @@ struct Found {
 
 impl Page {
     pub(super) fn new(name: RecordName, file: File) -> Self {
-        let (found, created, moved, opened) = Default::default();
-        Self { name, file, found, created, moved, opened, unfit: u64::MAX, calls: 0, has_news: false }
+        let (found, created, moved, opened, expected) = Default::default();
+        Self { name, file, found, created, moved, opened, expected, unfit: u64::MAX, calls: 0, has_news: false }
     }
 
     pub(super) fn found(&self, path: &Path) -> Option<&Entry> {
@@ -86,6 +99,26 @@ impl Page {
         self.found.iter().filter(move |(_, found)| is_late(found)).map(|(path, _)| path)
     }
 
+    pub(super) fn expect(&mut self, path: &Path, inode: Option<u64>) {
+        self.expected.truncate(MOST_IN_FLIGHT);
+        self.expected.push_front(Expected { path: path.into(), inode, at: Instant::now() });
+    }
+
+    /// For a path that is touched again.
+    pub(super) fn stop_expecting(&mut self, path: &Path) {
+        self.expected.retain(|expected| !is_within(&expected.path, path));
+    }
+
+    /// Gives other threads the time to carry out their calls, which a comparison would miss. One may have failed.
+    pub(super) fn await_expected(&self) {
+        for Expected { path, inode, at } in &self.expected {
+            let is_there = || path.symlink_metadata().is_ok_and(|found| inode.is_none_or(|inode| inode == found.ino()));
+            while at.elapsed() < LONGEST_AWAITED && !is_there() {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+        }
+    }
+
     pub(super) fn has_created(&self, path: &Path) -> bool {
         !self.created.is_empty() && path.ancestors().any(|above| self.created.contains(above))
     }
@@ -105,7 +138,7 @@ impl Page {
 
 impl Journal {
     pub(crate) fn new(work: Work) -> Self {
-        Self { work, page: None, made: HashMap::new(), settled: Settled::default() }
+        Self { work, page: None, last_page: None, made: HashMap::new(), settled: Settled::default() }
     }
 
     pub(crate) fn work(&self) -> &Work {

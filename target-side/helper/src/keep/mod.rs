@@ -32,7 +32,7 @@ use hookgate_protocol::{Cancel, Failure};
 
 pub(crate) use journal::Journal;
 pub(crate) use kept::{Bin, Kept, MOST_LISTED};
-pub(crate) use recorder::{Recorder, Touch};
+pub(crate) use recorder::{Recorder, Touch, Unwatched};
 pub(crate) use scan::entries_below;
 pub(crate) use settle::Occasion;
 pub(crate) use stakes::Stakes;

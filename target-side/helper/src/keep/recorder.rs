@@ -6,7 +6,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use hookgate_protocol::{Cancel, Failure, Kind};
+use hookgate_config::Rebuildable;
+use hookgate_protocol::{Cancel, Failure, Kind, change_id};
 
 use super::disposable::{Disposable, LeftOut};
 use super::journal::{Journal, Page, Worth};
@@ -36,6 +37,14 @@ pub(crate) enum Touch {
     Rename,
 }
 
+/// The end of a rename that lies where the watch does not look.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unwatched {
+    Neither,
+    Source,
+    Target,
+}
+
 /// Serves one burst of calls, for which it holds the store's lock from the first time that it needs it.
 pub(crate) struct Recorder<'a> {
     visit: &'a Visit<'a>,
@@ -56,13 +65,13 @@ impl<'a> Recorder<'a> {
         self.journal.worth_if_made(path).is_some()
     }
 
-    pub(crate) fn is_in_worktree(&self, path: &Path) -> bool {
-        self.visit.holdings.root_around(path).is_some()
+    pub(crate) fn worktree_around(&self, path: &Path) -> Option<PathBuf> {
+        self.visit.holdings.root_around(path)
     }
 
     /// Whether Git has the file as it is.
     pub(crate) fn is_committed(&self, found: &Entry) -> bool {
-        let is_quick = found.state.size <= LARGEST_PRECAUTION && self.is_in_worktree(&found.path);
+        let is_quick = found.state.size <= LARGEST_PRECAUTION;
         is_quick
             && found
                 .identify(&self.visit.cancel)
@@ -99,7 +108,7 @@ impl<'a> Recorder<'a> {
 
     /// The store's lock and an open record, which are taken and made if need be.
     fn open(&mut self) -> io::Result<(&mut Writer<'a>, &mut Page)> {
-        let (visit, work) = (self.visit, &self.journal.work);
+        let (visit, work) = (self.visit, &mut self.journal.work);
         let writer = match &mut self.writer {
             Some(writer) => writer,
             none => {
@@ -111,6 +120,9 @@ impl<'a> Recorder<'a> {
         let page = match &mut self.journal.page {
             Some(page) => page,
             none => {
+                if self.journal.last_page.as_ref().is_some_and(|last| visit.was_undone_since(last)) {
+                    work.header.id = change_id(None)?;
+                }
                 let name = RecordName { call: RecordName::tag(work.call.as_deref()), ..visit.name_for(&work.header) };
                 let file = writer.put(
                     Shelf::Open,
@@ -154,11 +166,13 @@ impl<'a> Recorder<'a> {
             None => self.turn_if_near_move(path),
         }
         self.journal.note_made(path, Worth::Lasting);
-        // If this fails, undo only leaves the new file where it is.
+        // Undo removes nothing from a Git directory. If this fails, it likewise leaves the new file where it is.
         if !self.page().is_some_and(|page| page.has_created(path))
+            && !path.iter().any(|name| name == ".git")
             && let Ok(page) = self.add(&Addition::Created(path.into()))
         {
             page.created.insert(path.into());
+            page.expect(path, None);
         }
         self.note_opened(path, is_opened);
     }
@@ -179,9 +193,10 @@ impl<'a> Recorder<'a> {
     pub(crate) fn keep(&mut self, found: &Entry, touch: Touch) -> Result<(), Gap> {
         let (visit, path) = (self.visit, &*found.path);
         let is_opened = matches!(touch, Touch::Truncate | Touch::Open | Touch::Append);
-        let loses_nothing = touch == Touch::Append || found.state.kind == Kind::Directory;
+        let loses_nothing = touch == Touch::Append || found.state.kind == Kind::Directory || self.is_made(path);
+        self.journal.page.iter_mut().for_each(|page| page.stop_expecting(path));
         match self.left_out(path) {
-            Some(LeftOut::Skipped) if !loses_nothing && !self.is_made(path) => return Err(self.gap_of_settings(path)),
+            Some(LeftOut::Skipped) if !loses_nothing => return Err(self.gap_of_settings(path)),
             Some(_) => return Ok(()),
             None => self.turn_if_near_move(path),
         }
@@ -262,7 +277,10 @@ impl<'a> Recorder<'a> {
         if held.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::StorageFull) {
             page.unfit = page.unfit.min(on_disk(entry.state.size));
         }
-        self.linked = linked;
+        if linked.is_some() {
+            self.check_last_link();
+            self.linked = linked;
+        }
         held
     }
 
@@ -277,28 +295,39 @@ impl<'a> Recorder<'a> {
     }
 
     /// Before `from` takes the place of `to`, which may be absent. That has been kept by then.
-    pub(crate) fn keep_renamed(&mut self, from: &Entry, to: &Path) -> Result<(), Gap> {
-        if self.left_out(to).is_some() {
-            let (is_own, kept) = (self.is_made(&from.path), self.keep_tree(from, Touch::Discard));
-            if is_own {
+    pub(crate) fn keep_renamed(&mut self, from: &Entry, to: &Entry, unwatched: Unwatched) -> Result<(), Gap> {
+        let (is_directory, was_made) = (from.state.kind == Kind::Directory, self.is_made(&from.path));
+        let stays_own = was_made && (!to.state.exists() || self.is_made(&to.path));
+        let to = &*to.path;
+        self.journal.page.iter_mut().for_each(|page| page.stop_expecting(&from.path));
+        // Git can tell that it ignores a directory only once that exists.
+        let may_be_ignored =
+            is_directory && to.file_name().is_some_and(|it| Rebuildable::of(it.as_encoded_bytes()).is_some());
+        let kept = if unwatched == Unwatched::Target || may_be_ignored || self.left_out(to).is_some() {
+            let kept = self.keep_tree(from, Touch::Discard);
+            if unwatched != Unwatched::Target {
                 self.note_creation(to, false);
             }
-            return kept;
-        }
-        [&*from.path, to].into_iter().for_each(|end| self.turn_if_near_move(end));
-        let (is_directory, was_made) = (from.state.kind == Kind::Directory, self.is_made(&from.path));
-        let is_new =
-            self.left_out(&from.path).is_some() || self.page().is_some_and(|page| page.has_created(&from.path));
-        let was_opened = self.page().is_some_and(|page| page.opened.contains(&*from.path));
-        if is_new || !is_directory && from.state.size <= SMALL && self.keep(from, Touch::Rename).is_ok() {
-            self.note_creation(to, was_opened);
+            kept
         } else {
-            self.note_move(from, to).map_err(|error| self.visit.gap(&from.path, &Cause::of(error), false))?;
-        }
-        if !was_made {
+            [&*from.path, to].into_iter().for_each(|end| self.turn_if_near_move(end));
+            let (is_left_out, page) = (self.left_out(&from.path).is_some(), self.page());
+            let was_opened = page.is_some_and(|page| page.opened.contains(&*from.path));
+            let is_new = unwatched == Unwatched::Source
+                || is_left_out && was_made
+                || page.is_some_and(|it| it.has_created(&from.path));
+            let is_copied = !is_left_out && !is_directory && from.state.size <= SMALL;
+            if is_new || is_copied && self.keep(from, Touch::Rename).is_ok() {
+                self.note_creation(to, was_opened);
+                Ok(())
+            } else {
+                self.note_move(from, to).map_err(|error| self.visit.gap(&from.path, &Cause::of(error), false))
+            }
+        };
+        if !stays_own {
             self.journal.forget_made(to);
         }
-        Ok(())
+        kept
     }
 
     fn note_move(&mut self, from: &Entry, to: &Path) -> io::Result<()> {
@@ -317,6 +346,7 @@ impl<'a> Recorder<'a> {
             self.keep_once(&replaced, Touch::Discard).map_err(|cause| io::Error::other(self.visit.explain(&cause)))?;
         }
         let page = self.add(&Addition::Moved(Move { from: from.clone(), to: to.into() }))?;
+        page.expect(to, Some(from.inode));
         page.moved.extend([from.path.to_path_buf(), to.into()]);
         Ok(())
     }
@@ -325,6 +355,7 @@ impl<'a> Recorder<'a> {
     /// if that is other work.
     pub(crate) fn turn_page(&mut self, next: Option<Work>) {
         let is_same_work = next.is_none();
+        self.page().into_iter().for_each(Page::await_expected);
         let carried = self.page().map(|page| still_at_stake(page, is_same_work)).unwrap_or_default();
         self.close_page();
         next.into_iter().for_each(|work| self.journal.begin(work));
@@ -348,7 +379,16 @@ impl<'a> Recorder<'a> {
         if let Some(Err(error)) = compared {
             settled.warnings.push(Failure::io("what the program changed has not been compared yet", error).message);
         }
-        (self.journal.page, self.journal.settled) = (None, settled);
+        self.journal.settled = settled;
+        self.journal.last_page = self.journal.page.take().map(|page| page.name).or(self.journal.last_page.take());
+    }
+}
+
+impl Visit<'_> {
+    /// What is added to a change that has been taken back would be passed over by the next undo.
+    fn was_undone_since(&self, page: &RecordName) -> bool {
+        let newer = self.store.records(Shelf::Changes).unwrap_or_default().into_iter().take_while(|name| name > page);
+        newer.filter_map(|name| self.store.header(Shelf::Changes, &name).ok()).any(|it| it.undoes.contains(&page.id))
     }
 }
 

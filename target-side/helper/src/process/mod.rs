@@ -58,7 +58,7 @@ impl Leader {
     fn wait(&mut self) -> io::Result<ExitStatus> {
         match self {
             Self::Child(child) => child.wait(),
-            Self::Watched(link) => link.wait(|| {}),
+            Self::Watched(link) => link.wait(),
         }
     }
 }

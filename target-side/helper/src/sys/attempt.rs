@@ -5,14 +5,23 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use hookgate_protocol::Kind;
+use rustix::io::Errno;
 
 /// A call that waits for its [`Answer`].
 pub(crate) struct Trapped {
     pub(super) id: u64,
+    pub(super) thread: u32,
     /// The caller's executable.
     pub(crate) program: PathBuf,
     /// `None` for a call that will fail or changes no file, or whose caller cannot be looked into.
     pub(crate) attempt: Option<Attempt>,
+}
+
+impl Trapped {
+    /// The caller's working directory.
+    pub(crate) fn directory(&self) -> Option<PathBuf> {
+        std::fs::read_link(format!("/proc/{}/cwd", self.thread)).ok()
+    }
 }
 
 /// Each path is this process's own name for the place, with no link in its parents.
@@ -45,7 +54,8 @@ pub(crate) enum Attempt {
 pub(crate) enum Opening {
     Append,
     InPlace,
-    Truncate,
+    /// It is given this length.
+    Resize(u64),
 }
 
 /// What becomes of a trapped call.
@@ -53,8 +63,7 @@ pub(crate) enum Opening {
 pub(crate) enum Answer {
     /// The kernel carries it out.
     GoOn,
-    /// It fails with EPERM.
-    Refuse,
+    Fail(Errno),
     /// It succeeds, and nothing is done.
     Heard,
 }

@@ -218,7 +218,11 @@ impl Planner<'_> {
     fn move_back(&mut self, Move { from, to }: &Move) {
         let is_named = self.only.iter().any(|root| to.starts_with(root)) || self.is_asked_for(&from.path);
         let Some((old, new)) = is_named.then(|| self.look(&from.path).zip(self.look(to))).flatten() else { return };
-        let is_the_one = |now: &Foreseen| now.entry.state.is_same(&from.state);
+        // A directory is still the same one with another mode.
+        let is_the_one = |Foreseen { entry, .. }: &Foreseen| {
+            entry.state.is_same(&from.state)
+                || [entry.state.kind, from.state.kind] == [Kind::Directory; 2] && entry.inode == from.inode
+        };
         match (old.entry.state.exists(), is_the_one(&new)) {
             (true, _) if is_the_one(&old) && (old.entry.inode == from.inode || !new.entry.state.exists()) => {}
             (true, _) => self.leave(&from.path, CHANGED_SINCE),

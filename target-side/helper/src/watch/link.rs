@@ -72,13 +72,11 @@ impl Launcher {
 }
 
 impl Link {
-    /// Until the program has ended. `stopped` is called whenever a signal has stopped it.
-    pub(crate) fn wait(&self, stopped: impl Fn()) -> io::Result<ExitStatus> {
-        loop {
-            match receive(&mut lock(&self.reports))? {
-                Report::Ended(status) => return Ok(ExitStatus::from_raw(status)),
-                _ => stopped(),
-            }
+    /// Until the program has ended.
+    pub(crate) fn wait(&self) -> io::Result<ExitStatus> {
+        match receive(&mut lock(&self.reports))? {
+            Report::Ended(status) => Ok(ExitStatus::from_raw(status)),
+            _ => Err(io::ErrorKind::InvalidData.into()),
         }
     }
 

@@ -82,7 +82,6 @@ pub(crate) enum Report {
     Started(i32),
     /// With the number of the system's error, if it has one.
     NotStarted(Option<i32>, String),
-    Stopped,
     /// With the status as `wait` gives it.
     Ended(i32),
     /// Once the caller has closed its side.

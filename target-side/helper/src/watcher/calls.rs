@@ -31,7 +31,7 @@ pub(super) struct Calls {
     listener: Listener,
     /// Readable after each SIGCHLD.
     children: UnixStream,
-    exemptions: Exemptions,
+    pub(super) exemptions: Exemptions,
     waiting: Mutex<VecDeque<Trapped>>,
     set_id_program: Mutex<Option<PathBuf>>,
 }
@@ -67,7 +67,7 @@ impl Calls {
             Some(Attempt::Run(program)) if lends_rights(program) => {
                 lock(&self.set_id_program).get_or_insert_with(|| program.clone());
             }
-            Some(attempt) if !self.exemptions.cover(attempt, &call.program) => return Some(call),
+            Some(attempt) if !self.exemptions.cover(attempt, &call) => return Some(call),
             _ => {}
         }
         self.answer(&call, Answer::GoOn);

@@ -8,7 +8,7 @@ use hookgate_protocol::Kind;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::facts::is_within;
-use crate::sys::{self, Attempt};
+use crate::sys::{self, Attempt, Trapped};
 
 /// What they are told by.
 pub(super) struct Exemptions {
@@ -25,6 +25,14 @@ pub(super) fn is_git(program: &Path) -> bool {
 fn is_in_git_directory(path: &Path) -> bool {
     let is_bare = |directory: &Path| ["HEAD", "objects", "refs"].iter().all(|name| directory.join(name).exists());
     path.iter().any(|name| name == ".git") || path.ancestors().skip(1).any(is_bare)
+}
+
+/// Whether it belongs to a repository inside the worktree that the caller works on.
+fn is_in_nested_repository(path: &Path, call: &Trapped) -> bool {
+    let Some(root) = path.ancestors().filter(|above| above.ends_with(".git")).last().and_then(Path::parent) else {
+        return false;
+    };
+    call.directory().is_some_and(|own| root != own && root.starts_with(&own) && own.join(".git").exists())
 }
 
 fn is_of_the_kernel(path: &Path) -> bool {
@@ -44,10 +52,11 @@ impl Exemptions {
         Self { home: dirs.home.clone(), own_program: sys::own_executable().ok(), unwatched: OnceLock::new() }
     }
 
-    /// An agent's own state, or a cache.
-    fn is_unwatched(&self, path: &Path) -> bool {
-        let hidden =
-            path.strip_prefix(&self.home).ok().filter(|it| it.as_os_str().as_encoded_bytes().starts_with(b"."));
+    /// An agent's own state, a cache, or a file that Git has a person edit.
+    pub(super) fn is_unwatched(&self, path: &Path) -> bool {
+        let in_git = path.ancestors().filter(|above| above.ends_with(".git")).last().and_then(Path::parent);
+        let relative = path.strip_prefix(in_git.unwrap_or(&self.home)).ok();
+        let hidden = relative.filter(|it| it.as_os_str().as_encoded_bytes().starts_with(b"."));
         hidden
             .is_some_and(|it| self.unwatched.get_or_init(unwatched).matched_path_or_any_parents(it, false).is_ignore())
     }
@@ -60,7 +69,8 @@ impl Exemptions {
         directory.strip_prefix(&self.home).is_ok_and(is_above)
     }
 
-    pub(super) fn cover(&self, attempt: &Attempt, program: &Path) -> bool {
+    pub(super) fn cover(&self, attempt: &Attempt, call: &Trapped) -> bool {
+        let program = call.program.as_path();
         // What hookgate does, it has judged and kept itself.
         let is_own = self.own_program.as_deref() == Some(program) || program.ends_with("hookgate");
         let covers = |path: &Path| {
@@ -68,6 +78,9 @@ impl Exemptions {
         };
         match attempt {
             Attempt::Create(path, Kind::Directory) if self.leads_to_unwatched(path) => true,
+            // The guard is to know of a new repository, and of one that `git clean` takes away.
+            Attempt::Create(path, Kind::Directory) if !is_own && path.ends_with(".git") => false,
+            Attempt::Remove { path, .. } if is_git(program) && is_in_nested_repository(path, call) => false,
             Attempt::Remove { path, .. } | Attempt::Open { path, .. } | Attempt::Create(path, _) => covers(path),
             Attempt::Rename { from, to, .. } | Attempt::Swap(from, to) => covers(from) && covers(to),
             Attempt::Run(_) => true,

@@ -11,8 +11,8 @@ use hookgate_protocol::{Cancel, Context, Failure, Route, TargetPath, Then, chang
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::*;
 use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
-use signal_hook::low_level::{emulate_default_handler, raise};
+use signal_hook::iterator::exfiltrator::WithOrigin;
+use signal_hook::low_level::emulate_default_handler;
 
 use crate::audit::mask;
 use crate::keep::Visit;
@@ -26,12 +26,13 @@ const PASSED_ON: [i32; 12] =
 const NOT_FOUND: u8 = 127;
 const CANNOT_RUN: u8 = 126;
 
-/// What the terminal sends, the program gets by itself, since it is in the same process group.
+/// What the terminal or the program sends to their process group, the program gets by itself.
 fn pass_signals_on(program: Pid) -> io::Result<()> {
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(PASSED_ON)?;
+    let mut signals = SignalsInfo::<WithOrigin>::new(PASSED_ON)?;
     let pass_on = move || {
-        let sent_by_process = signals.forever().filter(|info| info.si_code <= 0);
-        for signal in sent_by_process.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
+        let from_others =
+            signals.forever().filter(|it| it.process.is_some_and(|sender| sender.pid != program.as_raw_pid()));
+        for signal in from_others.filter_map(|origin| Signal::from_named_raw(origin.signal)) {
             let _ = kill_process(program, signal);
         }
     };
@@ -82,7 +83,7 @@ pub fn run_watched(argv: &[OsString], directory: &Path, warn: impl Fn(&str)) -> 
         Ok(link) => link,
         Err(error) => return Ok(not_started(name, error, warn)),
     };
-    let status = pass_signals_on(link.program).and_then(|()| link.wait(|| drop(raise(SIGSTOP))));
+    let status = pass_signals_on(link.program).and_then(|()| link.wait());
     let status = status.map_err(|error| Failure::io("the program is no longer watched", error))?;
     link.finish().warnings.iter().for_each(|warning| warn(warning));
     status.signal().into_iter().for_each(|signal| drop(emulate_default_handler(signal)));

@@ -50,6 +50,8 @@ struct Watcher {
     /// `None` once it has ended.
     program: Option<Pid>,
     has_failed: bool,
+    /// `hookgate watch`, if that is the caller.
+    stand_in: Option<Pid>,
     calls: Calls,
     journal: Journal,
     remarks: Remarks,
@@ -92,7 +94,21 @@ impl Watcher {
         let (calls, program) = launch::launch(&argv, session, &helper, inherited)?;
         let (journal, remarks) = (Journal::new(order.work.clone()), Remarks::default());
         let (program, has_failed, is_told, rest) = (Some(program), false, false, FIRST_REST);
-        Ok(Self { helper, order, session, caller, program, has_failed, calls, journal, remarks, is_told, rest })
+        let stand_in = rustix::process::getppid().filter(|_| session == Session::Shared);
+        Ok(Self {
+            helper,
+            order,
+            session,
+            stand_in,
+            caller,
+            program,
+            has_failed,
+            calls,
+            journal,
+            remarks,
+            is_told,
+            rest,
+        })
     }
 
     fn report(&self, report: &Report) {
@@ -155,12 +171,16 @@ impl Watcher {
 
     /// This runs only between bursts, when no child of this process's own is awaited.
     fn reap(&mut self) {
-        while let Ok(Some((child, status))) = rustix::process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+        let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
+        while let Ok(Some((child, status))) = rustix::process::wait(changes) {
             if Some(child) != self.program {
                 continue;
-            } else if status.stopped() {
-                self.report(&Report::Stopped);
-            } else {
+            }
+            // The shell sees only the process that stands for the program, so that stops and goes on with it.
+            if let Some(stand_in) = self.stand_in.filter(|_| self.caller.is_some()) {
+                let _ = kill_process(stand_in, if status.stopped() { Signal::STOP } else { Signal::CONT });
+            }
+            if status.exited() || status.signaled() {
                 (self.program, self.has_failed) = (None, status.exit_status() != Some(0));
                 self.report(&Report::Ended(status.as_raw()));
             }
@@ -190,7 +210,10 @@ impl Watcher {
         if let Some(program) = self.program.filter(|_| self.session == Session::Shared) {
             let _ = kill_process(program, Signal::KILL);
         }
-        let settled = self.settle(Some(self.unclaimed_work()), self.has_failed);
+        // A command that only starts something in the background has been told the id of that change.
+        let has_changed = self.journal.is_open() || self.journal.settled.change.is_some();
+        let next = if has_changed { self.unclaimed_work() } else { self.order.work.clone() };
+        let settled = self.settle(Some(next), self.has_failed);
         self.report(&Report::Settled(settled));
         (self.caller, self.is_told, self.rest) = (None, false, FIRST_REST);
     }

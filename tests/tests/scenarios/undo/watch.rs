@@ -57,7 +57,7 @@ both!(unprivileged what_cannot_be_kept_goes_only_with_a_yes, |w| {
     w.repo(&["README.md"]);
     w.account_policy(&format!("{WATCH}\n[undo]\nmax_size = '1 MiB'"));
     w.sh("mkdir ~/data; head -c 3M /dev/urandom > ~/data/large; cp ~/data/large ~/data/log; cp ~/data/large db");
-    for code in ["os.remove('../data/large')", "open('../data/large', 'r+')", "open('db', 'w')", "open('x', 'w'); os.replace('x', 'db')"] {
+    for code in ["os.remove('../data/large')", "open('../data/large', 'r+')", "open('db', 'w')", "os.truncate('db', 1)", "open('x', 'w'); os.replace('x', 'db')"] {
         w.run(["exec", python(w, code)]).exits(1).says("cannot be kept for undo");
     }
     assert!(w.bytes("db") == w.bytes("~/data/large"));

@@ -143,7 +143,7 @@ impl Arguments<'_> {
             return Some(Attempt::Create(path, Kind::File));
         }
         let how = if has(O_TRUNC) {
-            Opening::Truncate
+            Opening::Resize(0)
         } else if has(O_APPEND) {
             Opening::Append
         } else {
@@ -174,11 +174,7 @@ impl Arguments<'_> {
 
 pub(super) fn decode(data: &libc::seccomp_data, task: &Task) -> Option<Attempt> {
     let arguments = Arguments { values: &data.args, task };
-    // A file that is given a size other than nothing mostly grows.
-    let resize = |path| {
-        let how = if data.args[1] == 0 { Opening::Truncate } else { Opening::InPlace };
-        Attempt::Open { path, how, may_create: false }
-    };
+    let resize = |path| Attempt::Open { path, how: Opening::Resize(data.args[1]), may_create: false };
     match calls().find(|(number, _)| *number == i64::from(data.nr))?.1 {
         Call::Open(at, flags) => arguments.open(at, arguments.flags(flags)?),
         Call::Remove(at, flags) => arguments.remove(at, arguments.flags(flags)?),

@@ -70,6 +70,7 @@ impl Listener {
         let attempt = calls::decode(&notice.data, &task);
         Some(Trapped {
             id: notice.id,
+            thread: notice.pid,
             program: attempt.as_ref().and_then(|_| task.program()).unwrap_or_default(),
             attempt,
         })
@@ -78,7 +79,7 @@ impl Listener {
     pub(crate) fn answer(&self, call: &Trapped, answer: Answer) {
         let (error, flags) = match answer {
             Answer::GoOn => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            Answer::Refuse => (-libc::EPERM, 0),
+            Answer::Fail(error) => (-error.raw_os_error(), 0),
             Answer::Heard => (0, 0),
         };
         // It fails only if the caller is gone, or has been interrupted and will call again.

@@ -53,6 +53,38 @@ fn a_file_that_is_open_across_a_move_is_still_kept() {
 }
 
 #[test]
+fn threads_that_move_directories_do_not_lose_each_others_calls() {
+    is_undone(
+        "from concurrent.futures import ThreadPoolExecutor\ndef work(n): os.mkdir(f'm{n}'); os.rename(n, f'{n}2'); open(f'{n}2/new', 'w'); os.rename(f'{n}2', f'm{n}/in')\n\
+         list(ThreadPoolExecutor(2).map(work, 'de'))",
+    );
+}
+
+#[test]
+fn what_is_moved_out_of_sight_or_changed_unseen_comes_back() {
+    is_undone(
+        "os.mkdir('../.cache'); os.rename('d', '../.cache/d'); shutil.rmtree('../.cache/d'); os.mkfifo('pipe'); os.rename('pipe', '1'); os.remove('1')\n\
+         os.rename('e', 'f'); os.chmod('f', 0o700); os.chmod('f', 0o755)\nos.chmod('f', 0o555)\ntry: os.rename('f/y', '2')\nexcept OSError: shutil.copyfile('f/y', '2')\nos.chmod('f', 0o755)",
+    );
+}
+
+#[test]
+fn gits_everyday_work_raises_no_alarm_and_a_nested_repository_is_kept() {
+    unprivileged(|| {
+        let w = &World::local();
+        w.repo(&["a", ".env"]);
+        w.script("~/editor", "mv $1 $1~; echo Second > $1; rm $1~");
+        let work = "git clone -q . t; rm -rf t; git clone -q . ../copy; GIT_EDITOR=~/editor git commit -q --allow-empty; git config -f more a.b c";
+        assert_eq!(watched(w, work).run().ok().stderr, "");
+        assert!(changes(w).is_empty() && w.exists("~/copy/.env"));
+        w.sh("git clone -q . nested; rm more; echo build/ > .git/ignored; git config core.excludesFile .git/ignored; mkdir ~/d; echo x > ~/d/x");
+        watched(w, "mkdir .git/hooks; echo x > .git/hooks/pre-commit; git clean -qffd; mv ~/d build; rm -r build").run().ok();
+        w.run(["undo"]).ok();
+        assert!(w.sh("git -C nested fsck; git -C nested status -s; cat ~/d/x").text() == "x\n");
+    });
+}
+
+#[test]
 fn a_sandboxs_own_mounts_are_seen_through() {
     if Call::new("unshare").args(["-Urm", "true"]).run().status == 0 {
         is_undone("assert os.system('unshare -Urm sh -ec \"mount --bind . ../view; mount -t tmpfs none d; touch d/x; rm d/x ../view/1\"') == 0");
@@ -84,6 +116,7 @@ fn status_streams_and_signals_are_the_programs_own() {
     running.line();
     running.signal(Signal::TERM);
     running.wait().exits(5).prints("caught\n");
+    watched(w, "(sleep 0.2; kill -CONT $$) & kill -STOP $$; echo went on").run().ok().prints("went on\n");
     let mut running = watched(w, "echo $$; exec sleep 900").spawn();
     let program = running.line().parse().unwrap();
     running.signal(Signal::KILL);
