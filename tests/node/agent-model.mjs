@@ -1,4 +1,4 @@
-// A scripted model on loopback for Codex, Gemini CLI and Claude Code.
+// A scripted model on loopback for the real agents.
 // Usage: agent-model.mjs CALLS RESULTS. CALLS is a JSON list of {name, args, namespace?}, made one per turn.
 // In a call, {job} stands for the first job that the model has been told of.
 // It prints its port, and keeps in the file RESULTS what the agent told it after each call.
@@ -38,6 +38,16 @@ const apis = {
       return [{ candidates: [{ content: { role: "model", parts }, finishReason: "STOP" }] }];
     },
   },
+  "/chat/completions": {
+    history: (request) => request.messages,
+    isCall: (message) => message.tool_calls?.length > 0,
+    reply(call, id) {
+      const made = call && { index: 0, id, type: "function", function: { name: call.name, arguments: JSON.stringify(call.args) } };
+      const chunk = (delta, finish_reason) => ({ id, object: "chat.completion.chunk", model: "m", choices: [{ index: 0, delta, finish_reason }] });
+      const delta = { role: "assistant", ...(call ? { tool_calls: [made] } : { content: "done" }) };
+      return [chunk(delta, null), chunk({}, call ? "tool_calls" : "stop")];
+    },
+  },
   "/v1/messages": {
     history: (request) => request.messages,
     isCall: (message) => Array.isArray(message.content) && message.content.some((block) => block.type === "tool_use"),
@@ -63,6 +73,15 @@ const server = createServer(async (request, response) => {
   appendFileSync(`${process.argv[3]}.requests`, `${body}\n`);
   const api = Object.entries(apis).find(([ending]) => request.url.split("?")[0].endsWith(ending))?.[1];
   if (!api || !body) return response.writeHead(404).end();
+  const send = (events) => {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    for (const event of events) {
+      response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
+    }
+    response.end();
+  };
+  // An agent may ask for a title beside its work.
+  if (!JSON.parse(body).tools && request.url.includes("/chat/")) return send(api.reply(null, "aside"));
   // The first entry is what came before any call.
   const told = [""];
   for (const item of api.history(JSON.parse(body))) {
@@ -70,12 +89,8 @@ const server = createServer(async (request, response) => {
     else told[told.length - 1] += JSON.stringify(item);
   }
   writeFileSync(process.argv[3], JSON.stringify(told));
-  response.writeHead(200, { "content-type": "text/event-stream" });
   const job = /Started job (\w+)/.exec(told.join())?.[1];
   const call = JSON.parse(JSON.stringify(calls[told.length - 1] ?? null).replace("{job}", job));
-  for (const event of api.reply(call, `call_${told.length}`)) {
-    response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
-  }
-  response.end();
+  send(api.reply(call, `call_${told.length}`));
 });
 server.listen(0, "127.0.0.1", () => console.log(server.address().port));
