@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hookgate_protocol::text::show_path;
 
@@ -11,7 +11,7 @@ use crate::scope::Scope;
 /// The modes of the account's way in, from before a command.
 pub(super) struct LoginModes(Vec<(PathBuf, u32)>);
 
-fn mode_of(path: &PathBuf) -> Option<u32> {
+fn mode_of(path: &Path) -> Option<u32> {
     path.metadata().ok().map(|found| found.permissions().mode())
 }
 

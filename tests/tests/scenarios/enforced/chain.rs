@@ -27,7 +27,7 @@ fn a_removed_changed_reordered_or_rewritten_record_shows() {
         w.run(["log", "--verify"]).exits(1).says("not part of the chain");
         w.put(AUDIT_LOG, format!("{{}}\n{whole}"));
         w.run(["log", "--verify"]).exits(1).says("slipped in");
-        (1..8).for_each(|age| _ = w.put(AUDIT_LOG.replace(".jsonl", &format!(".{age}.jsonl")), ""));
+        (1..8).for_each(|age| w.put(AUDIT_LOG.replace(".jsonl", &format!(".{age}.jsonl")), ""));
         w.put(AUDIT_LOG, lines[2..].concat());
         w.run(["log", "--verify"]).exits(1).says("removed");
         w.put(AUDIT_LOG, "");
