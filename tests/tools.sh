@@ -7,7 +7,7 @@ PATH=$tools/nodejs/bin:$tools/actionlint/bin:$PATH:/usr/sbin:/sbin
 test_programs=(
     sshd:openssh-server ssh:openssh-client dropbear:dropbear-bin busybox:busybox-static
     zsh:zsh tcsh:tcsh fish:fish rsync:rsync rg:ripgrep jq:jq /usr/bin/python3:python3
-    setsid:util-linux unshare:util-linux setpriv:util-linux mount:mount readelf:binutils
+    setsid:util-linux unshare:util-linux setpriv:util-linux mount:mount readelf:binutils xz:xz-utils
     mount.exfat-fuse:exfat-fuse mkfs.exfat:exfatprogs ansible-playbook:ansible-core curl:curl
 )
 

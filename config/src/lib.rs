@@ -57,5 +57,8 @@ pub const RSYNC_SERVER_OPTIONS: &str = include_str!("../data/rsync-server.txt");
 /// The paths below the home that the watch leaves alone, in the form of `.gitignore`.
 pub const UNWATCHED: &str = include_str!("../data/unwatched.txt");
 
+/// The steps of an SSH RemoteCommand that lead to no other machine or account.
+pub const LOGIN_COMMANDS: &str = include_str!("../data/login-commands.txt");
+
 /// The commented policy that `hookgate policy init` writes.
 pub const STARTER_POLICY: &str = include_str!("../examples/policies/starter.toml");

@@ -55,6 +55,9 @@ pub(crate) struct Attach {
     pub(crate) cwd: Option<PathBuf>,
     /// The caller can put a prompt to a person.
     pub(crate) interactive: bool,
+    /// The caller serves an agent, and so calls again and again without anyone deciding to.
+    #[serde(default)]
+    pub(crate) is_agent: bool,
 }
 
 /// The keeper's replies to [`Attach`], of which `Ready` or `Failed` is the last.

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use hookgate_config::Dirs;
 use hookgate_helper::Stamp;
-use hookgate_protocol::digest::sha256_of_file;
 use tokio::sync::Mutex;
+
+use super::memo;
 
 const NAME: &str = "hookgate-helper";
 
@@ -16,14 +18,22 @@ pub(crate) struct HelperFile {
     pub(super) path: PathBuf,
     pub(super) digest: String,
     pub(super) size: u64,
+    /// Held while it is packed, which many hosts may be waiting for.
+    pub(super) packing: Arc<Mutex<()>>,
 }
 
 /// Each file is hashed once, for as long as it stays the same.
 #[derive(Default)]
 pub(crate) struct HelperFiles(Mutex<HashMap<Stamp, HelperFile>>);
 
-pub(super) fn this_platform() -> String {
+/// As in `linux-x86_64`.
+pub fn this_platform() -> String {
     format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH)
+}
+
+/// Guessing it saves asking the host first. A Mac's servers mostly run Linux on x86-64.
+pub(super) fn likeliest_platform() -> String {
+    if cfg!(target_os = "linux") { this_platform() } else { "linux-x86_64".into() }
 }
 
 /// Turns the words of `uname -s` and `uname -m` into Rust's.
@@ -41,30 +51,36 @@ pub(super) fn platform_of(uname: &str) -> String {
     format!("{}-{arch}", if system == "darwin" { "macos" } else { system })
 }
 
-/// Where a person puts the helper for another platform.
-pub(super) fn supplied_path(platform: &str) -> PathBuf {
+/// Where the helper for a platform goes that no package has brought.
+pub fn supplied_helper(platform: &str) -> PathBuf {
     Dirs::from_env().data.join("helpers").join(platform).join(NAME)
 }
 
-fn beside_this_program() -> Option<PathBuf> {
-    let program = std::env::current_exe().ok()?;
-    Some(program.canonicalize().unwrap_or(program).with_file_name(NAME))
+/// The helper that a host of this platform would get. One that came with this program is of its version, and so goes first.
+pub fn helper_for(platform: &str) -> Option<PathBuf> {
+    let program = std::env::current_exe().and_then(|program| program.canonicalize()).ok();
+    let beside = program.as_ref().filter(|_| platform == this_platform()).map(|program| program.with_file_name(NAME));
+    let prefix = program.as_ref().and_then(|program| program.ancestors().nth(2));
+    let packaged = prefix.map(|prefix| prefix.join("lib/hookgate/helpers").join(platform).join(NAME));
+    [packaged, beside, Some(supplied_helper(platform))].into_iter().flatten().find(|path| path.is_file())
 }
 
 impl HelperFiles {
-    pub(crate) async fn for_this_platform(&self) -> Option<HelperFile> {
-        self.for_platform(&this_platform()).await
+    pub(crate) async fn for_likeliest_platform(&self) -> Option<HelperFile> {
+        self.for_platform(&likeliest_platform()).await
     }
 
     pub(super) async fn for_platform(&self, platform: &str) -> Option<HelperFile> {
-        let installed = if platform == this_platform() { beside_this_program() } else { None };
-        let path = installed.into_iter().chain([supplied_path(platform)]).find(|path| path.is_file())?;
+        let path = helper_for(platform)?;
         let stamp = Stamp::of(&path)?;
         let mut known = self.0.lock().await;
         if let Some(file) = known.get(&stamp) {
             return Some(file.clone());
         }
-        let hash = || Some(HelperFile { digest: sha256_of_file(&path).ok()?, size: path.metadata().ok()?.len(), path });
+        let hash = move || {
+            let (digest, size) = (memo::digest(&path, stamp).ok()?, path.metadata().ok()?.len());
+            Some(HelperFile { path, digest, size, packing: Arc::default() })
+        };
         let file = tokio::task::spawn_blocking(hash).await.ok()??;
         known.insert(stamp, file.clone());
         Some(file)

@@ -1,13 +1,15 @@
 //! Gets a helper running on a host: the one that answers, the cached one, or a new upload.
 
 mod files;
+mod install;
+mod memo;
+mod parcel;
 mod script;
 mod upload;
 
 use std::time::Instant;
 
-use hookgate_config::SHARED_DIRECTORIES;
-use hookgate_protocol::digest::random_token;
+use hookgate_helper::GREETING_ARGUMENT;
 use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::wire::{self, Frame};
 use hookgate_protocol::{Code, Failure, Hello, Welcome};
@@ -16,11 +18,11 @@ use crate::caller::Caller;
 use crate::helper_clock::HelperClock;
 use crate::ssh::{Connection, Session};
 pub(crate) use files::HelperFiles;
-use files::{HelperFile, platform_of, supplied_path, this_platform};
+use files::{HelperFile, likeliest_platform, platform_of};
+pub use files::{helper_for, supplied_helper, this_platform};
+use install::{DIRECTORIES, install};
 use script::{Reply, Script};
 
-/// The home first. The others are for a home that is full, read-only or noexec.
-const DIRECTORIES: [&str; 4] = ["home", SHARED_DIRECTORIES[0], SHARED_DIRECTORIES[1], SHARED_DIRECTORIES[2]];
 const USUAL_INSTALLS: &str = r#"hookgate-helper /usr/local/bin/hookgate-helper "$HOME/.local/bin/hookgate-helper" "$HOME/.cargo/bin/hookgate-helper""#;
 
 pub(crate) async fn start_helper(
@@ -35,7 +37,8 @@ pub(crate) async fn start_helper(
     }
     let asked = Instant::now();
     let welcome = greet(&mut script).await?;
-    let clock = welcome.clock.map(|reading| HelperClock::new(reading, asked.elapsed()));
+    let round_trip = script.session.round_trip.filter(|_| script.is_greeted).unwrap_or(asked.elapsed());
+    let clock = welcome.clock.map(|reading| HelperClock::new(reading, round_trip));
     let Welcome { program, platform, account, .. } = &welcome;
     caller.trace(format!("helper {program} for {platform} is running as {account}")).await;
     Ok((script.session, clock, welcome.features))
@@ -54,21 +57,20 @@ async fn use_configured(script: &mut Script<'_>, path: &str) -> Result<(), Failu
 }
 
 async fn try_cached(script: &mut Script<'_>, file: Option<&HelperFile>) -> Result<Reply, Failure> {
-    match file {
-        Some(file) => script.call(&format!("hg_cached {} {} {}", file.digest, file.size, DIRECTORIES.join(" "))).await,
-        None => script.call("hg_absent").await,
-    }
+    let Some(HelperFile { digest, size, .. }) = file else { return script.call("hg_absent").await };
+    // Asking `hello` is otherwise the only way to time the link.
+    let mode = if script.session.round_trip.is_some() { GREETING_ARGUMENT } else { "serve" };
+    script.call(&format!("hg_cached {digest} {size} {mode} {}", DIRECTORIES.join(" "))).await
 }
 
 /// Starts the cached helper, else an upload, else one that is installed on the host.
 async fn provide(script: &mut Script<'_>, connection: &Connection, helpers: &HelperFiles) -> Result<(), Failure> {
-    // Guessing that the host is like this machine saves asking it first.
-    let mut file = helpers.for_this_platform().await;
+    let mut file = helpers.for_likeliest_platform().await;
     let platform = match try_cached(script, file.as_ref()).await? {
         Reply::Absent(uname) => platform_of(&uname),
         _ => return Ok(()),
     };
-    if platform != this_platform() {
+    if platform != likeliest_platform() {
         file = helpers.for_platform(&platform).await;
         if file.is_some() && matches!(try_cached(script, file.as_ref()).await?, Reply::Ready) {
             return Ok(());
@@ -83,9 +85,9 @@ async fn provide(script: &mut Script<'_>, connection: &Connection, helpers: &Hel
             ),
         },
         None => format!(
-            "there is none for {platform}. Build hookgate-helper for that platform (`cargo build --release --bin \
-             hookgate-helper` on such a machine), and put it at {} or on the host's PATH",
-            supplied_path(&platform).display()
+            "there is none for {platform}. Run `hookgate helper add {platform}`, which puts one at {}; or \
+             `cargo build` one on such a machine, and put it on the host's PATH",
+            supplied_helper(&platform).display()
         ),
     };
     match script.call(&format!("hg_installed {USUAL_INSTALLS}")).await? {
@@ -94,38 +96,10 @@ async fn provide(script: &mut Script<'_>, connection: &Connection, helpers: &Hel
     }
 }
 
-/// The inner error lists why each directory would not do.
-async fn install(
-    script: &mut Script<'_>,
-    connection: &Connection,
-    file: &HelperFile,
-) -> Result<Result<(), String>, Failure> {
-    let token = random_token().map_err(|error| Failure::io("cannot name the upload", error))?;
-    let (caller, mut causes) = (script.caller, Vec::new());
-    for directory in DIRECTORIES {
-        let mut reply = script.call(&format!("hg_prepare {directory} {token}")).await?;
-        if let Reply::Prepared(part) = reply {
-            caller.trace(format!("uploading {} to {part}", file.path.display())).await;
-            reply = upload::send(file, &part, connection, script).await?;
-        }
-        if let Reply::Received = reply {
-            reply = script.call("hg_install").await?;
-        }
-        if let Reply::Failed(cause) = reply {
-            causes.push(cause.replace("No space left on device", "the disk is full"));
-            continue;
-        }
-        if !causes.is_empty() {
-            let name = caller.host();
-            caller.warn(format!("the helper on {name} is kept under {directory} ({})", causes.join("; "))).await;
-        }
-        return Ok(Ok(()));
-    }
-    Ok(Err(causes.join("; ")))
-}
-
 async fn greet(script: &mut Script<'_>) -> Result<Welcome, Failure> {
-    script.send(wire::request(0, "hello", &Hello::default())).await?;
+    if !script.is_greeted {
+        script.send(wire::request(0, "hello", &Hello::default())).await?;
+    }
     let line = script.line().await?;
     let frame = Frame::parse(&line).map_err(|failure| script.failure(&failure.message))?;
     if let Some(error) = frame.error {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use hookgate_helper::GREETING;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{Code, Failure, MARKER};
 
@@ -20,8 +21,11 @@ pub(super) enum Reply {
     Ready,
     /// With the host's `uname`.
     Absent(String),
-    /// With the path to upload to.
-    Prepared(String),
+    /// With the path to upload to, and the programs that can unpack it there.
+    Prepared {
+        path: String,
+        unpackers: Vec<String>,
+    },
     /// The shell is ready for the helper's bytes.
     Send,
     Received,
@@ -33,7 +37,10 @@ impl Reply {
         match status.split_once(' ').unwrap_or((status, "")) {
             ("ready", _) => Self::Ready,
             ("absent", uname) => Self::Absent(uname.into()),
-            ("prepared", path) => Self::Prepared(path.into()),
+            ("prepared", rest) => {
+                let (unpackers, path) = rest.split_once(' ').unwrap_or_default();
+                Self::Prepared { path: path.into(), unpackers: unpackers.split(',').map(String::from).collect() }
+            }
             ("send", _) => Self::Send,
             ("received", _) => Self::Received,
             (_, cause) => Self::Failed(one_line(cause)),
@@ -48,12 +55,20 @@ pub(super) struct Script<'a> {
     /// Sent ahead of the first call.
     definitions: String,
     has_replied: bool,
+    /// The answer to `hello` is on its way.
+    pub(super) is_greeted: bool,
 }
 
 impl<'a> Script<'a> {
     pub(super) fn new(session: Session, caller: &'a Caller) -> Self {
         let lines = include_str!("start.sh").lines().map(str::trim).filter(|line| !line.starts_with('#'));
-        Self { session, caller, definitions: lines.collect::<Vec<_>>().join(" "), has_replied: false }
+        Self {
+            session,
+            caller,
+            definitions: lines.collect::<Vec<_>>().join(" "),
+            has_replied: false,
+            is_greeted: false,
+        }
     }
 
     pub(super) fn failure(&self, problem: &str) -> Failure {
@@ -105,6 +120,7 @@ impl<'a> Script<'a> {
             };
             self.has_replied = true;
             self.session.printed.clear();
+            self.is_greeted = reply == GREETING;
             return Ok(Reply::parse(reply));
         }
         Err(self.failure("the account's start-up files print without end"))

@@ -8,13 +8,13 @@ use russh_sftp::protocol::OpenFlags;
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::files::HelperFile;
+use super::parcel::Parcel;
 use super::script::{Reply, STEP_LIMIT, Script};
 use crate::ssh::Connection;
 
 /// Fills `part`, which the script has made.
 pub(super) async fn send(
-    file: &HelperFile,
+    file: &Parcel,
     part: &str,
     connection: &Connection,
     script: &mut Script<'_>,
@@ -25,7 +25,7 @@ pub(super) async fn send(
     }
     let unreadable = |error| Failure::io(format_args!("cannot read {}", file.path.display()), error);
     let mut source = File::open(&file.path).await.map_err(unreadable)?;
-    let reply = script.call("hg_receive").await?;
+    let reply = script.call(&format!("hg_receive {}", file.size)).await?;
     if !matches!(reply, Reply::Send) {
         return Ok(reply);
     }
@@ -38,7 +38,7 @@ pub(super) async fn send(
     script.reply().await
 }
 
-async fn over_sftp(file: &HelperFile, part: &str, connection: &Connection) -> Result<(), Box<dyn Error>> {
+async fn over_sftp(file: &Parcel, part: &str, connection: &Connection) -> Result<(), Box<dyn Error>> {
     let channel = tokio::time::timeout(STEP_LIMIT, connection.sftp_channel()).await?.ok_or("the host offers none")?;
     // Start-up files that print garble SFTP, and that shows as silence at its first message.
     let config = Config { max_concurrent_writes: 64, request_timeout_secs: 2, ..Config::default() };

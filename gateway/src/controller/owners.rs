@@ -245,8 +245,15 @@ impl Gateway {
         if let Some(remote) = remotes.get(name).filter(|remote| remote.host == host) {
             return remote.clone();
         }
-        let Options { ssh_config, prompter, .. } = &self.options;
-        let remote = Arc::new(Remote::new(name.clone(), host, self.dirs().clone(), ssh_config.clone(), *prompter));
+        let Options { ssh_config, prompter, enrolled_only, .. } = &self.options;
+        let remote = Arc::new(Remote::new(
+            name.clone(),
+            host,
+            self.dirs().clone(),
+            ssh_config.clone(),
+            *prompter,
+            *enrolled_only,
+        ));
         remotes.insert(name.clone(), remote.clone());
         remote
     }

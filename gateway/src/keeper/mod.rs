@@ -3,6 +3,7 @@
 mod askpass;
 mod heartbeat;
 mod pool;
+mod refusals;
 mod relay;
 
 use std::io::{self, ErrorKind};
@@ -69,7 +70,7 @@ async fn serve(listener: UnixListener, socket: &Path) {
             () = keeper.stop.notified() => break,
             _ = tick.tick() => {
                 let has_callers = Rc::strong_count(&keeper) > 1;
-                if has_callers || (keeper.pool.any_open() && is_findable()) {
+                if has_callers || (keeper.pool.is_needed() && is_findable()) {
                     last_needed = Instant::now();
                 } else if last_needed.elapsed() > LINGER || !is_findable() {
                     break;

@@ -10,6 +10,7 @@ use hookgate_protocol::Failure;
 use tokio::sync::Mutex;
 
 use super::askpass;
+use super::refusals::Refusals;
 use super::relay::Relay;
 use crate::bootstrap::{self, HelperFiles};
 use crate::caller::Caller;
@@ -39,6 +40,7 @@ pub(super) struct Pool {
     entries: RefCell<HashMap<Destination, Rc<Mutex<Entry>>>>,
     helpers: Rc<HelperFiles>,
     logins: LoginLimiter,
+    refusals: Refusals,
     /// Private to this user, and so a place for more sockets.
     directory: PathBuf,
 }
@@ -46,17 +48,23 @@ pub(super) struct Pool {
 impl Pool {
     pub(super) fn new(socket: &Path) -> Self {
         let directory = socket.parent().unwrap_or(socket).into();
-        Self { entries: RefCell::default(), helpers: Rc::default(), logins: LoginLimiter::default(), directory }
+        Self {
+            entries: RefCell::default(),
+            helpers: Rc::default(),
+            logins: LoginLimiter::default(),
+            refusals: Refusals::default(),
+            directory,
+        }
     }
 
-    /// Forgets the destinations that are no longer connected, and tells whether any is left.
-    pub(super) fn any_open(&self) -> bool {
+    /// Forgets the destinations that are no longer connected, and tells whether anything is left to keep.
+    pub(super) fn is_needed(&self) -> bool {
         let mut entries = self.entries.borrow_mut();
         entries.retain(|_, entry| {
             let has_callers = Rc::strong_count(entry) > 1;
             has_callers || entry.try_lock().is_ok_and(|entry| entry.is_open())
         });
-        !entries.is_empty()
+        self.refusals.any_recent() || !entries.is_empty()
     }
 
     pub(super) async fn relay_for(&self, caller: &Caller) -> Result<Rc<Relay>, Failure> {
@@ -88,18 +96,20 @@ impl Pool {
     }
 
     async fn connect(&self, caller: &Caller) -> Result<Connected, Failure> {
-        // Hashing the helper takes a few milliseconds, which pass while the connection is made.
+        // A new helper must be hashed, which can be done while the connection is made.
         let helpers = self.helpers.clone();
-        tokio::task::spawn_local(async move { helpers.for_this_platform().await });
+        tokio::task::spawn_local(async move { helpers.for_likeliest_platform().await });
         let settings = Settings::resolve(caller.host(), None, caller).await?;
+        self.refusals.check(&settings, caller)?;
         let start = async {
             let connection = Connection::open(&settings, &self.logins, caller).await?;
             let (session, clock, features) = bootstrap::start_helper(&connection, &self.helpers, caller).await?;
             Ok::<_, Failure>(Relay::start(connection, session, clock, features, settings.silence_limit()))
         };
         // Boxed, or every attached caller's task would be as large as a whole login.
-        let relay = askpass::during(caller, &self.directory, Box::pin(start)).await?;
-        Ok(Connected { settings, relay })
+        let relay = askpass::during(caller, &self.directory, Box::pin(start)).await;
+        self.refusals.record(relay.as_ref().err(), &settings, caller);
+        Ok(Connected { settings, relay: relay? })
     }
 }
 

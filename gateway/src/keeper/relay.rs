@@ -82,7 +82,7 @@ impl Relay {
         });
         let running = relay.clone();
         tokio::task::spawn_local(async move {
-            let Session { channel, printed, process } = session;
+            let Session { channel, printed, process, .. } = session;
             let cause = tokio::select! {
                 biased;
                 cause = running.write_to_helper(channel.writer, queue) => cause,

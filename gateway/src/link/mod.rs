@@ -40,6 +40,7 @@ pub(crate) struct Remote {
     dirs: Dirs,
     ssh_config: Option<PathBuf>,
     prompter: Option<Prompter>,
+    is_agent: bool,
     /// Attached sockets between calls. Attaching costs more than a verdict does.
     spare: Mutex<Vec<KeeperSocket>>,
     /// What its helper is known to have.
@@ -53,6 +54,7 @@ impl Remote {
         dirs: Dirs,
         ssh_config: Option<PathBuf>,
         terminal: Option<Prompter>,
+        is_agent: bool,
     ) -> Self {
         Self {
             name,
@@ -60,6 +62,7 @@ impl Remote {
             dirs,
             ssh_config,
             prompter: askpass::choose_prompter(terminal),
+            is_agent,
             spare: Mutex::default(),
             features: Mutex::default(),
         }
@@ -76,7 +79,7 @@ impl Remote {
             helper: self.host.helper.clone(),
         };
         let cwd = std::env::current_dir().ok().filter(|cwd| cwd.to_str().is_some());
-        Attach { destination, env, cwd, interactive: self.prompter.is_some() }
+        Attach { destination, env, cwd, interactive: self.prompter.is_some(), is_agent: self.is_agent }
     }
 
     fn socket(&self, cancel: &Cancel) -> Result<KeeperSocket, Failure> {

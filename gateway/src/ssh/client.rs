@@ -9,11 +9,12 @@ use russh::client::Handle;
 use tokio::sync::Semaphore;
 
 use super::dial::StreamGuard;
+use super::fallback::{self, NoEntry};
 use super::handler::Handler;
 use super::handshake::{Handshake, shake_hands};
 use super::host_key::{HostKeys, Trust};
 use super::settings::Settings;
-use super::{algorithms, login};
+use super::{algorithms, login, system};
 use crate::caller::Caller;
 use crate::place::HostName;
 
@@ -47,7 +48,8 @@ impl Client {
         logins: &LoginLimiter,
         caller: &Caller,
         depth: usize,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, NoEntry> {
+        fallback::check_settings(settings, caller)?;
         let (name, hostname, port) = (&settings.name, settings.hostname(), settings.port());
         let jump = match settings.get("proxyjump") {
             Some(jumps) => {
@@ -73,15 +75,16 @@ impl Client {
     }
 
     /// Connects to the last of `jumps`, through the others.
-    async fn connect_jump(jumps: &str, logins: &LoginLimiter, caller: &Caller, depth: usize) -> Result<Self, Failure> {
+    async fn connect_jump(jumps: &str, logins: &LoginLimiter, caller: &Caller, depth: usize) -> Result<Self, NoEntry> {
         if depth > MOST_JUMPS {
-            return Err(Failure::new(
-                Code::Unreachable,
-                format!("ProxyJump {jumps} leads in a circle; correct the SSH configuration"),
-            ));
+            let message = format!("ProxyJump {jumps} leads in a circle; correct the SSH configuration");
+            return Err(Failure::new(Code::Unreachable, message).into());
         }
         let (earlier, last) = jumps.rsplit_once(',').map_or((None, jumps), |(earlier, last)| (Some(earlier), last));
         let settings = Settings::resolve(&HostName::parse(last.trim_start_matches("ssh://"))?, earlier, caller).await?;
+        if system::has_open_master(&settings, caller).await {
+            return Err(NoEntry::Lacks(format!("a way into the ControlMaster of {}", settings.name)));
+        }
         Self::connect(&settings, logins, caller, depth).await
     }
 }

@@ -9,9 +9,9 @@ use russh::client::{Config, Handle, connect_stream};
 use russh::{Error, Preferred};
 
 use super::dial::{self, Stream, StreamGuard};
+use super::fallback::NoEntry;
 use super::handler::Handler;
 use super::settings::Settings;
-use super::system_transport_hint;
 use crate::caller::Caller;
 
 /// The pauses before trying again a server that hung up before the handshake, as a busy one does.
@@ -33,6 +33,7 @@ enum TryError {
     HungUp(String),
     NoConnection(String),
     Final(String),
+    Lacks(String),
 }
 
 /// Goes through `jump`, if there is one.
@@ -41,7 +42,7 @@ pub(super) async fn shake_hands(
     jump: Option<&Handle<Handler>>,
     algorithms: Preferred,
     caller: &Caller,
-) -> Result<Handshake, Failure> {
+) -> Result<Handshake, NoEntry> {
     let config = Arc::new(Config {
         preferred: algorithms,
         window_size: WINDOW_SIZE,
@@ -59,11 +60,12 @@ pub(super) async fn shake_hands(
             Err(TryError::HungUp(cause)) => (pauses_after_hang_up.next(), cause),
             Err(TryError::NoConnection(cause)) => (pauses_after_no_connection.next(), cause),
             Err(TryError::Final(cause)) => (None, cause),
+            Err(TryError::Lacks(lack)) => return Err(NoEntry::Lacks(lack)),
         };
         let Some(pause) = pause else {
             let (name, hostname, port) = (&settings.name, settings.hostname(), settings.port());
             let message = format!("cannot reach {name} ({hostname} port {port}): {cause}");
-            return Err(Failure::new(Code::Unreachable, message));
+            return Err(Failure::new(Code::Unreachable, message).into());
         };
         tokio::time::sleep(pause).await;
     }
@@ -85,7 +87,6 @@ async fn try_once(
             return Err(TryError::Final(guard.printed.explain(&problem)));
         }
     };
-    let hint = system_transport_hint(caller);
     Err(match error {
         Error::IO(_) | Error::Disconnect | Error::HUP if settings.get("proxycommand").is_some() => {
             // Lets the last of its stderr be collected.
@@ -97,9 +98,12 @@ async fn try_once(
         }
         Error::NoCommonAlgo { kind, theirs, .. } => {
             let offered = one_line(&theirs.join(", "));
-            TryError::Final(format!("no {kind:?} algorithm in common (it offers {offered}); {hint}"))
+            TryError::Lacks(format!("each {kind:?} algorithm that the host offers ({offered})"))
         }
-        error => TryError::Final(format!("the handshake failed ({error}); {hint}")),
+        Error::WrongServerSig | Error::Signature(_) => {
+            TryError::Final("it could not prove that it holds its host key; someone may be intercepting".into())
+        }
+        error => TryError::Lacks(format!("something that the handshake needs ({error})")),
     })
 }
 
@@ -108,10 +112,6 @@ async fn open_stream(
     jump: Option<&Handle<Handler>>,
     caller: &Caller,
 ) -> Result<(Box<dyn Stream>, StreamGuard), TryError> {
-    if settings.is_on("proxyusefdpass") || settings.get("bindinterface").is_some() {
-        let hint = system_transport_hint(caller);
-        return Err(TryError::Final(format!("ProxyUseFdpass and BindInterface are not built in; {hint}")));
-    }
     let opened = match (jump, settings.get("proxycommand")) {
         (Some(jump), _) => return Ok((open_through(jump, settings, caller).await?, StreamGuard::default())),
         (None, Some(command)) => dial::proxy(command, settings, caller),

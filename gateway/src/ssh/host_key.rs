@@ -15,7 +15,6 @@ use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
 use super::known_hosts::{Entry, Known, Marker, line_for};
 use super::settings::Settings;
-use super::system_transport_hint;
 use super::wildcard::wildcard_match;
 use crate::caller::Caller;
 
@@ -91,6 +90,10 @@ impl<'a> HostKeys<'a> {
             PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
         };
         let (host, strictness) = (&self.settings.name, self.settings.get("stricthostkeychecking").unwrap_or("ask"));
+        if self.settings.is_too_short(key) {
+            let message = format!("the RSA host key of {host} is shorter than RequiredRSASize; ask its operator");
+            return Err(Failure::new(Code::HostKey, message));
+        }
         let is_loopback =
             self.bare_name == "localhost" || self.bare_name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
         if is_loopback && self.settings.is_on("nohostauthenticationforlocalhost") {
@@ -129,12 +132,11 @@ impl<'a> HostKeys<'a> {
         Ok(Trust::Tolerated)
     }
 
-    /// The file may be in a binary format that only `ssh-keygen` reads.
     async fn check_revocation_list(&self, keys: [Option<&KeyData>; 2]) -> Result<(), Failure> {
         let Some(list) = self.settings.get("revokedhostkeys") else { return Ok(()) };
         let path = self.settings.path(list, self.caller);
         let (host, shown) = (&self.settings.name, show_path(&path));
-        let problem = match fs::read_to_string(&path).ok().filter(|text| !text.starts_with("SSHKRL")) {
+        let problem = match fs::read_to_string(&path).ok() {
             Some(text) => {
                 let mut listed = text.lines().filter_map(|line| PublicKey::from_openssh(line.trim()).ok());
                 if !listed.any(|revoked| keys.contains(&Some(revoked.key_data()))) {
@@ -142,10 +144,7 @@ impl<'a> HostKeys<'a> {
                 }
                 format!("the host key of {host} is revoked in {shown}; ask its operator")
             }
-            None => format!(
-                "RevokedHostKeys {shown} is not a readable list of keys; {}",
-                system_transport_hint(self.caller)
-            ),
+            None => format!("RevokedHostKeys {shown} is not a readable list of keys; correct the SSH configuration"),
         };
         Err(Failure::new(Code::HostKey, problem))
     }
@@ -164,10 +163,7 @@ impl<'a> HostKeys<'a> {
             other => matches!(other, "accept-new" | "false" | "no" | "off"),
         };
         if !is_accepted {
-            let has_other_sources =
-                self.settings.get("knownhostscommand").is_some() || self.settings.is_on("verifyhostkeydns");
             let fix = match strictness {
-                _ if has_other_sources => system_transport_hint(self.caller),
                 "ask" => format!("check it, and accept it by running `hookgate doctor {host}` or ssh at a terminal"),
                 _ => "StrictHostKeyChecking is on, so check it and add it to known_hosts".into(),
             };

@@ -10,12 +10,12 @@ use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Round
 use russh::keys::{HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use russh::{Error, MethodKind};
 
+use super::fallback::{NoEntry, has_kerberos_ticket};
 use super::handler::Handler;
 use super::host_key::Trust;
 use super::identities::{Identities, Identity, KeySource};
 use super::settings::Settings;
 use super::signer::Keyring;
-use super::system_transport_hint;
 use crate::caller::Caller;
 
 /// Long enough to touch a key or answer a phone.
@@ -35,6 +35,8 @@ struct Login<'a> {
     keys_offered: usize,
     challenges_left: u64,
     passwords_left: u64,
+    has_tried_none: bool,
+    trust: Trust,
 }
 
 pub(super) async fn log_in(
@@ -42,12 +44,12 @@ pub(super) async fn log_in(
     settings: &Settings,
     trust: Trust,
     caller: &Caller,
-) -> Result<(), Failure> {
+) -> Result<(), NoEntry> {
     let can_ask = caller.attach.interactive && !settings.is_on("batchmode");
     let prompts = settings.number("numberofpasswordprompts").filter(|_| can_ask).unwrap_or(0);
     let secrets = if trust == Trust::Full { prompts } else { 0 };
-    let Identities { offers, agent, unusable } = Identities::gather(settings, caller).await;
-    let keyring = Keyring { agent, caller, prompts, unusable };
+    let Identities { offers, agent, unusable, lack } = Identities::gather(settings, can_ask, caller).await;
+    let keyring = Keyring { agent, caller, prompts, unusable, lack, used: None };
     let mut login = Login {
         handle,
         settings,
@@ -56,30 +58,30 @@ pub(super) async fn log_in(
         keys_offered: 0,
         challenges_left: secrets,
         passwords_left: secrets,
+        has_tried_none: false,
+        trust,
     };
 
-    let order = methods_to_try(settings);
-    // Offering a key at once, before asking what the server takes, saves a round trip.
     let mut accepted: Option<Vec<MethodKind>> = None;
     loop {
-        let mut usable = order.iter().copied().filter(|method| login.can_try(*method));
-        let method = match &accepted {
-            Some(accepted) => usable.find(|method| accepted.contains(method)).ok_or_else(|| login.refused(accepted))?,
-            None => usable.next().filter(|method| *method == MethodKind::PublicKey).unwrap_or(MethodKind::None),
-        };
-        match caller.within(ATTEMPT_LIMIT, login.attempt(method)).await {
-            Some(Ok(Some(AuthResult::Success))) => return Ok(()),
-            Some(Ok(Some(AuthResult::Failure { remaining_methods, .. }))) => {
-                accepted = Some(remaining_methods.to_vec())
+        let method = login.next_method(accepted.as_deref()).await?;
+        let silent =
+            || Failure::new(Code::Unreachable, format!("{} stopped answering during the login", settings.name));
+        match caller.within(ATTEMPT_LIMIT, login.attempt(method)).await.ok_or_else(silent)? {
+            Ok(Some(AuthResult::Success)) => {
+                login.keyring.add_to_agent(settings).await;
+                return Ok(());
             }
-            Some(Ok(None)) => {}
-            Some(Err(_)) => return Err(login.refused(&[])),
-            None => {
-                return Err(Failure::new(
-                    Code::Unreachable,
-                    format!("{} stopped answering during the login", settings.name),
-                ));
+            Ok(Some(AuthResult::Failure { remaining_methods, partial_success })) if !remaining_methods.is_empty() => {
+                if partial_success {
+                    login.has_tried_none = true;
+                    login.keyring.add_to_agent(settings).await;
+                }
+                login.keyring.used = None;
+                accepted = Some(remaining_methods.to_vec());
             }
+            Ok(None) => {}
+            Ok(Some(AuthResult::Failure { .. })) | Err(_) => return Err(login.hung_up(method, accepted.as_deref())),
         }
     }
 }
@@ -95,6 +97,50 @@ fn methods_to_try(settings: &Settings) -> Vec<MethodKind> {
 }
 
 impl Login<'_> {
+    /// `accepted` is what the server has said that it takes.
+    async fn next_method(&self, accepted: Option<&[MethodKind]>) -> Result<MethodKind, NoEntry> {
+        let mut usable = methods_to_try(self.settings).into_iter().filter(|method| self.can_try(*method));
+        // Offering a key at once, before asking what the server takes, saves a round trip.
+        let Some(accepted) = accepted else {
+            return Ok(usable.next().filter(|method| *method == MethodKind::PublicKey).unwrap_or(MethodKind::None));
+        };
+        let next = usable.find(|method| accepted.contains(method));
+        if next == Some(MethodKind::PublicKey) {
+            return Ok(MethodKind::PublicKey);
+        }
+        // No server lists this method, and one that takes it needs nobody to be asked.
+        if !self.has_tried_none {
+            return Ok(MethodKind::None);
+        }
+        match self.lack(accepted).await.filter(|_| self.trust == Trust::Full) {
+            Some(lack) => Err(NoEntry::Lacks(lack.into())),
+            None => Ok(next.ok_or_else(|| self.refused(accepted))?),
+        }
+    }
+
+    /// A way in that the server takes, and that only the system's `ssh` has.
+    async fn lack(&self, accepted: &[MethodKind]) -> Option<&'static str> {
+        if accepted.contains(&MethodKind::GssapiWithMic)
+            && has_kerberos_ticket(self.settings, self.keyring.caller).await
+        {
+            return Some("GSSAPI");
+        }
+        self.keyring.lack.filter(|_| accepted.contains(&MethodKind::PublicKey))
+    }
+
+    /// `ssh` starts with the method `none`, where it costs no attempt. A server may hang up on our order alone.
+    fn hung_up(&self, method: MethodKind, accepted: Option<&[MethodKind]>) -> NoEntry {
+        let could_go_on = self.passwords_left > 0 || self.keyring.lack.is_some();
+        let is_our_order = match accepted {
+            Some(_) => method == MethodKind::None && could_go_on,
+            None => method == MethodKind::PublicKey,
+        };
+        if is_our_order && self.trust == Trust::Full {
+            return NoEntry::Lacks("the order of login methods that this server wants".into());
+        }
+        self.refused(accepted.filter(|_| method == MethodKind::None).unwrap_or_default()).into()
+    }
+
     fn can_try(&self, method: MethodKind) -> bool {
         match method {
             MethodKind::PublicKey => !self.offers.is_empty(),
@@ -118,18 +164,15 @@ impl Login<'_> {
                 };
                 self.handle.authenticate_password(user, password).await.map(Some)
             }
-            _ => self.handle.authenticate_none(user).await.map(Some),
+            _ => {
+                self.has_tried_none = true;
+                self.handle.authenticate_none(user).await.map(Some)
+            }
         }
     }
 
     async fn offer_key(&mut self) -> Result<Option<AuthResult>, Error> {
-        let Some(Identity { mut key, certificate, mut source }) = self.offers.pop_front() else { return Ok(None) };
-        if let (None, KeySource::Locked(path)) = (&key, &source)
-            && let Some(unlocked) = self.keyring.unlock(path).await
-        {
-            (key, source) = (Some(unlocked.public_key().key_data().clone()), KeySource::File(unlocked.into()));
-        }
-        let Some(key) = key else { return Ok(None) };
+        let Some(Identity { key, certificate, source }) = self.offers.pop_front() else { return Ok(None) };
         self.keys_offered += 1;
         self.keyring.caller.trace(format!("offering {} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256))).await;
         let hash = if key.is_rsa() {
@@ -140,6 +183,7 @@ impl Login<'_> {
         let (user, handle) = (self.settings.user(), &mut *self.handle);
         Ok(match (certificate, source) {
             (None, KeySource::File(key)) => {
+                self.keyring.used = Some((*key).clone());
                 let key = PrivateKeyWithHashAlg::new(Arc::from(key), hash);
                 Some(handle.authenticate_publickey_direct(user, key).await?)
             }
@@ -199,10 +243,7 @@ impl Login<'_> {
             }
             _ => format!("It takes {takes}: check User, IdentityFile and ssh-agent"),
         };
-        let (user, causes, hint) = (self.settings.user(), causes.join("; "), system_transport_hint(caller));
-        Failure::new(
-            Code::Login,
-            format!("{name} refused the login as {user} ({causes}). {fix}. For GSSAPI or a hardware token, or {hint}"),
-        )
+        let (user, causes) = (self.settings.user(), causes.join("; "));
+        Failure::new(Code::Login, format!("{name} refused the login as {user} ({causes}). {fix}"))
     }
 }

@@ -1,25 +1,27 @@
 //! Connects to a host as `ssh` would, and runs the start command there.
 //!
 //! `settings` come from `ssh -G`. The built-in `client` then does the `handshake`, checks the `host_key` and does the
-//! `login`. The `system` transport leaves all three to the `ssh` program.
+//! `login`. The `system` transport leaves all three to the `ssh` program, and is the `fallback` for what the client lacks.
 
 mod algorithms;
 mod client;
 mod dial;
 mod expansion;
+mod fallback;
 mod handler;
 mod handshake;
 mod host_key;
 mod identities;
 mod known_hosts;
 mod login;
+mod remote_command;
 mod settings;
 mod signer;
 mod sources;
 mod system;
 mod wildcard;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hookgate_config::Transport;
 use hookgate_protocol::{Code, Failure, START_COMMAND};
@@ -32,6 +34,7 @@ use crate::channel::{Channel, OutputTail};
 use crate::place::HostName;
 use client::Client;
 pub(crate) use client::LoginLimiter;
+use fallback::NoEntry;
 pub(crate) use settings::Settings;
 
 const SESSION_LIMIT: Duration = Duration::from_secs(30);
@@ -40,12 +43,6 @@ const SESSION_LIMIT: Duration = Duration::from_secs(30);
 #[cfg(fuzzing)]
 pub fn read_known_hosts(text: &str, name: &str) {
     known_hosts::Known::default().add(text, "known_hosts".as_ref(), name);
-}
-
-/// What to do when the built-in client lacks something that the system's `ssh` has.
-fn system_transport_hint(caller: &Caller) -> String {
-    let name = caller.host();
-    format!("if plain `ssh` gets in, let it carry the connection with `hookgate host add {name} --transport system`")
 }
 
 /// A way to start sessions on a host, by either transport.
@@ -62,21 +59,35 @@ pub(crate) struct Session {
     pub(crate) printed: OutputTail,
     /// The system's `ssh`, which ends when this is dropped.
     pub(crate) process: Option<Child>,
+    /// How long the host took to open the session. The system's `ssh` does not tell.
+    pub(crate) round_trip: Option<Duration>,
 }
 
 impl Connection {
     pub(crate) async fn open(settings: &Settings, logins: &LoginLimiter, caller: &Caller) -> Result<Self, Failure> {
-        let client = match caller.attach.destination.transport {
-            Transport::BuiltIn => Some(Client::connect(settings, logins, caller, 0).await?),
-            Transport::System => None,
+        remote_command::check(settings)?;
+        let by_system = Self { settings: settings.clone(), client: None };
+        if caller.attach.destination.transport == Transport::System {
+            return Ok(by_system);
+        }
+        let reason = match system::has_open_master(settings, caller).await {
+            true => "a ControlMaster is open".into(),
+            false => match Client::connect(settings, logins, caller, 0).await {
+                Ok(client) => return Ok(Self { client: Some(client), ..by_system }),
+                Err(NoEntry::Lacks(lack)) => format!("the built-in client lacks {lack}"),
+                Err(NoEntry::Failed(failure)) => return Err(failure),
+            },
         };
-        Ok(Self { settings: settings.clone(), client })
+        caller.trace(format!("using the system's ssh, since {reason}")).await;
+        Ok(by_system)
     }
 
     pub(crate) async fn session(&self, caller: &Caller) -> Result<Session, Failure> {
         let Some(client) = &self.client else { return system::session(&self.settings, caller) };
         let start = async {
+            let asked = Instant::now();
             let channel = client.handle.channel_open_session().await?;
+            let round_trip = Some(asked.elapsed());
             for (name, value) in self.settings.environment(&caller.attach.env) {
                 channel.set_env(false, name, value).await?;
             }
@@ -84,15 +95,15 @@ impl Connection {
                 channel.agent_forward(false).await?;
             }
             channel.exec(true, START_COMMAND).await?;
-            Ok(channel)
+            Ok((channel, round_trip))
         };
         let started = caller.within(SESSION_LIMIT, start).await.unwrap_or(Err(russh::Error::ConnectionTimeout));
-        let channel = started.map_err(|error| {
+        let (channel, round_trip) = started.map_err(|error| {
             let message = format!("{} let us log in but opened no session: {error}", self.settings.name);
             Failure::new(Code::Unreachable, message)
         })?;
         let printed = OutputTail::default();
-        Ok(Session { channel: Channel::over_ssh(channel, printed.clone()), printed, process: None })
+        Ok(Session { channel: Channel::over_ssh(channel, printed.clone()), printed, process: None, round_trip })
     }
 
     pub(crate) async fn sftp_channel(&self) -> Option<russh::Channel<Msg>> {

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{Cancel, Code, Failure, TICK};
+use russh::keys::ssh_key::public::KeyData;
 
 use super::sources::Sources;
 use super::wildcard::wildcard_match;
@@ -30,7 +31,7 @@ const LONGEST_RESOLVE: Duration = Duration::from_secs(30);
 pub(crate) struct Settings {
     pub(super) name: HostName,
     options: Vec<(String, String)>,
-    sources: Sources,
+    pub(super) sources: Sources,
 }
 
 /// The end of an `ssh` command line that leads to `name`.
@@ -165,6 +166,11 @@ impl Settings {
     pub(super) fn connect_timeout(&self) -> Duration {
         let default = if self.get("proxycommand").is_some() { DEFAULT_PROXY_TIMEOUT } else { DEFAULT_CONNECT_TIMEOUT };
         Duration::from_secs(self.number("connecttimeout").unwrap_or(default))
+    }
+
+    /// By RequiredRSASize, which holds for the user's keys and the host's.
+    pub(super) fn is_too_short(&self, key: &KeyData) -> bool {
+        key.rsa().zip(self.number("requiredrsasize")).is_some_and(|(key, least)| u64::from(key.key_size()) < least)
     }
 
     /// How long an open link may stay silent.

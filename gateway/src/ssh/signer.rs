@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use hookgate_protocol::text::show_path;
-use russh::keys::agent::AgentIdentity;
+use russh::keys::agent::{AgentIdentity, Constraint};
 use russh::keys::signature::Signer as _;
 use russh::keys::ssh_encoding::Encode;
 use russh::keys::ssh_key::private::KeypairData;
 use russh::keys::{HashAlg, PrivateKey, decode_secret_key};
 use tokio::sync::{mpsc, oneshot};
 
-use super::identities::{Agent, KeySource};
+use super::identities::{AGENT_LIMIT, Agent, KeySource, NEEDS_PASSPHRASE};
+use super::settings::Settings;
 use crate::caller::Caller;
 
 /// The key could not be unlocked, or the agent refused.
@@ -51,6 +52,10 @@ pub(super) struct Keyring<'a> {
     pub(super) prompts: u64,
     /// Why keys that the server might have taken were not used.
     pub(super) unusable: Vec<String>,
+    /// Set when the server would take a key that the system's `ssh` may be able to use.
+    pub(super) lack: Option<&'static str>,
+    /// The key from a file that signed last.
+    pub(super) used: Option<PrivateKey>,
 }
 
 impl Keyring<'_> {
@@ -74,7 +79,8 @@ impl Keyring<'_> {
             KeySource::Agent(identity) => {
                 let signed = self.agent.as_mut()?.sign_request(identity, hash, data).await;
                 if signed.is_err() {
-                    self.unusable.push("the agent refused to sign".into());
+                    // An agent signs with a key from `ssh-add -h` only for a client that shows it the host.
+                    self.lack = Some("what the agent wants before it signs");
                 }
                 return signed.ok();
             }
@@ -86,10 +92,31 @@ impl Keyring<'_> {
             _ => key.try_sign(&data),
         };
         signature.ok()?.encode_prefixed(&mut data).ok()?;
+        self.used = Some(key);
         Some(data)
     }
 
-    pub(super) async fn unlock(&mut self, path: &Path) -> Option<PrivateKey> {
+    /// Follows AddKeysToAgent, once the server has taken the key that was used last.
+    pub(super) async fn add_to_agent(&mut self, settings: &Settings) {
+        let wish = settings.get("addkeystoagent").filter(|_| settings.is_on("addkeystoagent"));
+        let (Some(wish), Some(key), Some(agent)) = (wish, self.used.take(), &mut self.agent) else { return };
+        if wish.starts_with("ask") {
+            let question = format!("Add the key {} to the agent? [y/N] ", key.fingerprint(HashAlg::Sha256));
+            if !self.caller.ask(question, true).await.is_some_and(|answer| answer.starts_with(['y', 'Y'])) {
+                return;
+            }
+        }
+        let constraint = |word: &str| match word {
+            "confirm" => Some(Constraint::Confirm),
+            _ => word.parse().ok().map(|seconds| Constraint::KeyLifetime { seconds }),
+        };
+        let constraints = Vec::from_iter(wish.split(' ').filter_map(constraint));
+        if !matches!(self.caller.within(AGENT_LIMIT, agent.add_identity(&key, &constraints)).await, Some(Ok(()))) {
+            self.caller.trace("the agent did not take the key".into()).await;
+        }
+    }
+
+    async fn unlock(&mut self, path: &Path) -> Option<PrivateKey> {
         let (text, shown) = (std::fs::read_to_string(path).ok()?, show_path(path));
         for _ in 0..self.prompts {
             let asked = self.caller.ask(format!("Enter passphrase for key '{shown}': "), false).await;
@@ -101,7 +128,7 @@ impl Keyring<'_> {
                 return Some(key);
             }
         }
-        self.unusable.push(format!("{shown} needs its passphrase; add it to ssh-agent, or connect once at a terminal"));
+        self.unusable.push(format!("{shown}: {NEEDS_PASSPHRASE}"));
         None
     }
 }

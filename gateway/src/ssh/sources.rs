@@ -23,6 +23,14 @@ impl Sources {
         Self(paths.map(|path| (path.into(), stamp(path))).collect())
     }
 
+    /// For an option, in lower case, whose value `ssh -G` does not tell us. It may be set for another host.
+    pub(super) fn mention(&self, option: &str) -> bool {
+        let states_it = |line: &str| line.trim_start().to_lowercase().starts_with(option);
+        let mut files =
+            self.0.iter().filter(|(path, _)| path.is_file()).filter_map(|(path, _)| std::fs::read(path).ok());
+        files.any(|bytes| String::from_utf8_lossy(&bytes).lines().any(states_it))
+    }
+
     pub(super) fn are_unchanged(&self) -> bool {
         self.0.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
     }

@@ -23,6 +23,18 @@ const NEUTRAL: [(&str, &str); 7] = [
     ("forkafterauthentication", "no"),
 ];
 
+const LONGEST_MASTER_CHECK: Duration = Duration::from_secs(5);
+
+/// Such a master may be the only way in, as after a one-time code.
+pub(super) async fn has_open_master(settings: &Settings, caller: &Caller) -> bool {
+    if !settings.sources.mention("controlpath") {
+        return false;
+    }
+    let mut command = caller.command("ssh");
+    command.args(["-O", "check"]).args(arguments(&settings.name, caller.attach.destination.ssh_config.as_deref()));
+    matches!(caller.within(LONGEST_MASTER_CHECK, command.output()).await, Some(Ok(output)) if output.status.success())
+}
+
 pub(super) fn session(settings: &Settings, caller: &Caller) -> Result<Session, Failure> {
     let mut command = caller.command("ssh");
     // Only options that this ssh has listed are named, since an older one would refuse the others.
@@ -36,7 +48,7 @@ pub(super) fn session(settings: &Settings, caller: &Caller) -> Result<Session, F
     let (stdin, stdout) =
         child.stdin.take().zip(child.stdout.take()).ok_or_else(|| Failure::new(Code::Internal, "ssh has no pipes"))?;
     let printed = OutputTail::of_stderr(&mut child);
-    Ok(Session { channel: Channel::over_pipes(stdin, stdout), printed, process: Some(child) })
+    Ok(Session { channel: Channel::over_pipes(stdin, stdout), printed, process: Some(child), round_trip: None })
 }
 
 pub(super) async fn refusal(ssh: &mut Child, printed: &OutputTail, name: &HostName) -> Option<Failure> {
@@ -46,7 +58,7 @@ pub(super) async fn refusal(ssh: &mut Child, printed: &OutputTail, name: &HostNa
     let said = printed.text();
     let code = match status.code()? {
         255 if said.contains("Host key verification failed") => Code::HostKey,
-        255 if said.contains("Permission denied") => Code::Login,
+        255 if said.contains("Permission denied") || said.contains("authentication failures") => Code::Login,
         255 => Code::Unreachable,
         _ => return None,
     };

@@ -38,5 +38,6 @@ pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};
 pub use facts::{Stamp, resolve_or_normalize};
 pub use pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};
+pub use stdio::{GREETING, GREETING_ARGUMENT};
 pub use watch::WATCHER_ARGUMENT;
 pub use watcher::{run_watched, watcher_main};

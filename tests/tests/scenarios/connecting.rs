@@ -28,23 +28,23 @@ pub(crate) fn configure(w: &World, lines: &str) {
     fs::write(w.ssh_config(), format!("{lines}\nHost box\n{rest}\n")).unwrap();
 }
 
-fn authorize(w: &World, line: &str) {
+pub(crate) fn authorize(w: &World, line: &str) {
     fs::write(w.sshd().dir.join("authorized_keys"), format!("{line}\n")).unwrap();
 }
 
 /// Makes a key, and makes it the only one that `box` accepts.
-fn new_key(w: &World, name: &str, kind: &str, passphrase: &str) -> String {
+pub(crate) fn new_key(w: &World, name: &str, kind: &str, passphrase: &str) -> String {
     let path = w.root.join(name);
     authorize(w, &keygen(&path, kind, passphrase));
     path.to_str().unwrap().into()
 }
 
-struct Agent {
+pub(crate) struct Agent {
     _process: Running,
-    socket: String,
+    pub(crate) socket: String,
 }
 
-fn agent_with(w: &World, keys: &[&str]) -> Agent {
+pub(crate) fn agent_with(w: &World, keys: &[&str]) -> Agent {
     let socket = w.root.join("agent").to_str().unwrap().to_owned();
     let process = Call::new("ssh-agent").args(["-D", "-a", &socket]).spawn();
     eventually("the agent listens", || Path::new(&socket).exists());
@@ -224,7 +224,7 @@ fn a_user_certificate_works_from_a_file_and_from_the_agent() {
 }
 
 /// Reaches an sshd that sees a private password file, in which this account's password is `swordfish`.
-fn with_password(server_options: &str) -> World {
+pub(crate) fn with_password(server_options: &str) -> World {
     let w = World::ssh();
     let hash = Call::new("perl").args(["-e", r#"print crypt("swordfish", q($6$saltsalt$))"#]).run().ok().text();
     let (root, dir) = (w.root.display(), w.sshd().dir.display());
@@ -278,7 +278,7 @@ fn each_failure_to_connect_names_its_cause_and_removes_nothing() {
     authorize(&w, "");
     fails(&w, "login", "refused the login");
     configure(&w, "Ciphers 3des-cbc");
-    fails(&w, "unreachable", "--transport system");
+    fails(&w, "unreachable", "no matching cipher");
     configure(&w, "NoSuchOption yes");
     fails(&w, "unreachable", "line 1");
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -289,16 +289,6 @@ fn each_failure_to_connect_names_its_cause_and_removes_nothing() {
     fails(&w, "unreachable", "refused");
     w.bare(["host", "add", "box", "--transport", "system"]).run().ok();
     fails(&w, "unreachable", "refused");
-}
-
-#[test]
-fn the_system_ssh_carries_what_the_built_in_client_lacks() {
-    let w = World::ssh_with(SshdBuilder::default().config("KexAlgorithms sntrup761x25519-sha512@openssh.com"));
-    attempt(&w, "box").run().exits(5).says("hookgate host add box --transport system");
-    w.bare(["host", "add", "box", "--transport", "system"]).run().ok();
-    connects(&w, "box");
-    w.write("new", "content").applied();
-    assert_eq!(w.text("new"), "content");
 }
 
 #[test]

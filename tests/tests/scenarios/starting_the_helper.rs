@@ -9,6 +9,10 @@ use crate::connecting::{attempt, connects, with_own_mounts};
 
 const CACHE: &str = "~/.cache/hookgate/helpers";
 
+fn cached(w: &World) -> Vec<String> {
+    w.names(CACHE).into_iter().filter(|name| !name.starts_with("checked-")).collect()
+}
+
 /// A host whose sessions begin with `~/login`, which stands in for the account's shell.
 fn with_login_script() -> World {
     World::ssh_with(SshdBuilder::default().config("ForceCommand exec \"$HOME/login\""))
@@ -43,7 +47,7 @@ fn every_login_shell_starts_it_whatever_its_files_print() {
 fn it_is_uploaded_once_over_sftp_and_kept_private() {
     let w = World::ssh();
     attempt(&w, "box").arg("-v").run().ok().says("uploading").never_says("SFTP failed");
-    let names = w.names(CACHE);
+    let names = cached(&w);
     assert_eq!(names.len(), 1);
     assert_eq!(w.bytes(format!("{CACHE}/{}", names[0])), fs::read(binary("hookgate-helper")).unwrap());
     assert_eq!((w.mode(CACHE), w.mode(format!("{CACHE}/{}", names[0]))), (0o700, 0o700));
@@ -71,24 +75,24 @@ fn an_unusual_home_path_is_only_text() {
     let home = "~/it's a $(odd) *; höme";
     w.put(format!("{home}/proj/greeting"), "hello\n");
     connects(&w, "box");
-    assert_eq!(w.names(format!("{home}/.cache/hookgate/helpers")).len(), 1);
+    assert_eq!(w.names(format!("{home}/.cache/hookgate/helpers")).len(), 2);
 }
 
 #[test]
 fn a_damaged_helper_is_replaced_and_old_ones_are_cleared_away() {
     let w = World::ssh();
     connects(&w, "box");
-    let name = w.names(CACHE).remove(0);
+    let name = cached(&w).remove(0);
     let (cached, good) = (format!("{CACHE}/{name}"), fs::read(binary("hookgate-helper")).unwrap());
     let mut flipped = good.clone();
     *flipped.last_mut().unwrap() ^= 1;
     for damaged in [good[..good.len() / 2].to_vec(), flipped, b"#!/bin/sh\ntouch \"$HOME/ran\"\n".to_vec()] {
         w.remove(&cached);
         w.executable(&cached, damaged);
-        w.sh("cd ~/.cache/hookgate/helpers; touch -d '30 days ago' helper-0a part-0b; touch helper-0c");
+        w.sh("cd ~/.cache/hookgate/helpers; touch -d '30 days ago' helper-0a part-0b; touch helper-0c checked-0a");
         connects(&w, "box");
         assert!(w.bytes(&cached) == good && !w.exists("~/ran"));
-        let mut expected = ["helper-0c", &name];
+        let mut expected = ["helper-0c", &name, &name.replace("helper", "checked")];
         expected.sort();
         assert_eq!(w.names(CACHE), expected);
     }
@@ -104,7 +108,7 @@ fn ten_first_connections_at_once_all_succeed() {
     let outputs: Vec<Output> = readers.into_iter().map(Running::wait).collect();
     (0..10).for_each(|number| drop(call(number, &["host", "disconnect"]).run()));
     outputs.into_iter().for_each(|output| drop(output.ok().prints("hello\n")));
-    assert_eq!(w.names(CACHE).len(), 1);
+    assert_eq!(cached(&w).len(), 1);
 }
 
 #[test]
@@ -130,7 +134,7 @@ fn a_noexec_read_only_or_full_home_falls_back_or_is_named() {
 fn another_platform_needs_its_own_helper() {
     let w = World::ssh_with(SshdBuilder::default().env("PATH", "{home}/bin:/usr/bin:/bin"));
     w.script("~/bin/uname", "case $1 in -s) echo Darwin;; *) echo arm64;; esac");
-    attempt(&w, "box").run().exits(5).says("hookgate/helpers/macos-aarch64/hookgate-helper").says("cargo build");
+    attempt(&w, "box").run().exits(5).says("hookgate/helpers/macos-aarch64/hookgate-helper").says("hookgate helper add macos-aarch64");
     assert!(!w.exists(CACHE));
 
     w.symlink("~/bin/hookgate-helper", binary("hookgate-helper"));
@@ -139,7 +143,7 @@ fn another_platform_needs_its_own_helper() {
 
     w.controller.symlink("~/.local/share/hookgate/helpers/macos-aarch64/hookgate-helper", binary("hookgate-helper"));
     connects(&w, "box");
-    assert_eq!(w.names(CACHE).len(), 1);
+    assert_eq!(cached(&w).len(), 1);
 }
 
 #[test]
@@ -228,4 +232,40 @@ fn a_login_scripts_background_job_may_print_at_any_time() {
     w.script("~/login", &format!("(timeout 60 sh -c \"{job}\") &\nexec sh -c \"$SSH_ORIGINAL_COMMAND\""));
     connects(&w, "box");
     w.run(["exec", "touch ~/go; until [ -e ~/printed ]; do sleep 0.05; done; echo still here"]).ok().prints("still here\n");
+}
+
+/// The host claims another platform, whose helper is a small script that notes how it is called.
+fn with_small_helper() -> World {
+    let w = World::ssh_with(SshdBuilder::default().env("PATH", "{home}/bin:/usr/bin:/bin"));
+    w.script("~/bin/uname", "case $1 in -s) echo Linux;; *) echo riscv64;; esac");
+    let real = binary("hookgate-helper");
+    let body = format!("echo \"$*\" >>~/calls\n[ $1 != digest ] || {{ sha256sum <\"$0\" | cut -c1-64; exit; }}\nexec {} \"$@\"", real.display());
+    w.controller.script("~/.local/share/hookgate/helpers/linux-riscv64/hookgate-helper", &body);
+    w
+}
+
+#[test]
+fn it_travels_packed_in_a_form_that_the_host_can_read() {
+    let w = with_small_helper();
+    attempt(&w, "box").arg("-v").run().ok().says(".xz (").never_says(".gz (");
+    w.remove(CACHE);
+    w.script("~/bin/xz", "exit 1");
+    attempt(&w, "box").arg("-v").run().ok().says(".gz (").never_says("hookgate-helper (");
+    w.remove(CACHE);
+    w.script("~/bin/gzip", "echo nonsense");
+    attempt(&w, "box").arg("-v").run().ok().says("hookgate-helper (");
+    assert_eq!(cached(&w).len(), 1);
+}
+
+#[test]
+fn it_is_hashed_again_only_when_it_has_been_written_to() {
+    let w = with_small_helper();
+    connects(&w, "box");
+    let hashes = || w.text("~/calls").matches("digest").count();
+    w.sh("touch -d '1 minute ago' ~/.cache/hookgate/helpers/helper-*");
+    connects(&w, "box");
+    assert_eq!(hashes(), 1);
+    w.sh("touch ~/.cache/hookgate/helpers/helper-*");
+    connects(&w, "box");
+    assert_eq!(hashes(), 2);
 }
