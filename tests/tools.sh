@@ -60,8 +60,8 @@ need_npm_packages() {
     # A link means that several checkouts share one installation, which `npm ci` would empty.
     if [[ -L tests/node/node_modules ]] || cmp -s tests/node/package-lock.json "$installed"; then return; fi
     echo "Installing the npm packages of tests/node" >&2
-    # Only Claude Code needs its install script. The others would compile optional add-ons for minutes.
-    (cd tests/node && npm ci --ignore-scripts --no-audit --no-fund && npm rebuild @anthropic-ai/claude-code) >/dev/null
+    # Only Claude Code and OpenCode need their install scripts. The others would compile optional add-ons for minutes.
+    (cd tests/node && npm ci --ignore-scripts --no-audit --no-fund && npm rebuild @anthropic-ai/claude-code opencode-ai) >/dev/null
     cp tests/node/package-lock.json "$installed"
 }
 

@@ -125,10 +125,13 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:\n  hookgate diff\n  hookgate -C ssh://box/srv/app diff --session")]
     Diff(diff::Arguments),
     /// Guard an agent: register hookgate's hooks and its MCP server
-    #[command(after_help = "Examples:\n  hookgate install claude\n  hookgate install codex --dry-run")]
+    #[command(
+        after_help = "Examples:\n  hookgate install\n  hookgate install claude\n  hookgate install codex --dry-run"
+    )]
     Install {
+        /// Without a name, every agent that is found in this account
         #[arg(value_parser = one_of(agents::ALL.to_vec()))]
-        agent: &'static dyn Agent,
+        agent: Option<&'static dyn Agent>,
         /// Show the changes without making them
         #[arg(long)]
         dry_run: bool,

@@ -63,4 +63,5 @@ impl fmt::Display for Preset {
 }
 
 /// Below the home: the plans and memories that agents revise all the time, which `balanced` leaves to them.
-pub const AGENTS_NOTES: &str = "{.claude/{plans,todos,projects/*/memory},.codex/memories,.gemini/tmp}/**";
+pub const AGENTS_NOTES: &str =
+    "{.claude/{plans,todos,projects/*/memory},.codex/memories,.copilot/session-state,.gemini/tmp}/**";

@@ -4,10 +4,13 @@ use std::fmt::Display;
 use std::path::Path;
 
 use hookgate_config::Dirs;
+use hookgate_protocol::Failure;
 use hookgate_protocol::text::show_path;
+use serde_json::json;
 
 use super::event::Phase;
 use super::hook_entries::{Handler, hooked_events, runs_hookgate};
+use super::package::recorded_program;
 use super::server_entry::ServerCommand;
 use super::{Agent, CommandHook, probe};
 
@@ -97,6 +100,31 @@ impl Checkup {
         };
         if let Err(problem) = probe::mcp_server(&command) {
             self.problem(format_args!("the MCP server in {} {problem}", show_path(file)));
+        }
+    }
+
+    /// Compares the package in `directory`, and its entries in the settings, with a new install. Gives its hookgate.
+    pub(crate) fn package(
+        &mut self,
+        agent: &dyn Agent,
+        dirs: &Dirs,
+        directory: &Path,
+    ) -> Result<Option<String>, Failure> {
+        let Some(program) = recorded_program(directory) else {
+            self.problem("the hookgate package is not installed");
+            return Ok(None);
+        };
+        if let Some(change) = agent.plan(dirs, Some(&program))?.first() {
+            self.problem(format_args!("{} is not as this hookgate would install it", show_path(change.path())));
+        }
+        Ok(Some(program))
+    }
+
+    /// Tries the `hookgate hook` that a plugin would run.
+    pub(crate) fn hook(&mut self, agent: &dyn CommandHook, program: &str) {
+        let definition = json!({"command": program, "args": ["hook", self.agent]});
+        if let Err(problem) = probe::hook(agent, &definition, &self.forbidden_file) {
+            self.problem(format_args!("{program} {problem}"));
         }
     }
 

@@ -1,7 +1,7 @@
 //! What hookgate needs to know about an agent, and the parts that such knowledge is built from.
 //!
 //! Each file in `agents/` implements [`Agent`]. An agent that runs a command for each event also implements
-//! [`CommandHook`]; one that loads a plugin does not, since the plugin speaks to `hookgate rpc`.
+//! [`CommandHook`], and so does one that loads the shared [`plugin`], which runs that command for it.
 //! The modules here hold what several agents have in common, and an agent uses those that fit it.
 
 pub(crate) mod answer;
@@ -11,6 +11,7 @@ mod event_names;
 pub(crate) mod hook_entries;
 pub(crate) mod obstacles;
 pub(crate) mod package;
+pub(crate) mod plugin;
 mod probe;
 pub(crate) mod server_entry;
 pub(crate) mod sessions;
@@ -59,7 +60,7 @@ pub(crate) trait Agent: Sync {
     /// Finds out for `doctor` whether what is registered works.
     fn examine(&self, dirs: &Dirs, checkup: &mut Checkup) -> Result<(), Failure>;
 
-    /// How it speaks to `hookgate hook`, or `None` if a plugin guards it.
+    /// How it speaks to `hookgate hook`, or `None` if its plugin speaks to `hookgate rpc`.
     fn command_hook(&self) -> Option<&dyn CommandHook>;
 }
 

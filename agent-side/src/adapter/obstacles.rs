@@ -17,6 +17,12 @@ pub(crate) fn project_settings(files: &SettingsFiles) -> Vec<JsonFile> {
     project_files(files).iter().filter_map(|file| JsonFile::read(file).ok()).collect()
 }
 
+/// For an agent that has Claude Code's switch.
+pub(crate) fn all_hooks_disabled(settings: &JsonFile) -> Option<String> {
+    let is_off = settings.value.get("disableAllHooks")? == true;
+    is_off.then(|| format!("{} turns all hooks off; remove `disableAllHooks` from it", settings.shown_path()))
+}
+
 /// For an agent that cannot read JSON with comments.
 pub(crate) fn comments(agent: &dyn Agent, file: &JsonFile) -> Option<String> {
     file.has_comments().then(|| unreadable(agent, file, "comments"))

@@ -14,8 +14,8 @@ const RECORD: &str = "installed.json";
 
 /// The files of one plugin.
 pub(crate) struct Package {
-    /// Its `package.json`.
-    pub(crate) manifest: &'static [u8],
+    /// The files at its top, such as `package.json`, by name.
+    pub(crate) manifests: &'static [(&'static str, &'static [u8])],
     /// Its folders, by name.
     pub(crate) folders: &'static [(&'static str, Dir<'static>)],
 }
@@ -25,7 +25,8 @@ impl Package {
     pub(crate) fn unpack(&self, directory: &Path, program: &str) -> Vec<Change> {
         let record = format!("{}\n", json!({"version": 1, "program": program}));
         let mut files =
-            vec![(directory.join("package.json"), self.manifest.into()), (directory.join(RECORD), record.into())];
+            Vec::from_iter(self.manifests.iter().map(|(name, bytes)| (directory.join(name), bytes.to_vec())));
+        files.push((directory.join(RECORD), record.into()));
         for (name, folder) in self.folders {
             add_files(folder, &directory.join(name), &mut files);
         }

@@ -41,25 +41,31 @@ fn add_missing(object: &mut Map<String, Value>, defaults: &Value) {
     }
 }
 
-fn entry_in(settings: &Value) -> Option<&Value> {
-    settings.get(SERVERS)?.get(SERVER_NAME)
-}
-
 /// The command that is registered under `mcpServers`.
 pub(crate) fn command_in(settings: &Value) -> Option<ServerCommand> {
-    entry_in(settings).and_then(ServerCommand::of)
+    settings.get(SERVERS)?.get(SERVER_NAME).and_then(ServerCommand::of)
 }
 
 /// Registers `program` under `mcpServers`, or with `None` removes hookgate from there.
 pub(crate) fn set(file: &mut JsonFile, program: Option<&str>, defaults: &Value) -> Result<(), Failure> {
-    let existing = entry_in(&file.value);
+    set_under(&[SERVERS], file, program, defaults)
+}
+
+/// The same for an agent that keeps its servers under other keys.
+pub(crate) fn set_under(
+    keys: &[&str],
+    file: &mut JsonFile,
+    program: Option<&str>,
+    defaults: &Value,
+) -> Result<(), Failure> {
+    let existing = keys.iter().chain([&SERVER_NAME]).try_fold(&file.value, |value, key| value.get(key));
     if let Some(program) = program {
         let entry = updated(existing, defaults, program);
-        file.object(&[SERVERS])?.insert(SERVER_NAME.into(), entry);
+        file.object(keys)?.insert(SERVER_NAME.into(), entry);
     } else if existing.is_some() {
-        file.object(&[SERVERS])?.shift_remove(SERVER_NAME);
+        file.object(keys)?.shift_remove(SERVER_NAME);
     }
-    file.prune(&[SERVERS]);
+    file.prune(keys);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hookgate_config::Dirs;
 use hookgate_protocol::text::show_path;
-use hookgate_protocol::{Event, Exec, Exposure, Failure};
+use hookgate_protocol::{Exposure, Failure};
 use serde_json::{Value, json};
 
 use crate::adapter::answer::Answer;
@@ -17,7 +17,7 @@ use crate::adapter::{Agent, CommandHook, SettingsFiles, obstacles};
 use crate::json::{items, text};
 use crate::mcp::SERVER_NAME;
 use crate::settings::{Change, JsonFile, replace_entry};
-use crate::tool_call::{Action, COMMAND, ToolCall, patch};
+use crate::tool_call::{Action, ToolCall, patch};
 
 const BEFORE_TOOL: &str = "PreToolUse";
 
@@ -108,7 +108,7 @@ impl CommandHook for BharatCode {
 
     fn translate(&self, call: ToolCall) -> Result<Action, Failure> {
         match call.name() {
-            "bash" => bash(call),
+            "bash" => call.shell_with_input(&["cwd"]),
             "view" => call.read(&["path"]),
             "ls" => call.list(&["path"]),
             "grep" => call.grep(&["path"]),
@@ -137,21 +137,6 @@ impl CommandHook for BharatCode {
     fn sample_write(&self, path: &str) -> Value {
         json!({"event": BEFORE_TOOL, "session_id": "doctor", "tool": "write", "args": {"path": path, "content": "x"}})
     }
-}
-
-/// Its shell tool also takes input and variables.
-fn bash(call: ToolCall) -> Result<Action, Failure> {
-    let cwd = call.directory(&["cwd"])?;
-    let arguments = call.arguments()?;
-    let variables = arguments.get(&["env"]).map(|variables| serde_json::from_value(variables.clone())).transpose();
-    let variables = variables.map_err(|_| Failure::invalid("bash needs an object of texts as its `env`"))?;
-    let exec = Exec {
-        command: arguments.text(COMMAND)?.into(),
-        stdin: arguments.optional(&["stdin"])?.filter(|stdin| !stdin.is_empty()).map(String::from),
-        env: variables.unwrap_or_default(),
-        ..Exec::default()
-    };
-    Ok(Action::new(cwd, vec![Event::Exec(exec)]))
 }
 
 fn event_of(definition: &Value) -> &str {

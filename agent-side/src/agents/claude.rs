@@ -1,13 +1,15 @@
 //! Claude Code.
 
-use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{env, fs};
 
 use hookgate_config::Dirs;
+use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{Exposure, Failure};
 use serde_json::{Value, json};
 
+use super::copilot;
 use crate::adapter::answer::{Answer, additional_context, permission_decision, warning, with_message};
 use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, CommonFields, Dialog, Phase};
@@ -15,7 +17,7 @@ use crate::adapter::{
     Agent, CommandHook, SettingsFiles, USUAL_DEADLINE, hook_entries, obstacles, server_entry, sessions,
 };
 use crate::settings::{Change, JsonFile};
-use crate::tool_call::{Action, ToolCall};
+use crate::tool_call::{Action, ToolCall, patch};
 
 /// Guarded by command hooks, and the only such agent that can put a hook's question to its user.
 pub(super) struct Claude;
@@ -54,10 +56,10 @@ impl Agent for Claude {
         let files = self.settings_files(dirs);
         let mut found = Vec::new();
         if let Ok(account) = JsonFile::read(&files.hooks) {
-            found.extend(hooks_turned_off(&account));
+            found.extend(obstacles::all_hooks_disabled(&account));
             found.extend(obstacles::comments(self, &account));
         }
-        found.extend(obstacles::project_settings(&files).iter().filter_map(hooks_turned_off));
+        found.extend(obstacles::project_settings(&files).iter().filter_map(obstacles::all_hooks_disabled));
         found
     }
 
@@ -98,7 +100,9 @@ impl CommandHook for Claude {
     fn read_event(&self, json: &[u8]) -> Result<AgentEvent, Failure> {
         let fields = CommonFields::parse(json)?;
         let dialog = dialog(fields.permission_mode.as_deref());
-        Ok(AgentEvent { dialog, ..fields.into_event("mcp__hookgate__") })
+        let is_from_copilot = fields.permission_mode.is_none() && copilot::running_in().is_some();
+        let event = AgentEvent { dialog, ..fields.into_event("mcp__hookgate__") };
+        Ok(if is_from_copilot { from_copilot(event) } else { event })
     }
 
     fn project(&self, event: &AgentEvent) -> PathBuf {
@@ -116,12 +120,15 @@ impl CommandHook for Claude {
             "Read" => call.read(&["file_path", "path"]),
             "NotebookRead" => call.read(&["notebook_path"]),
             "LS" => call.list(&["path"]),
-            "Grep" => call.grep(&["path"]),
-            "Glob" => call.glob(&["path"]),
+            "Grep" => call.each_path(|call| call.grep(&["path"])),
+            "Glob" => call.each_path(|call| call.glob(&["path"])),
             "Write" => call.write(&["file_path", "path"]),
-            "Edit" => call.edit(&["file_path"]),
+            // Copilot sends its patches under this name.
+            "Edit" if !call.has("file_path") && call.has("input") => call.patch(&["input"], patch::codex::parse),
+            "Edit" => call.edit(&["file_path", "path"]),
             "MultiEdit" => call.multi_edit(&["file_path"]),
             "NotebookEdit" => call.rewrite(&["notebook_path"]),
+            "ExitWorktree" => remove_worktree(call),
             _ => Ok(call.other()),
         }
     }
@@ -168,7 +175,25 @@ fn dialog(permission_mode: Option<&str>) -> Dialog {
     }
 }
 
-fn hooks_turned_off(settings: &JsonFile) -> Option<String> {
-    let is_off = settings.value.get("disableAllHooks")? == true;
-    is_off.then(|| format!("{} turns all hooks off; remove `disableAllHooks` from it", settings.shown_path()))
+/// Copilot runs a project's Claude hooks too. Two hooks would each want their own approval of one call.
+fn from_copilot(event: AgentEvent) -> AgentEvent {
+    let phase = if copilot::is_guarded() { Phase::Other } else { event.phase };
+    AgentEvent { phase, dialog: Dialog::Absent, input: copilot::arguments_in(event.input), ..event }
+}
+
+/// Removes the linked worktree that the session is in, and its branch.
+fn remove_worktree(call: ToolCall) -> Result<Action, Failure> {
+    let arguments = call.arguments()?;
+    let top = call.paths().cwd.ancestors().find(|directory| directory.join(".git").exists());
+    let is_removal = arguments.optional(&["action"])? == Some("remove");
+    let Some(top) = top.filter(|top| is_removal && top.join(".git").is_file()) else { return Ok(call.other()) };
+    let removal = format!("git worktree remove {}", shell_quote(&top.to_string_lossy()));
+    if arguments.get(&["discard_changes"]).is_none_or(|discards| discards == false) {
+        return Ok(call.like_command(removal));
+    }
+    let read = |file: PathBuf| fs::read_to_string(file).map_err(|error| Failure::io("cannot read the worktree", error));
+    let head = read(top.join(read(top.join(".git"))?.trim_start_matches("gitdir:").trim()).join("HEAD"))?;
+    let branch = head.trim().strip_prefix("ref: refs/heads/");
+    let deletion = branch.map(|branch| format!("git branch -D {}; ", shell_quote(branch))).unwrap_or_default();
+    Ok(call.like_command(format!("{deletion}{removal} --force")))
 }

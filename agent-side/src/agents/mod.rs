@@ -3,14 +3,43 @@
 mod bharatcode;
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
+mod openclaw;
+mod opencode;
 mod pi;
 
+use std::path::Path;
+
+use hookgate_config::Dirs;
+
 use crate::adapter::{Agent, CommandHook};
+use crate::programs;
 
 /// In the order in which `--help` and `doctor` show them.
-pub(crate) static ALL: &[&dyn Agent] =
-    &[&claude::Claude, &codex::Codex, &gemini::Gemini, &bharatcode::BharatCode, &pi::Pi];
+pub(crate) static ALL: &[&dyn Agent] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &copilot::Copilot,
+    &opencode::OpenCode,
+    &openclaw::OpenClaw,
+    &bharatcode::BharatCode,
+    &pi::Pi,
+];
+
+/// The agents that have settings in this account, or a program on the PATH.
+pub(crate) fn in_use(dirs: &Dirs) -> Vec<&'static dyn Agent> {
+    let shows_use =
+        |file: &Path| file.exists() || file.parent().is_some_and(|above| above != dirs.home && above.exists());
+    let is_in_use = |agent: &&dyn Agent| {
+        let files = agent.settings_files(dirs);
+        shows_use(&files.hooks)
+            || shows_use(&files.servers)
+            || programs::on_path(agent.name()).iter().any(|program| agent.is_program(program))
+    };
+    ALL.iter().copied().filter(is_in_use).collect()
+}
 
 /// The agents that run `hookgate hook`.
 pub(crate) fn with_command_hook() -> impl Iterator<Item = &'static dyn CommandHook> {
@@ -19,9 +48,9 @@ pub(crate) fn with_command_hook() -> impl Iterator<Item = &'static dyn CommandHo
 
 #[cfg(test)]
 mod tests {
-    use std::path::{Path, PathBuf};
+    use std::path::PathBuf;
 
-    use hookgate_config::{Dirs, agent_files};
+    use hookgate_config::agent_files;
 
     use super::*;
     use crate::adapter::answer::{Answer, denial_in};

@@ -5,18 +5,17 @@ use std::path::{Path, PathBuf};
 
 use hookgate_config::Dirs;
 use hookgate_protocol::Failure;
-use hookgate_protocol::text::show_path;
 use include_dir::include_dir;
 use serde_json::Value;
 
 use crate::adapter::checkup::Checkup;
-use crate::adapter::package::{Package, recorded_program};
+use crate::adapter::package::Package;
 use crate::adapter::{Agent, CommandHook, SettingsFiles, obstacles};
 use crate::json::{items, text};
 use crate::settings::{Change, JsonFile, refusal, replace_entry};
 
 static PACKAGE: Package = Package {
-    manifest: include_bytes!("../../pi/package.json"),
+    manifests: &[("package.json", include_bytes!("../../pi/package.json"))],
     folders: &[
         ("extensions", include_dir!("$CARGO_MANIFEST_DIR/pi/extensions")),
         ("src", include_dir!("$CARGO_MANIFEST_DIR/pi/src")),
@@ -73,14 +72,9 @@ impl Agent for Pi {
     }
 
     fn examine(&self, dirs: &Dirs, checkup: &mut Checkup) -> Result<(), Failure> {
-        let Some(program) = recorded_program(&package_directory(dirs)) else {
-            checkup.problem("the hookgate package is not installed");
-            return Ok(());
-        };
-        if let Some(change) = self.plan(dirs, Some(&program))?.first() {
-            checkup.problem(format_args!("{} is not as this hookgate would install it", show_path(change.path())));
+        if let Some(program) = checkup.package(self, dirs, &package_directory(dirs))? {
+            checkup.rpc(&program);
         }
-        checkup.rpc(&program);
         Ok(())
     }
 

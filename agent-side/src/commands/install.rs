@@ -1,19 +1,60 @@
 //! `hookgate install` and `hookgate uninstall`: carrying out and reporting the changes that an agent plans.
 
 use hookgate_config::{DirectoryLock, Dirs};
-use hookgate_protocol::Failure;
 use hookgate_protocol::text::{lines, show_path};
+use hookgate_protocol::{Code, Failure};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::adapter::Agent;
 use crate::globals::Globals;
-use crate::output::{print_json, print_line};
+use crate::output::{print_json, print_line, remark};
 use crate::settings::Change;
-use crate::{programs, status};
+use crate::{agents, programs, status};
 
 const DRY_RUN_SUMMARY: &str = "Nothing was changed.";
 
-pub(crate) fn install(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> Result<u8, Failure> {
+/// What a run did, or would do, for one agent.
+struct Report {
+    agent: &'static str,
+    dry_run: bool,
+    changes: Vec<Change>,
+    notes: Vec<String>,
+    summary: String,
+}
+
+pub(crate) fn install(agent: Option<&dyn Agent>, dry_run: bool, globals: &Globals) -> Result<u8, Failure> {
+    let Some(agent) = agent else { return install_all(dry_run, globals) };
+    install_one(agent, dry_run, globals)?.print(globals);
+    Ok(status::OK)
+}
+
+/// One agent's broken settings do not leave the others unguarded.
+fn install_all(dry_run: bool, globals: &Globals) -> Result<u8, Failure> {
+    let found = agents::in_use(&Dirs::from_env());
+    if found.is_empty() {
+        let names = agents::ALL.iter().map(|agent| agent.name()).join(", ");
+        return Err(Failure::new(Code::NotFound, format!("no agent was found in this account; name one of {names}")));
+    }
+    let (mut reports, mut errors) = (Vec::new(), Vec::new());
+    for agent in found {
+        match install_one(agent, dry_run, globals) {
+            Ok(report) if globals.json => reports.push(report.to_json()),
+            Ok(report) => report.print(globals),
+            Err(failure) => {
+                remark(&format!("{} is not set up: {failure}", agent.title()));
+                errors
+                    .push(json!({"agent": agent.name(), "error": {"code": failure.code, "message": failure.message}}));
+            }
+        }
+    }
+    if globals.json {
+        print_json(&json!({"agents": reports, "errors": errors}));
+    }
+    Ok(if errors.is_empty() { status::OK } else { status::FAILED })
+}
+
+fn install_one(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> Result<Report, Failure> {
     let dirs = Dirs::from_env();
     let changes = register(agent, &dirs, Some(&programs::hookgate()?), dry_run)?;
     let obstacles = agent.obstacles(&dirs);
@@ -36,8 +77,7 @@ pub(crate) fn install(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> Re
         notes.push(format!("-F is not recorded; start {title} with HOOKGATE_SSH_CONFIG={file} in its environment."));
     }
     notes.extend(obstacles.iter().map(|problem| format!("Not guarded yet: {problem}")));
-    report(agent, &changes, dry_run, &notes, &summary, globals);
-    Ok(status::OK)
+    Ok(Report { agent: agent.name(), dry_run, changes, notes, summary })
 }
 
 pub(crate) fn uninstall(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> Result<u8, Failure> {
@@ -50,7 +90,7 @@ pub(crate) fn uninstall(agent: &dyn Agent, dry_run: bool, globals: &Globals) -> 
     } else {
         format!("Removed hookgate from {title}, which is no longer guarded.")
     };
-    report(agent, &changes, dry_run, &[], &summary, globals);
+    Report { agent: agent.name(), dry_run, changes, notes: Vec::new(), summary }.print(globals);
     Ok(status::OK)
 }
 
@@ -78,21 +118,27 @@ fn apply(changes: &[Change]) -> Result<(), Failure> {
     Ok(())
 }
 
-fn report(agent: &dyn Agent, changes: &[Change], dry_run: bool, notes: &[String], summary: &str, globals: &Globals) {
-    if globals.json {
+impl Report {
+    fn to_json(&self) -> Value {
         let describe =
             |change: &Change| json!({"action": change.verb(), "path": show_path(change.path()), "diff": change.diff()});
-        let changes: Value = changes.iter().map(describe).collect();
-        print_json(&json!({"agent": agent.name(), "dryRun": dry_run, "changes": changes, "notes": notes}));
-        return;
+        let changes: Value = self.changes.iter().map(describe).collect();
+        json!({"agent": self.agent, "dryRun": self.dry_run, "changes": changes, "notes": self.notes})
     }
-    let would = if dry_run { "would " } else { "" };
-    for change in changes {
-        print_line(&format!("{would}{} {}", change.verb(), show_path(change.path())));
-        if dry_run && let Some(diff) = change.diff() {
-            print_line(&lines(diff.replace("\r\n", "\n").trim_end()));
+
+    fn print(&self, globals: &Globals) {
+        if globals.json {
+            print_json(&self.to_json());
+            return;
         }
+        let would = if self.dry_run { "would " } else { "" };
+        for change in &self.changes {
+            print_line(&format!("{would}{} {}", change.verb(), show_path(change.path())));
+            if let Some(diff) = change.diff().filter(|_| self.dry_run) {
+                print_line(&lines(diff.replace("\r\n", "\n").trim_end()));
+            }
+        }
+        self.notes.iter().for_each(|note| print_line(note));
+        print_line(&self.summary);
     }
-    notes.iter().for_each(|note| print_line(note));
-    print_line(summary);
 }

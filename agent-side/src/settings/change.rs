@@ -19,6 +19,14 @@ pub(crate) enum Change {
 }
 
 impl Change {
+    /// What gives one of hookgate's own files this content, or with `None` removes it. Nothing, if that is so already.
+    pub(crate) fn to_own_file(path: PathBuf, content: Option<String>) -> Option<Self> {
+        match content.map(String::into_bytes) {
+            Some(content) => (fs::read(&path).ok().as_ref() != Some(&content)).then_some(Self::Put { path, content }),
+            None => path.exists().then_some(Self::Remove(path)),
+        }
+    }
+
     pub(crate) fn path(&self) -> &Path {
         match self {
             Self::Settings { path, .. } | Self::Put { path, .. } | Self::Link { path, .. } | Self::Remove(path) => path,

@@ -12,7 +12,7 @@ use super::change::Change;
 use super::json_edit::update_object;
 use super::text_file::{TextFile, refusal};
 
-/// Comments are all that any agent accepts beyond JSON.
+/// Comments are all that most agents accept beyond JSON.
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: false,
@@ -26,10 +26,24 @@ const SYNTAX: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+const JSON5: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: true,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: true,
+    allow_hexadecimal_numbers: true,
+    allow_unary_plus_numbers: true,
+    allow_bare_decimal_point_numbers: true,
+    allow_non_finite_numbers: true,
+    allow_extended_string_escapes: true,
+};
+
 /// A JSON file that is being edited. Change `value` freely; `change` then carries only the differences into the text.
 pub(crate) struct JsonFile {
     text: TextFile,
     root: CstRootNode,
+    syntax: &'static ParseOptions,
     original: Value,
     pub(crate) value: Value,
 }
@@ -40,13 +54,21 @@ fn value_of(root: &CstRootNode) -> Option<Value> {
 
 impl JsonFile {
     pub(crate) fn read(path: &Path) -> Result<Self, Failure> {
+        Self::read_as(path, &SYNTAX)
+    }
+
+    pub(crate) fn read_json5(path: &Path) -> Result<Self, Failure> {
+        Self::read_as(path, &JSON5)
+    }
+
+    fn read_as(path: &Path, syntax: &'static ParseOptions) -> Result<Self, Failure> {
         let text = TextFile::read(path)?;
-        let root = CstRootNode::parse(text.body(), &SYNTAX);
+        let root = CstRootNode::parse(text.body(), syntax);
         let root = root.map_err(|error| text.syntax_error(error.range().start, &error.kind().to_string()))?;
         let value = value_of(&root).filter(Value::is_object);
         let value = value
             .ok_or_else(|| refusal(path, None, "does not hold a JSON object", "put its settings between { and }"))?;
-        Ok(Self { text, root, original: value.clone(), value })
+        Ok(Self { text, root, syntax, original: value.clone(), value })
     }
 
     pub(crate) fn shown_path(&self) -> String {
@@ -113,7 +135,7 @@ impl JsonFile {
         update_object(&self.root.object_value_or_set(), old, new);
         let body = self.root.to_string();
         // The edit goes to the first of two equal keys, and a reader takes the last.
-        let read_back = CstRootNode::parse(&body, &SYNTAX).ok().and_then(|root| value_of(&root));
+        let read_back = CstRootNode::parse(&body, self.syntax).ok().and_then(|root| value_of(&root));
         if read_back.as_ref() != Some(&self.value) {
             return Err(refusal(&self.text.path, None, "holds a key twice", "keep one of them"));
         }

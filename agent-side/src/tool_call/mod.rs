@@ -10,7 +10,7 @@ mod paths;
 use std::path::{Path, PathBuf};
 
 use hookgate_protocol::{CONTENT_LIMIT, Event, Exec, Failure, Replacement, Search};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) use action::Action;
 use arguments::{Arguments, Names};
@@ -82,6 +82,26 @@ impl<'a> ToolCall<'a> {
         Ok(Action::new(cwd, vec![Event::Exec(Exec { command, ..Exec::default() })]))
     }
 
+    /// A [`shell`](Self::shell) that also takes `stdin`, and variables as `env`.
+    pub(crate) fn shell_with_input(self, directory: Names) -> Result<Action, Failure> {
+        let cwd = self.directory(directory)?;
+        let arguments = self.arguments()?;
+        let variables = arguments.get(&["env"]).map(|variables| serde_json::from_value(variables.clone())).transpose();
+        let wrong = |_| Failure::invalid(format!("{} needs an object of texts as its `env`", self.name()));
+        let exec = Exec {
+            command: arguments.text(COMMAND)?.into(),
+            stdin: arguments.optional(&["stdin"])?.filter(|stdin| !stdin.is_empty()).map(String::from),
+            env: variables.map_err(wrong)?.unwrap_or_default(),
+            ..Exec::default()
+        };
+        Ok(Action::new(cwd, vec![Event::Exec(exec)]))
+    }
+
+    /// Does what this command would do in the working directory.
+    pub(crate) fn like_command(self, command: String) -> Action {
+        self.action(vec![Event::Exec(Exec { command, ..Exec::default() })])
+    }
+
     /// Reads one file.
     pub(crate) fn read(self, file: Names) -> Result<Action, Failure> {
         Ok(self.action(vec![read_event(self.file(file)?)]))
@@ -123,9 +143,25 @@ impl<'a> ToolCall<'a> {
         Ok(self.action(vec![Event::Find { path, glob: glob.into(), page: Default::default() }]))
     }
 
+    /// A search whose `paths` may be a list. `search` is called with each of them as the `path`.
+    pub(crate) fn each_path(self, search: fn(ToolCall) -> Result<Action, Failure>) -> Result<Action, Failure> {
+        let arguments = self.arguments()?;
+        let roots = match arguments.get(&["paths"]) {
+            Some(Value::Array(roots)) if !roots.is_empty() => roots.as_slice(),
+            Some(root @ Value::String(_)) => std::slice::from_ref(root),
+            _ => return search(self),
+        };
+        let mut events = Vec::new();
+        for root in roots {
+            let input = json!({"path": root, "pattern": arguments.get(&["pattern"]), "glob": arguments.get(&["glob"])});
+            events.extend(search(ToolCall { unchecked: Arguments::new(self.name(), &input), ..self })?.events);
+        }
+        Ok(self.action(events))
+    }
+
     /// Creates or replaces a file with `content`.
     pub(crate) fn write(self, file: Names) -> Result<Action, Failure> {
-        Ok(self.action(vec![write_event(self.file(file)?, self.arguments()?.optional(&["content"])?)]))
+        Ok(self.action(vec![write_event(self.file(file)?, self.arguments()?.optional(&["content", "file_text"])?)]))
     }
 
     /// Replaces `old_string` with `new_string` in a file.
@@ -184,9 +220,11 @@ fn write_event(path: PathBuf, content: Option<&str>) -> Event<PathBuf> {
 
 fn replacement(arguments: Arguments) -> Result<Replacement, Failure> {
     Ok(Replacement {
-        old: arguments.text(&["old_string", "old"])?.into(),
-        new: arguments.text(&["new_string", "new"])?.into(),
-        all: arguments.get(&["replace_all", "allow_multiple"]).is_some_and(|all| all == true || all == "true"),
+        old: arguments.text(&["old_string", "old", "old_str", "oldString", "oldText"])?.into(),
+        new: arguments.text(&["new_string", "new", "new_str", "newString", "newText"])?.into(),
+        all: arguments
+            .get(&["replace_all", "allow_multiple", "replaceAll"])
+            .is_some_and(|all| all == true || all == "true"),
     })
 }
 

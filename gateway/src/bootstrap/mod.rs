@@ -59,8 +59,8 @@ async fn use_configured(script: &mut Script<'_>, path: &str) -> Result<(), Failu
 async fn try_cached(script: &mut Script<'_>, file: Option<&HelperFile>) -> Result<Reply, Failure> {
     let Some(HelperFile { digest, size, .. }) = file else { return script.call("hg_absent").await };
     // Asking `hello` is otherwise the only way to time the link.
-    let mode = if script.session.round_trip.is_some() { GREETING_ARGUMENT } else { "serve" };
-    script.call(&format!("hg_cached {digest} {size} {mode} {}", DIRECTORIES.join(" "))).await
+    let option = if script.session.round_trip.is_some() { GREETING_ARGUMENT } else { "" };
+    script.call(&format!("hg_cached {digest} {size} '{option}' {}", DIRECTORIES.join(" "))).await
 }
 
 /// Starts the cached helper, else an upload, else one that is installed on the host.

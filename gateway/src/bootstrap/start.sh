@@ -25,20 +25,21 @@ hg_is_intact() {
     { (umask 077; echo >"$hg_dir/checked-$hg_digest") 2>/dev/null; true; };
 };
 
-# A helper that has not been written to since it was hashed only has to show that it runs in this mode.
+# A helper that has not been written to since it was hashed only has to show that it runs, and knows the option.
 # shellcheck disable=SC3013 # Every sh in use has -nt.
 hg_is_as_checked() {
-  [ "$hg_dir/checked-$hg_digest" -nt "$1" ] && hg_is_whole "$1" && "$1" "$hg_mode" --version </dev/null >/dev/null 2>&1;
+  [ "$hg_dir/checked-$hg_digest" -nt "$1" ] && hg_is_whole "$1" &&
+    "$1" serve ${hg_option:+"$hg_option"} --version </dev/null >/dev/null 2>&1;
 };
 
 hg_absent() { hg_say absent "$(uname -s)" "$(uname -m)"; };
 
 hg_cached() {
-  hg_digest=$1; hg_size=$2; hg_mode=$3; shift 3;
+  hg_digest=$1; hg_size=$2; hg_option=$3; shift 3;
   for hg_place; do
     hg_choose "$hg_place";
     hg_file=$hg_dir/helper-$hg_digest;
-    if hg_is_ours && hg_is_as_checked "$hg_file"; then exec "$hg_file" "$hg_mode"; fi;
+    if hg_is_ours && hg_is_as_checked "$hg_file"; then exec "$hg_file" serve ${hg_option:+"$hg_option"}; fi;
     if hg_is_ours && hg_is_intact "$hg_file"; then exec "$hg_file" serve; fi;
   done;
   hg_absent;

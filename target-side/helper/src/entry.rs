@@ -45,7 +45,7 @@ fn run(arguments: &[&str]) -> u8 {
     let print = |line: &str| u8::from(writeln!(io::stdout(), "{line}").is_err());
     match arguments {
         ["serve"] => stdio::serve(&Helper::new(Path::new(HOST_POLICY), false, true), false),
-        [GREETING_ARGUMENT] => stdio::greet_and_serve(&Helper::new(Path::new(HOST_POLICY), false, true)),
+        ["serve", GREETING_ARGUMENT] => stdio::greet_and_serve(&Helper::new(Path::new(HOST_POLICY), false, true)),
         ["gate"] => gate::run(Path::new(HOST_POLICY)),
         ["gate", "--host-policy", file] => gate::run(Path::new(file)),
         ["gate", option] if option.starts_with("--host-policy=") => {
@@ -56,9 +56,7 @@ fn run(arguments: &[&str]) -> u8 {
         ["digest"] => {
             sys::own_executable().and_then(|path| digest::sha256_of_file(&path)).map_or(1, |digest| print(&digest))
         }
-        ["--version" | "-V"] | ["serve" | GREETING_ARGUMENT, "--version"] => {
-            print(&format!("hookgate-helper {PROGRAM_VERSION}"))
-        }
+        ["--version" | "-V"] | ["serve", .., "--version"] => print(&format!("hookgate-helper {PROGRAM_VERSION}")),
         [.., "--help" | "-h"] => print(USAGE),
         [command @ ("approve" | "disconnect"), rest @ ..] => operator::run(command, rest),
         _ => {

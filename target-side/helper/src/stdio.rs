@@ -6,8 +6,8 @@ use hookgate_protocol::{Hello, MARKER, serve, wire};
 
 use crate::pipeline::Helper;
 
-/// The argument for serving as if the controller had already said `hello`, which saves it a round trip.
-pub const GREETING_ARGUMENT: &str = "__greet";
+/// The option of `serve` for serving as if the controller had already said `hello`, which saves it a round trip.
+pub const GREETING_ARGUMENT: &str = "--greet";
 /// The status line that says so.
 pub const GREETING: &str = "ready to greet";
 

@@ -5,11 +5,11 @@ use hookgate_tests::*;
 use crate::agent_events::{LOCKFILE_RULE, held_id, native_hook, patch};
 use crate::secrets::{PASSWORD, TOKEN, plant};
 
-const MARK: &str = "[hookgate masked DATABASE_URL in .env";
+pub(crate) const MARK: &str = "[hookgate masked DATABASE_URL in .env";
 
 /// Both projects hold tracked files and a protected lockfile, and both accounts have a hook that gives feedback.
 /// The client's key is only in an SSH agent, which each agent must let the MCP server reach.
-fn world(agent: &str) -> (World, Running) {
+pub(crate) fn world(agent: &str) -> (World, Running) {
     let w = World::ssh();
     for home in [&w.controller, &*w] {
         home.repo(&["README.md", "pins.lock", "src/a"]);
@@ -28,7 +28,7 @@ fn world(agent: &str) -> (World, Running) {
     (w, ssh_agent)
 }
 
-fn program(w: &World, name: &str) -> Call {
+pub(crate) fn program(w: &World, name: &str) -> Call {
     let path = repository("tests/node/node_modules/.bin").join(name);
     assert!(path.exists(), "{} is missing; tests/run installs it", path.display());
     w.controller.mkdir("~/tmp");
@@ -37,7 +37,7 @@ fn program(w: &World, name: &str) -> Call {
 
 /// Has the model make each call in turn, and checks that what it is told next holds the text beside the call.
 #[track_caller]
-fn converse(w: &World, script: &[(Value, &str)], agent: impl FnOnce(&str) -> Call) -> Vec<String> {
+pub(crate) fn converse(w: &World, script: &[(Value, &str)], agent: impl FnOnce(&str) -> Call) -> Vec<String> {
     let (calls, file): (Value, _) = (script.iter().map(|(call, _)| call.clone()).collect(), w.root.join("told.json"));
     let mut model =
         Call::new("node").arg(repository("tests/node/agent-model.mjs")).arg(calls.to_string()).arg(&file).spawn();
@@ -50,16 +50,16 @@ fn converse(w: &World, script: &[(Value, &str)], agent: impl FnOnce(&str) -> Cal
     told[1..].into()
 }
 
-fn call(name: &str, args: Value) -> Value {
+pub(crate) fn call(name: &str, args: Value) -> Value {
     json!({"name": name, "args": args})
 }
 
-fn remote_edit(w: &World, path: &str) -> Value {
+pub(crate) fn remote_edit(w: &World, path: &str) -> Value {
     json!({"path": w.uri(path), "old": "sample", "new": "changed"})
 }
 
 #[track_caller]
-fn only_the_readmes_changed(w: &World) {
+pub(crate) fn only_the_readmes_changed(w: &World) {
     for home in [&w.controller, &**w] {
         assert_eq!(home.git(["status", "--porcelain"]).text(), " M README.md\n");
         assert_eq!(home.text("README.md"), "changed\n");
@@ -68,18 +68,18 @@ fn only_the_readmes_changed(w: &World) {
 
 /// A script empties unsaved work. The model hears of that, and has it back by `undo`.
 #[track_caller]
-fn a_loss_is_undone(w: &World, tool: &str, argument: &str, undo: Value, agent: impl FnOnce(&str) -> Call) {
+pub(crate) fn a_loss_is_undone(w: &World, shell: impl Fn(&str) -> Value, undo: Value, agent: impl FnOnce(&str) -> Call) {
     w.controller.put("notes", "precious");
     w.controller.script("empty", ": > notes");
     // That this is not kept is said before the call, which must go ahead all the same.
     w.controller.sh("truncate -s 2G sparse");
-    converse(w, &[(call(tool, json!({argument: "./empty"})), "removed or emptied 1 file"), (undo, "restored")], agent);
+    converse(w, &[(shell("./empty"), "removed or emptied 1 file"), (undo, "restored")], agent);
     assert_eq!(w.controller.text("notes"), "precious");
 }
 
 /// The agent's shell and hookgate's own tools print secrets, here and on the host, and no request holds one.
 #[track_caller]
-fn no_secret_gets_out(w: &World, shell: impl Fn(&str) -> Value, mut script: Vec<(Value, &str)>, agent: impl FnOnce(&str) -> Call) {
+pub(crate) fn no_secret_gets_out(w: &World, shell: impl Fn(&str) -> Value, mut script: Vec<(Value, &str)>, agent: impl FnOnce(&str) -> Call) {
     plant(w);
     plant(&w.controller);
     w.controller.put("token.txt", format!("{TOKEN}\n"));
@@ -95,9 +95,9 @@ fn no_secret_gets_out(w: &World, shell: impl Fn(&str) -> Value, mut script: Vec<
 
 /// With the installed program gone, a harmless command is refused too.
 #[track_caller]
-fn fails_closed(w: &World, tool: &str, argument: &str, agent: impl FnOnce(&str) -> Call) {
+pub(crate) fn fails_closed(w: &World, shell: impl Fn(&str) -> Value, agent: impl FnOnce(&str) -> Call) {
     w.controller.remove("~/bin/hookgate");
-    converse(w, &[(call(tool, json!({argument: "touch unjudged"})), "hook")], agent);
+    converse(w, &[(shell("touch unjudged"), "hook")], agent);
     assert!(!w.controller.exists("unjudged"));
 }
 
@@ -139,13 +139,13 @@ fn codex_is_guarded_here_and_works_on_a_host() {
     }
     converse(&w, &[(script[2].0.clone(), "Deleted"), (script[3].0.clone(), "")], |url| codex(&w, url));
     assert!(!w.exists("src") && !w.controller.exists("src"));
-    a_loss_is_undone(&w, "exec_command", "cmd", mcp("undo", json!({})), |url| codex(&w, url));
+    a_loss_is_undone(&w, shell, mcp("undo", json!({})), |url| codex(&w, url));
     let printers = vec![
         (mcp("read", json!({"path": w.uri("config.txt")})), MARK),
         (shell("grep -r DATABASE .; exit 3"), MARK),
     ];
     no_secret_gets_out(&w, shell, printers, |url| codex(&w, url));
-    fails_closed(&w, "exec_command", "cmd", |url| codex(&w, url));
+    fails_closed(&w, shell, |url| codex(&w, url));
 }
 
 #[test]
@@ -181,8 +181,8 @@ fn gemini_is_guarded_here_and_works_on_a_host() {
     };
     converse(&w, &script, gemini);
     only_the_readmes_changed(&w);
-    a_loss_is_undone(&w, "run_shell_command", "command", call("mcp_hookgate_undo", json!({})), gemini);
     let shell = |command: &str| call("run_shell_command", json!({"command": command}));
+    a_loss_is_undone(&w, shell, call("mcp_hookgate_undo", json!({})), gemini);
     let printers = vec![
         (call("mcp_hookgate_read", json!({"path": w.uri("config.txt")})), MARK),
         (call("read_file", json!({"file_path": "config.txt"})), MARK),
@@ -190,7 +190,7 @@ fn gemini_is_guarded_here_and_works_on_a_host() {
         (shell("grep -r DATABASE .; exit 3"), MARK),
     ];
     no_secret_gets_out(&w, shell, printers, gemini);
-    fails_closed(&w, "run_shell_command", "command", gemini);
+    fails_closed(&w, shell, gemini);
 }
 
 fn claude(w: &World, url: &str) -> Call {
@@ -221,8 +221,8 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
     let claude = |url: &str| claude(&w, url);
     converse(&w, &script, claude);
     only_the_readmes_changed(&w);
-    a_loss_is_undone(&w, "Bash", "command", call("mcp__hookgate__undo", json!({})), claude);
     let shell = |command: &str| call("Bash", json!({"command": command}));
+    a_loss_is_undone(&w, shell, call("mcp__hookgate__undo", json!({})), claude);
     let printers = vec![
         (call("mcp__hookgate__read", json!({"path": w.uri("config.txt")})), MARK),
         (read("config.txt"), MARK),
@@ -231,7 +231,7 @@ fn claude_code_is_guarded_here_and_works_on_a_host() {
     ];
     no_secret_gets_out(&w, shell, printers, claude);
     assert!(w.controller.text("config.txt").contains(&format!("port 4000\nlogin {PASSWORD}")));
-    fails_closed(&w, "Bash", "command", claude);
+    fails_closed(&w, shell, claude);
 }
 
 /// A script breaks a path rule and destroys a file that nobody foresaw, in a call of a watched agent.

@@ -1,14 +1,13 @@
 //! Whether each agent in this account is really guarded.
 
 use std::fmt;
-use std::path::Path;
 
 use hookgate_config::Dirs;
 use serde::Serialize;
 
 use crate::adapter::Agent;
 use crate::adapter::checkup::Checkup;
-use crate::{agents, programs};
+use crate::agents;
 
 /// What `doctor` says about one agent.
 #[derive(Serialize)]
@@ -32,15 +31,7 @@ impl fmt::Display for AgentHealth {
 /// Examines every agent that this account seems to use.
 pub(super) fn examine_all() -> Vec<AgentHealth> {
     let dirs = Dirs::from_env();
-    agents::ALL.iter().filter(|agent| is_in_use(**agent, &dirs)).map(|agent| examine(*agent, &dirs)).collect()
-}
-
-/// The agent has settings in this account, or a program on the PATH.
-fn is_in_use(agent: &dyn Agent, dirs: &Dirs) -> bool {
-    let files = agent.settings_files(dirs);
-    files.hooks.parent().is_some_and(Path::exists)
-        || files.servers.exists()
-        || programs::on_path(agent.name()).iter().any(|program| agent.is_program(program))
+    agents::in_use(&dirs).into_iter().map(|agent| examine(agent, &dirs)).collect()
 }
 
 fn examine(agent: &dyn Agent, dirs: &Dirs) -> AgentHealth {
