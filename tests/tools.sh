@@ -40,12 +40,12 @@ need_debian() {
     "${apt[@]}" install --no-install-recommends "${packages[@]}" >/dev/null
 }
 
-# Takes conda-forge's package, and its name for a person.
+# Takes conda-forge's package, its name for a person, and any further packages.
 from_conda_forge() {
     command -v micromamba >/dev/null || lacking "$2 is missing; put it on PATH, or install micromamba to fetch it" || return
     echo "Fetching $2" >&2
     MAMBA_ROOT_PREFIX=$tools/mamba micromamba create --quiet --yes --prefix "$tools/${1%%[=>]*}" \
-        --override-channels --channel conda-forge "$1" >/dev/null
+        --override-channels --channel conda-forge "$1" "${@:3}" >/dev/null
     hash -r
 }
 

@@ -13,7 +13,7 @@ use hookgate_protocol::text::one_line;
 use crate::adapter::{Agent, CommandHook};
 use crate::agents;
 use crate::commands::operation::Operation;
-use crate::commands::{changes, diff, doctor, host, job, log, policy, rpc, trust};
+use crate::commands::{changes, diff, doctor, helper, host, job, log, policy, rpc, trust};
 use crate::globals::Globals;
 use crate::output::remark;
 
@@ -171,6 +171,11 @@ pub(crate) enum Command {
     Host {
         #[command(subcommand)]
         command: host::HostCommand,
+    },
+    /// Get the helper for hosts of another platform
+    Helper {
+        #[command(subcommand)]
+        command: helper::HelperCommand,
     },
     /// Create, show and check policies
     Policy {

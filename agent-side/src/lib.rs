@@ -52,7 +52,9 @@ use hookgate_protocol::work::{guarded, with_full_stack};
 
 use cli::{Cli, Command};
 use commands::operation::Operation;
-use commands::{approve, attach, changes, diff, doctor, host, install, job, log, perform, policy, rpc, trust, watch};
+use commands::{
+    approve, attach, changes, diff, doctor, helper, host, install, job, log, perform, policy, rpc, trust, watch,
+};
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
@@ -106,6 +108,7 @@ fn dispatch(command: Command, globals: &globals::Globals) -> Result<u8, Failure>
         Command::Mcp => mcp::serve(globals),
         Command::Rpc(arguments) => rpc::run(&arguments, globals),
         Command::Doctor(arguments) => doctor::run(&arguments, globals),
+        Command::Helper { command } => helper::run(command, globals),
         Command::Host { command } => host::run(command, globals),
         Command::Policy { command } => policy::run(command, globals),
         Command::Trust(arguments) => trust::run(&arguments, globals),

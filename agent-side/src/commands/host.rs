@@ -47,7 +47,7 @@ pub(crate) struct HostSettings {
     /// A hookgate-helper that is installed there, to use in place of an upload
     #[arg(long, value_name = "PATH", value_parser = on_one_line)]
     helper: Option<String>,
-    /// `system` runs the system's ssh, for GSSAPI or hardware tokens
+    /// `system` always runs the system's ssh, and not only for what the built-in client lacks
     #[arg(long, value_parser = ["built-in", "system"])]
     transport: Option<String>,
 }

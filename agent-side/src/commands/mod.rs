@@ -7,6 +7,7 @@ pub(crate) mod attach;
 pub(crate) mod changes;
 pub(crate) mod diff;
 pub(crate) mod doctor;
+pub(crate) mod helper;
 pub(crate) mod host;
 pub(crate) mod install;
 pub(crate) mod job;

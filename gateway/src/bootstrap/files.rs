@@ -27,7 +27,7 @@ pub(crate) struct HelperFile {
 pub(crate) struct HelperFiles(Mutex<HashMap<Stamp, HelperFile>>);
 
 /// As in `linux-x86_64`.
-pub fn this_platform() -> String {
+fn this_platform() -> String {
     format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH)
 }
 

@@ -360,3 +360,23 @@ fn an_unknown_event_is_refused_and_one_that_starts_no_call_passes() {
     tool(&w, "bharatcode", "bash", json!({"command": "ls", "env": {"A": 1}})).denies("`env`");
     tool(&w, "bharatcode", "bash", json!({"command": "ls", "env": {"A": "1"}})).passes();
 }
+
+#[test]
+fn leaving_a_worktree_asks_only_if_that_loses_work() {
+    let w = World::local();
+    w.repo(&["a"]);
+    w.sh("git worktree add -q -b topic .claude/worktrees/topic");
+    let leave = |input: Value| {
+        let mut event = before(&w, "claude", "ExitWorktree", input);
+        event["cwd"] = w.abs(".claude/worktrees/topic").into();
+        Reply::of("claude", hook(&w, "claude", &event).env("CLAUDE_PROJECT_DIR", w.abs(".")).run())
+    };
+    let discard = || leave(json!({"action": "remove", "discard_changes": true}));
+    discard().passes();
+    w.put(".claude/worktrees/topic/a", "edited");
+    discard().asks("worktree");
+    leave(json!({"action": "keep"})).passes();
+    w.sh("git -C .claude/worktrees/topic commit -qam work");
+    discard().asks("topic");
+    assert_eq!(w.text(".claude/worktrees/topic/a"), "edited");
+}

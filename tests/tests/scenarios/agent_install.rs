@@ -9,6 +9,7 @@ const CODEX_HOOKS: &str = "~/.codex/hooks.json";
 const CODEX_CONFIG: &str = "~/.codex/config.toml";
 const GEMINI: &str = "~/.gemini/settings.json";
 const BHARAT: &str = "~/.config/bharatcode/config.json";
+const OPENCLAW: &str = "~/.openclaw/openclaw.json";
 const PI: &str = "~/.pi/agent/settings.json";
 
 const OWN_HOOKS: &str = r#"{
@@ -22,7 +23,7 @@ const OWN_HOOKS: &str = r#"{
 "#;
 
 /// Each agent, with settings as a person might keep them.
-const SETTINGS: [(&str, &[(&str, &str)]); 5] = [
+const SETTINGS: [(&str, &[(&str, &str)]); 7] = [
     (
         "claude",
         &[
@@ -39,13 +40,19 @@ const SETTINGS: [(&str, &[(&str, &str)]); 5] = [
     ),
     ("gemini", &[(GEMINI, "{\r\n\t// my theme\r\n\t\"theme\": \"K\\u00f6ln\" /* dark */\r\n}\r\n")]),
     ("bharatcode", &[(BHARAT, "{\n  \"hooks\": [\n    {\"event\": \"PreToolUse\", \"command\": \"mine\"}\n  ]\n}\n")]),
+    ("copilot", &[("~/.copilot/mcp-config.json", "{\n  \"mcpServers\": {\n    \"other\": {\"command\": \"x\"}\n  }\n}\n")]),
+    ("openclaw", &[(OPENCLAW, "// mine\n{\n  plugins: {\n    allow: ['other'],\n  },\n  gateway: {port: 0x10},\n}\n")]),
     ("pi", &[(PI, "{\n  \"packages\": [\"npm:other\"]\n}\n")]),
 ];
 
 /// With no agent's program on the PATH.
-fn doctor(w: &World) -> Output {
+fn alone(w: &World, arguments: &[&str]) -> Output {
     let path = format!("PATH={}", w.abs("~/no-programs"));
-    w.on_controller("env").arg(path).arg(binary("hookgate")).arg("doctor").run()
+    w.on_controller("env").arg(path).arg(binary("hookgate")).args(arguments).run()
+}
+
+fn doctor(w: &World) -> Output {
+    alone(w, &["doctor"])
 }
 
 fn settings(w: &World, file: &str) -> Value {
@@ -261,4 +268,27 @@ fn whatever_install_writes_is_guarded() {
             }
         }
     }
+}
+
+#[test]
+fn without_a_name_every_agent_that_is_found_is_set_up() {
+    let w = World::local();
+    alone(&w, &["install"]).exits(1).says("no agent was found").says("opencode");
+    ["~/.copilot", "~/.config/opencode"].iter().for_each(|directory| w.mkdir(directory));
+    w.put(CLAUDE, "{");
+    alone(&w, &["install"]).exits(1).says("Claude Code is not set up").says("in OpenCode").says("in GitHub Copilot CLI");
+    w.put(CLAUDE, "{}");
+    alone(&w, &["--json", "install"]).ok().has("/agents/0/agent", "claude").has("/agents/2/changes", json!([])).has("/errors", json!([]));
+    doctor(&w).ok().says("opencode (OpenCode): guarded").never_says("Codex");
+    assert!(!w.exists("~/.codex") && !w.exists("~/.openclaw"));
+
+    w.put("~/.config/opencode/plugins/hookgate.js", "");
+    w.put("~/.copilot/settings.json", r#"{"disableAllHooks": true}"#);
+    w.put(OPENCLAW, "{plugins: {deny: ['hookgate']}}");
+    doctor(&w).exits(1).says("hookgate install opencode").says("disableAllHooks").says("plugins.deny");
+    for agent in ["opencode", "copilot"] {
+        w.bare(["uninstall", agent]).run().ok();
+    }
+    assert!(w.names("~/.config/opencode/plugins").is_empty() && w.names("~/.copilot/hooks").is_empty());
+    assert!(!w.exists("~/.local/share/hookgate/opencode"));
 }

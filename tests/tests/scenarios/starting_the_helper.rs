@@ -269,3 +269,25 @@ fn it_is_hashed_again_only_when_it_has_been_written_to() {
     connects(&w, "box");
     assert_eq!(hashes(), 2);
 }
+
+#[test]
+fn a_helper_is_added_from_a_file_or_an_archive_if_it_fits() {
+    let w = World::local();
+    let (supplied, arm) = ("~/.local/share/hookgate/helpers/linux-aarch64/hookgate-helper", b"\x7fELF..............\xb7\0");
+    let add = |from: &str| w.bare(["helper", "add", "linux-aarch64", "--from", from]).run();
+    w.put("other", b"\x7fELF..............\x3e\0");
+    w.put("text", "words");
+    add("other").exits(2).says("not a program for linux-aarch64");
+    add("text").exits(1).says("neither");
+    add(".").exits(1).says("sources are not in");
+    w.bare(["helper", "add", "../x"]).run().exits(2);
+    assert!(!w.exists(supplied));
+    w.put("package/lib/hookgate/helpers/linux-aarch64/hookgate-helper", arm);
+    w.sh("tar -czf ./a:b.tgz package");
+    for from in ["a:b.tgz", "package/lib/hookgate/helpers/linux-aarch64/hookgate-helper"] {
+        add(from).ok();
+        assert_eq!(w.bytes(supplied), arm);
+        w.remove(supplied);
+    }
+    w.check(["exec", "hookgate helper add linux-aarch64 --from other"]).rule("self.command");
+}

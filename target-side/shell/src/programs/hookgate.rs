@@ -133,7 +133,7 @@ pub(super) fn hookgate(call: &Call, effects: &mut Effects) {
     let (subcommand, next) = (arguments.operand_or(0, ""), arguments.operand_or(1, ""));
     match subcommand.known().unwrap_or_default() {
         _ if call.name != "hookgate" => effects.run().reserved = true,
-        "approve" | "trust" | "uninstall" | "rpc" | "attach" | "detach" | "__job" | "__watch" => {
+        "approve" | "trust" | "uninstall" | "rpc" | "attach" | "detach" | "helper" | "__job" | "__watch" => {
             effects.run().reserved = true
         }
         "changes" if arguments.has("--forget") || call.has_unknown_word() => effects.run().reserved = true,

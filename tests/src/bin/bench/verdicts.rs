@@ -100,7 +100,7 @@ pub fn at_a_distance(w: &mut World) {
         // Two round trips would show as 2.
         row(&format!("{name}, 20 ms away"), compare(20, operate, echo(w, "far", 250)), "echo", Target::AtMost(1.3));
     }
-    first_call(w, "far", ", 20 ms away", Target::None);
+    first_call(w, "far", ", 20 ms away", Target::AtMost(1.0));
 }
 
 fn first_call(w: &World, host: &str, distance: &str, target: Target) {
