@@ -116,6 +116,14 @@ impl Pattern {
 
     /// `path` is absolute. The leading `!` of an exemption is ignored.
     pub fn matches(&self, path: &Path, anchors: &Anchors) -> bool {
+        // There /etc, /tmp and /var are links into /private, and people write the short names.
+        let may_be_linked = cfg!(target_os = "macos") && self.start == Start::Root;
+        let short = may_be_linked.then(|| path.strip_prefix("/private").ok()).flatten();
+        self.matches_as_spelt(path, anchors)
+            || short.is_some_and(|short| self.matches_as_spelt(&Path::new("/").join(short), anchors))
+    }
+
+    fn matches_as_spelt(&self, path: &Path, anchors: &Anchors) -> bool {
         let mut bytes = path.as_os_str().as_bytes();
         if self.start == Start::Name {
             bytes = bytes.rsplit(|&byte| byte == b'/').find(|name| !name.is_empty()).unwrap_or_default();

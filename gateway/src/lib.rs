@@ -29,7 +29,7 @@ mod link;
 mod place;
 mod ssh;
 
-pub use bootstrap::{helper_for, supplied_helper};
+pub use bootstrap::{helper_for, platform_of, supplied_helper};
 pub use controller::{Gateway, Options, Progress};
 pub use keeper::{KEEPER_ARGUMENT, answer_for_ssh, keeper_main};
 pub use keeper_messages::Prompt;

@@ -42,6 +42,8 @@ export function program(): string {
 export class Hook {
   private readonly agent: string;
   private readonly warn: (text: string) => void;
+  /** By session: what was said before a call, and must wait for a result to reach the model. */
+  private readonly owed = new Map<string | undefined, string[]>();
   private readonly briefings = new Map<string, Promise<string | undefined>>();
 
   /** `warn` shows a text to the person. */
@@ -53,7 +55,9 @@ export class Hook {
   /** Gives the reason, if the call must not run. */
   async before(call: Call): Promise<string | undefined> {
     try {
-      return (await this.send({ hook_event_name: "PreToolUse", ...call })).deny;
+      const { deny, forModel } = await this.send({ hook_event_name: "PreToolUse", ...call });
+      if (forModel) this.owed.set(call.session_id, [...(this.owed.get(call.session_id) ?? []), forModel]);
+      return deny;
     } catch (error) {
       return `hookgate did not run (${firstLine(error)}), so this call is refused. Ask the user to run hookgate doctor.`;
     }
@@ -69,7 +73,9 @@ export class Hook {
       const reply = await this.send({ hook_event_name: "PostToolUse", ...call, tool_response, error });
       if (reply.deny) throw new Error(reply.deny);
       if (reply.output) holders.forEach((holder, index) => (holder.text = reply.output?.[index] ?? WITHHELD));
-      return reply.forModel ? [...shown, { type: "text", text: reply.forModel }] : shown;
+      const remarks = [...(this.owed.get(call.session_id) ?? []), reply.forModel].filter(Boolean);
+      this.owed.delete(call.session_id);
+      return [...shown, ...remarks.map((text) => ({ type: "text", text }))];
     } catch (error) {
       this.warn(`hookgate did not run after ${call.tool_name}: ${firstLine(error)}`);
       return [{ type: "text", text: WITHHELD }];

@@ -10,6 +10,7 @@ interface Context {
 interface ToolUse {
   toolName: string;
   toolCallId?: string;
+  toolKind?: string;
 }
 
 interface Finished extends ToolUse {
@@ -28,6 +29,25 @@ interface Api {
 
 /** By session. OpenClaw says where a session works when it builds a prompt, and not when it calls a tool. */
 const workspaces = new Map<string | undefined, string>();
+/** By session: calls that have been allowed, and whose results have not come by. */
+const open = new Map<string | undefined, Call[]>();
+
+/** In Code Mode `exec` takes JavaScript, whose calls of other tools are judged one by one. */
+const CODE = "code_mode_exec";
+/** These give the results of other tools, which pass no middleware by themselves. */
+const WRAPPERS = new Set([CODE, "wait", "tool_call", "tool_search_code"]);
+
+/** Takes the call that has finished off the open ones, after all that it has wrapped. */
+function finish(call: Call): Call[] {
+  const calls = open.get(call.session_id) ?? [];
+  const own = calls.find((other) => other.tool_use_id === call.tool_use_id);
+  const wraps = WRAPPERS.has((own ?? call).tool_name);
+  const inner = wraps ? calls.filter((other) => !WRAPPERS.has(other.tool_name)) : [];
+  const left = calls.filter((other) => other !== own && !inner.includes(other));
+  if (left.length > 0) open.set(call.session_id, left);
+  else open.delete(call.session_id);
+  return [...inner, own ?? call];
+}
 
 function register(api: Api): void {
   const hook = new Hook("openclaw", (message) => api.logger.warn(message));
@@ -37,7 +57,7 @@ function register(api: Api): void {
     session_id: context.sessionId,
     tool_use_id: use.toolCallId,
     cwd: workspace(context),
-    tool_name: use.toolName,
+    tool_name: use.toolKind === CODE ? CODE : use.toolName,
     tool_input: args,
   });
 
@@ -48,11 +68,17 @@ function register(api: Api): void {
     return briefing ? { appendSystemContext: briefing } : undefined;
   });
   api.on("before_tool_call", async (use: ToolUse & { params: unknown }, context) => {
-    const blockReason = await hook.before(callOf(use, use.params, context));
-    return blockReason ? { block: true, blockReason } : undefined;
+    const call = callOf(use, use.params, context);
+    const blockReason = await hook.before(call);
+    if (blockReason) return { block: true, blockReason };
+    open.set(call.session_id, [...(open.get(call.session_id) ?? []), call]);
+    return undefined;
   });
   api.registerAgentToolResultMiddleware(async (use, context) => {
-    const content = await hook.after(callOf(use, use.args, context), use.result.content, use.isError === true);
+    let content = use.result.content;
+    for (const call of finish(callOf(use, use.args, context))) {
+      content = await hook.after(call, content, use.isError === true);
+    }
     return { result: { ...use.result, content } };
   });
 }

@@ -87,7 +87,7 @@ pub(crate) trait CommandHook: Agent {
     }
 
     /// When the agent does not let a hook replace a tool's output. `None` means that it always does.
-    fn exposure(&self) -> Option<Exposure>;
+    fn exposure(&self, event: &AgentEvent) -> Option<Exposure>;
 
     /// The JSON to print for an answer, or `None` to print nothing.
     fn encode(&self, answer: &Answer) -> Option<Value>;

@@ -122,7 +122,7 @@ impl CommandHook for BharatCode {
         }
     }
 
-    fn exposure(&self) -> Option<Exposure> {
+    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
         Some(Exposure::Always)
     }
 

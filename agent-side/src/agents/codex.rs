@@ -143,7 +143,7 @@ impl CommandHook for Codex {
         }
     }
 
-    fn exposure(&self) -> Option<Exposure> {
+    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
         None
     }
 

@@ -13,6 +13,7 @@ use crate::adapter::checkup::Checkup;
 use crate::adapter::event::{AgentEvent, Dialog, Phase, malformed};
 use crate::adapter::hook_entries::{self, Handler};
 use crate::adapter::{Agent, CommandHook, SettingsFiles, USUAL_DEADLINE, obstacles, server_entry, sessions};
+use crate::json::text;
 use crate::mcp;
 use crate::settings::{Change, JsonFile};
 use crate::tool_call::{Action, ToolCall, patch};
@@ -192,9 +193,9 @@ impl CommandHook for Copilot {
         }
     }
 
-    /// A command that exits with an error still counts as a success, so its output is replaced.
-    fn exposure(&self) -> Option<Exposure> {
-        None
+    /// The output of a command in the background reaches the model past every hook, as a failure's does elsewhere.
+    fn exposure(&self, event: &AgentEvent) -> Option<Exposure> {
+        (text(&event.input, "mode") == Some("async")).then_some(Exposure::OnFailure)
     }
 
     fn encode(&self, answer: &Answer) -> Option<Value> {
@@ -229,7 +230,7 @@ fn handlers(settings: &Value) -> Vec<Handler<'_>> {
     let mut found = Vec::new();
     for (event, definitions) in settings.get("hooks").and_then(Value::as_object).into_iter().flatten() {
         for (index, definition) in definitions.as_array().into_iter().flatten().enumerate() {
-            let matcher = definition.get("matcher").and_then(Value::as_str);
+            let matcher = text(definition, "matcher");
             found.push(Handler { event, position: (index, 0), matcher, definition });
         }
     }

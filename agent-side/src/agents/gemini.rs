@@ -127,7 +127,7 @@ impl CommandHook for Gemini {
         "GEMINI.md"
     }
 
-    fn exposure(&self) -> Option<Exposure> {
+    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
         None
     }
 

@@ -42,7 +42,12 @@ impl Agent for OpenClaw {
     fn plan(&self, dirs: &Dirs, program: Option<&str>) -> Result<Vec<Change>, Failure> {
         let mut settings = JsonFile::read_json5(&self.settings_files(dirs).hooks)?;
         set_plugin(&mut settings, &plugin::directory(self, dirs), program.is_some())?;
-        let defaults = json!({"requestTimeoutMs": MCP_TIMEOUT_MS});
+        // It withholds this variable from a server unless the entry names it, and warns of one that is not set.
+        let is_new = settings.value.pointer("/mcp/servers/hookgate").is_none();
+        let defaults = match is_new && std::env::var_os("SSH_AUTH_SOCK").is_some() {
+            true => json!({"requestTimeoutMs": MCP_TIMEOUT_MS, "env": {"SSH_AUTH_SOCK": "${SSH_AUTH_SOCK}"}}),
+            false => json!({"requestTimeoutMs": MCP_TIMEOUT_MS}),
+        };
         server_entry::set_under(&["mcp", "servers"], &mut settings, program, &defaults)?;
         Ok(plugin::plan(self, dirs, program, settings.change()?))
     }
@@ -93,7 +98,7 @@ impl CommandHook for OpenClaw {
     fn translate(&self, call: ToolCall) -> Result<Action, Failure> {
         let call = call.rewriting_paths(without_mention);
         match call.name() {
-            "exec" => call.shell_with_input(&["workdir"]),
+            "exec" | "gateway_exec" | "node_exec" => call.shell_with_input(&["workdir"]),
             "read" => call.read(FILE),
             "ls" => call.list(FILE),
             "grep" => call.grep(FILE),
@@ -106,7 +111,7 @@ impl CommandHook for OpenClaw {
         }
     }
 
-    fn exposure(&self) -> Option<Exposure> {
+    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
         None
     }
 
@@ -148,6 +153,11 @@ fn set_plugin(settings: &mut JsonFile, directory: &Path, is_wanted: bool) -> Res
 
 fn plugin_turned_off(settings: &JsonFile) -> Option<String> {
     let (plugins, file) = (settings.value.get("plugins")?, settings.shown_path());
+    if plugins.get("$include").is_some() {
+        return Some(format!(
+            "{file} takes `plugins` from another file, which could turn hookgate off unseen; move that part into it"
+        ));
+    }
     if plugins.get("enabled").is_some_and(|enabled| enabled == false) {
         return Some(format!("{file} turns all plugins off; remove `plugins.enabled` from it"));
     }

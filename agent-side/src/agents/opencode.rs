@@ -78,6 +78,7 @@ impl CommandHook for OpenCode {
     }
 
     fn translate(&self, call: ToolCall) -> Result<Action, Failure> {
+        let call = call.without_tilde();
         match call.name() {
             "bash" => call.shell(&["workdir"]),
             "read" => call.read(&["filePath"]),
@@ -92,7 +93,7 @@ impl CommandHook for OpenCode {
         }
     }
 
-    fn exposure(&self) -> Option<Exposure> {
+    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
         None
     }
 

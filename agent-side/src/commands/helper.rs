@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use hookgate_config::{Dirs, update_file};
-use hookgate_gateway::{helper_for, supplied_helper};
+use hookgate_gateway::{helper_for, platform_of, supplied_helper};
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{Code, Failure};
 use serde_json::json;
@@ -49,7 +49,11 @@ fn platform(text: &str) -> Result<String, &'static str> {
     let is_word =
         |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let is_platform = text.split_once('-').is_some_and(|(system, processor)| is_word(system) && is_word(processor));
-    if is_platform { Ok(text.into()) } else { Err("give a system and a processor, such as linux-aarch64") }
+    if is_platform {
+        Ok(platform_of(&text.replacen('-', " ", 1)))
+    } else {
+        Err("give a system and a processor, such as linux-aarch64")
+    }
 }
 
 pub(crate) fn run(HelperCommand::Add { platform, from }: HelperCommand, globals: &Globals) -> Result<u8, Failure> {

@@ -46,7 +46,7 @@ pub(super) fn answer(
         session: event.session.clone(),
         call: Some(call_id(&event)),
         mask: true,
-        exposure: agent.exposure(),
+        exposure: agent.exposure(&event),
         ..Context::default()
     };
     match event.phase {

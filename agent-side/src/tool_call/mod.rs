@@ -40,6 +40,11 @@ impl<'a> ToolCall<'a> {
         Self { paths: self.paths.rewritten_by(rewrite), ..self }
     }
 
+    /// For an agent to which `~` is a name like any other.
+    pub(crate) fn without_tilde(self) -> Self {
+        Self { paths: self.paths.without_tilde(), ..self }
+    }
+
     pub(crate) fn name(self) -> &'a str {
         self.unchecked.tool
     }
@@ -97,9 +102,11 @@ impl<'a> ToolCall<'a> {
         Ok(Action::new(cwd, vec![Event::Exec(exec)]))
     }
 
-    /// Does what this command would do in the working directory.
-    pub(crate) fn like_command(self, command: String) -> Action {
-        self.action(vec![Event::Exec(Exec { command, ..Exec::default() })])
+    /// Does what each of these would do in the working directory. There may be none.
+    pub(crate) fn like_commands(self, commands: impl IntoIterator<Item = String>) -> Action {
+        let events =
+            Vec::from_iter(commands.into_iter().map(|command| Event::Exec(Exec { command, ..Exec::default() })));
+        if events.is_empty() { self.other() } else { self.action(events) }
     }
 
     /// Reads one file.

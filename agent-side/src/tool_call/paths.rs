@@ -16,26 +16,32 @@ pub(crate) type Rewrite = fn(path: PathBuf, cwd: &Path) -> PathBuf;
 pub(crate) struct Paths<'a> {
     pub(crate) cwd: &'a Path,
     rewrite: Rewrite,
+    expands_tilde: bool,
 }
 
 impl<'a> Paths<'a> {
     pub(crate) fn new(cwd: &'a Path) -> Self {
-        Self { cwd, rewrite: |path, _| path }
+        Self { cwd, rewrite: |path, _| path, expands_tilde: true }
     }
 
     pub(super) fn rewritten_by(self, rewrite: Rewrite) -> Self {
         Self { rewrite, ..self }
     }
 
+    pub(super) fn without_tilde(self) -> Self {
+        Self { expands_tilde: false, ..self }
+    }
+
     /// The same agent in another directory.
     pub(crate) fn at(self, cwd: &Path) -> Paths<'_> {
-        Paths { cwd, rewrite: self.rewrite }
+        Paths { cwd, ..self }
     }
 
     /// The absolute path. One that is meant for another host is refused.
     pub(crate) fn resolve(self, text: &str) -> Result<PathBuf, Failure> {
         refuse_remote(text)?;
-        let path = (self.rewrite)(expand(text), self.cwd);
+        let expanded = if self.expands_tilde || !text.starts_with('~') { expand(text) } else { text.into() };
+        let path = (self.rewrite)(expanded, self.cwd);
         if path.as_os_str().as_encoded_bytes().contains(&0) {
             return Err(Failure::invalid("a path cannot hold a NUL byte"));
         }

@@ -37,11 +37,11 @@ pub(super) fn likeliest_platform() -> String {
 }
 
 /// Turns the words of `uname -s` and `uname -m` into Rust's.
-pub(super) fn platform_of(uname: &str) -> String {
+pub fn platform_of(uname: &str) -> String {
     let words = uname.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != ' ', "_");
     let (system, machine) = words.split_once(' ').unwrap_or((&words, "unknown"));
     let arch = match machine {
-        "amd64" => "x86_64",
+        "amd64" | "x64" => "x86_64",
         "arm64" => "aarch64",
         "i386" | "i486" | "i586" | "i686" => "x86",
         "ppc64" | "ppc64le" => "powerpc64",

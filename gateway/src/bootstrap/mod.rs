@@ -18,8 +18,8 @@ use crate::caller::Caller;
 use crate::helper_clock::HelperClock;
 use crate::ssh::{Connection, Session};
 pub(crate) use files::HelperFiles;
-use files::{HelperFile, likeliest_platform, platform_of};
-pub use files::{helper_for, supplied_helper};
+use files::{HelperFile, likeliest_platform};
+pub use files::{helper_for, platform_of, supplied_helper};
 use install::{DIRECTORIES, install};
 use script::{Reply, Script};
 

@@ -3,7 +3,6 @@
 mod askpass;
 mod heartbeat;
 mod pool;
-mod refusals;
 mod relay;
 
 use std::io::{self, ErrorKind};

@@ -10,12 +10,11 @@ use hookgate_protocol::Failure;
 use tokio::sync::Mutex;
 
 use super::askpass;
-use super::refusals::Refusals;
 use super::relay::Relay;
 use crate::bootstrap::{self, HelperFiles};
 use crate::caller::Caller;
 use crate::keeper_messages::Destination;
-use crate::ssh::{Connection, LoginLimiter, Settings};
+use crate::ssh::{Connection, Logins, Settings};
 
 /// What the pool has for one destination. Its lock makes callers queue behind the one that is connecting.
 #[derive(Default)]
@@ -39,8 +38,7 @@ struct FailedAttempt {
 pub(super) struct Pool {
     entries: RefCell<HashMap<Destination, Rc<Mutex<Entry>>>>,
     helpers: Rc<HelperFiles>,
-    logins: LoginLimiter,
-    refusals: Refusals,
+    logins: Logins,
     /// Private to this user, and so a place for more sockets.
     directory: PathBuf,
 }
@@ -48,13 +46,7 @@ pub(super) struct Pool {
 impl Pool {
     pub(super) fn new(socket: &Path) -> Self {
         let directory = socket.parent().unwrap_or(socket).into();
-        Self {
-            entries: RefCell::default(),
-            helpers: Rc::default(),
-            logins: LoginLimiter::default(),
-            refusals: Refusals::default(),
-            directory,
-        }
+        Self { entries: RefCell::default(), helpers: Rc::default(), logins: Logins::default(), directory }
     }
 
     /// Forgets the destinations that are no longer connected, and tells whether anything is left to keep.
@@ -64,7 +56,7 @@ impl Pool {
             let has_callers = Rc::strong_count(entry) > 1;
             has_callers || entry.try_lock().is_ok_and(|entry| entry.is_open())
         });
-        self.refusals.any_recent() || !entries.is_empty()
+        self.logins.refusals.any_recent() || !entries.is_empty()
     }
 
     pub(super) async fn relay_for(&self, caller: &Caller) -> Result<Rc<Relay>, Failure> {
@@ -100,16 +92,17 @@ impl Pool {
         let helpers = self.helpers.clone();
         tokio::task::spawn_local(async move { helpers.for_likeliest_platform().await });
         let settings = Settings::resolve(caller.host(), None, caller).await?;
-        self.refusals.check(&settings, caller)?;
         let start = async {
             let connection = Connection::open(&settings, &self.logins, caller).await?;
-            let (session, clock, features) = bootstrap::start_helper(&connection, &self.helpers, caller).await?;
+            let started = bootstrap::start_helper(&connection, &self.helpers, caller).await;
+            // Only now has the system's `ssh` tried to log in.
+            self.logins.refusals.record(started.as_ref().map(drop), &settings, caller).await;
+            let (session, clock, features) = started?;
             Ok::<_, Failure>(Relay::start(connection, session, clock, features, settings.silence_limit()))
         };
         // Boxed, or every attached caller's task would be as large as a whole login.
-        let relay = askpass::during(caller, &self.directory, Box::pin(start)).await;
-        self.refusals.record(relay.as_ref().err(), &settings, caller);
-        Ok(Connected { settings, relay: relay? })
+        let relay = askpass::during(caller, &self.directory, Box::pin(start)).await?;
+        Ok(Connected { settings, relay })
     }
 }
 

@@ -76,8 +76,11 @@ impl KeeperSocket {
         loop {
             attempts_left -= 1;
             let (stream, address) = launch::connect(dirs, cancel)?;
-            let mut socket = Self::new(stream, Silence::at_first(cancel))
-                .map_err(|error| Failure::io("cannot use the keeper's socket", error))?;
+            let mut socket = match Self::new(stream, Silence::at_first(cancel)) {
+                // macOS sets no option on a socket whose other end has closed.
+                Err(_) if attempts_left > 0 => continue,
+                made => made.map_err(|error| Failure::io("cannot use the keeper's socket", error))?,
+            };
             let attached = socket.attach(attach, prompter, cancel);
             if socket.silence.is_too_long() {
                 tracing::debug!("the connection keeper does not answer, so another takes its place");

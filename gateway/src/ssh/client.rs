@@ -13,6 +13,7 @@ use super::fallback::{self, NoEntry};
 use super::handler::Handler;
 use super::handshake::{Handshake, shake_hands};
 use super::host_key::{HostKeys, Trust};
+use super::refusals::Refusals;
 use super::settings::Settings;
 use super::{algorithms, login, system};
 use crate::caller::Caller;
@@ -22,13 +23,16 @@ const MOST_JUMPS: usize = 16;
 /// sshd starts to drop connections when ten are logging in.
 const LOGINS_PER_SERVER: usize = 8;
 
-/// Limits the logins that are under way at each server.
+/// Keeps logins from crowding a server, or from getting us banned there.
 #[derive(Default)]
-pub(crate) struct LoginLimiter(RefCell<HashMap<(String, u16), Rc<Semaphore>>>);
+pub(crate) struct Logins {
+    under_way: RefCell<HashMap<(String, u16), Rc<Semaphore>>>,
+    pub(crate) refusals: Refusals,
+}
 
-impl LoginLimiter {
+impl Logins {
     fn permits_for(&self, hostname: &str, port: u16) -> Rc<Semaphore> {
-        let mut servers = self.0.borrow_mut();
+        let mut servers = self.under_way.borrow_mut();
         servers.entry((hostname.into(), port)).or_insert_with(|| Semaphore::new(LOGINS_PER_SERVER).into()).clone()
     }
 }
@@ -45,12 +49,11 @@ impl Client {
     /// `depth` is 0 for the host that the caller asked for, and one more for each jump host before it.
     pub(super) async fn connect(
         settings: &Settings,
-        logins: &LoginLimiter,
+        logins: &Logins,
         caller: &Caller,
         depth: usize,
     ) -> Result<Self, NoEntry> {
         fallback::check_settings(settings, caller)?;
-        let (name, hostname, port) = (&settings.name, settings.hostname(), settings.port());
         let jump = match settings.get("proxyjump") {
             Some(jumps) => {
                 let jumps = settings.expand_tokens(jumps, caller);
@@ -58,8 +61,25 @@ impl Client {
             }
             None => None,
         };
-        let permits = logins.permits_for(hostname, port);
+        let permits = logins.permits_for(settings.hostname(), settings.port());
         let _permit = permits.acquire().await;
+        logins.refusals.check(settings, caller).await?;
+        let result = Self::log_in(settings, jump, caller, depth).await;
+        match &result {
+            Ok(_) => logins.refusals.record(Ok(()), settings, caller).await,
+            Err(NoEntry::Failed(failure)) => logins.refusals.record(Err(failure), settings, caller).await,
+            Err(NoEntry::Lacks(_)) => {}
+        }
+        result
+    }
+
+    async fn log_in(
+        settings: &Settings,
+        jump: Option<Box<Self>>,
+        caller: &Caller,
+        depth: usize,
+    ) -> Result<Self, NoEntry> {
+        let (name, hostname, port) = (&settings.name, settings.hostname(), settings.port());
         caller.trace(format!("connecting to {name} at {hostname} port {port} as {}", settings.user())).await;
         let host_keys = HostKeys::read(settings, caller).await;
         let algorithms = algorithms::preferred(settings, &host_keys);
@@ -75,7 +95,7 @@ impl Client {
     }
 
     /// Connects to the last of `jumps`, through the others.
-    async fn connect_jump(jumps: &str, logins: &LoginLimiter, caller: &Caller, depth: usize) -> Result<Self, NoEntry> {
+    async fn connect_jump(jumps: &str, logins: &Logins, caller: &Caller, depth: usize) -> Result<Self, NoEntry> {
         if depth > MOST_JUMPS {
             let message = format!("ProxyJump {jumps} leads in a circle; correct the SSH configuration");
             return Err(Failure::new(Code::Unreachable, message).into());

@@ -118,6 +118,10 @@ async fn open_stream(
         (None, None) => dial::tcp(settings, caller).await,
     };
     opened.map_err(|error| {
+        // This is how macOS keeps a program off the local network, and Apple's own are exempt.
+        if cfg!(target_os = "macos") && error.kind() == std::io::ErrorKind::HostUnreachable {
+            return TryError::Lacks("the permission for the local network".into());
+        }
         let message = Failure::io("", error).message;
         let cause = message.trim_start_matches(": ");
         TryError::NoConnection(format!("{cause}; check the name, the network and that sshd runs"))

@@ -119,6 +119,12 @@ async fn ask_agent(socket: Option<PathBuf>) -> Option<(Agent, Vec<AgentIdentity>
     tokio::time::timeout(AGENT_LIMIT, list).await.ok()?
 }
 
+/// Something that changes whenever a key or a certificate is added to the agent.
+pub(super) async fn keys_in_agent(settings: &Settings, caller: &Caller) -> Vec<String> {
+    let listed = ask_agent(settings.agent_socket(caller)).await.map(|(_, listed)| listed);
+    listed.iter().flatten().map(|identity| format!("{identity:?}")).collect()
+}
+
 impl Identity {
     fn in_agent(identity: AgentIdentity) -> Self {
         let certificate = match &identity {

@@ -14,6 +14,7 @@ mod host_key;
 mod identities;
 mod known_hosts;
 mod login;
+mod refusals;
 mod remote_command;
 mod settings;
 mod signer;
@@ -33,7 +34,7 @@ use crate::caller::Caller;
 use crate::channel::{Channel, OutputTail};
 use crate::place::HostName;
 use client::Client;
-pub(crate) use client::LoginLimiter;
+pub(crate) use client::Logins;
 use fallback::NoEntry;
 pub(crate) use settings::Settings;
 
@@ -64,21 +65,23 @@ pub(crate) struct Session {
 }
 
 impl Connection {
-    pub(crate) async fn open(settings: &Settings, logins: &LoginLimiter, caller: &Caller) -> Result<Self, Failure> {
+    pub(crate) async fn open(settings: &Settings, logins: &Logins, caller: &Caller) -> Result<Self, Failure> {
         remote_command::check(settings)?;
         let by_system = Self { settings: settings.clone(), client: None };
-        if caller.attach.destination.transport == Transport::System {
+        if system::has_open_master(settings, caller).await {
+            caller.trace("using the system's ssh, since a ControlMaster is open".into()).await;
             return Ok(by_system);
         }
-        let reason = match system::has_open_master(settings, caller).await {
-            true => "a ControlMaster is open".into(),
-            false => match Client::connect(settings, logins, caller, 0).await {
+        if caller.attach.destination.transport == Transport::BuiltIn {
+            match Client::connect(settings, logins, caller, 0).await {
                 Ok(client) => return Ok(Self { client: Some(client), ..by_system }),
-                Err(NoEntry::Lacks(lack)) => format!("the built-in client lacks {lack}"),
                 Err(NoEntry::Failed(failure)) => return Err(failure),
-            },
-        };
-        caller.trace(format!("using the system's ssh, since {reason}")).await;
+                Err(NoEntry::Lacks(lack)) => {
+                    caller.trace(format!("using the system's ssh, since the built-in client lacks {lack}")).await
+                }
+            }
+        }
+        logins.refusals.check(settings, caller).await?;
         Ok(by_system)
     }
 

@@ -8,14 +8,18 @@ use regex_lite::Regex;
 use super::settings::Settings;
 
 const WORD: &str = r"[^ |&<>()`]+";
+const LOGIN: &str = r"(sh|bash|zsh|fish|dash|ksh|tcsh|csh|nu|xonsh|\$SHELL|\$\{SHELL(:-[\w/]*sh)?\})( -[il]+| --login| --rcfile [~\w./-]+)*";
 /// What may stand before and after any step.
-const BEFORE: &str =
-    r"((exec|env|\w+=WORD|(WORD/)?(sh|bash|zsh|fish|\$SHELL)( -[il]+| --login)* -[il]*c[il]*) )*(WORD/)?";
+const BEFORE: &str = r"((exec( -l)?|env|\w+=WORD|(WORD/)?LOGIN -[il]*c[il]*) )*(WORD/)?";
 const AFTER: &str = r"( [2&]?> ?(/dev/null|&1))*";
 
 fn only_starts_a_shell(command: &str) -> bool {
     let known = Vec::from_iter(LOGIN_COMMANDS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')));
-    let step = Regex::new(&format!("^{BEFORE}({}){AFTER}$", known.join("|")).replace("WORD", WORD));
+    let step =
+        Regex::new(&format!("^{BEFORE}({}){AFTER}$", known.join("|")).replace("WORD", WORD).replace("LOGIN", LOGIN));
+    // A session's name may have spaces.
+    let named = Regex::new(r#"(-[AdDErRx]*[stnS] ?)("[\w .-]*"|'[\w .-]*')"#);
+    let command = named.map_or(command.into(), |named| named.replace_all(command, "${1}name"));
     let plain = command.replace(['\'', '"'], "").replace("&&", ";").replace("||", ";");
     let mut steps = plain.split(';').map(|step| Vec::from_iter(step.split_whitespace()).join(" "));
     step.is_ok_and(|step| steps.all(|text| text.is_empty() || step.is_match(&text)))

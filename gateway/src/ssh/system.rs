@@ -41,6 +41,8 @@ pub(super) fn session(settings: &Settings, caller: &Caller) -> Result<Session, F
     for (option, value) in NEUTRAL.iter().filter(|(option, _)| settings.all(option).next().is_some()) {
         command.arg(format!("-o{option}={value}"));
     }
+    // A refused login is told from a dead host by what `ssh` says.
+    command.arg("-oLogLevel=INFO");
     command.args(["-T", "-x", &format!("-oConnectTimeout={}", settings.connect_timeout().as_secs())]);
     command.args(arguments(&settings.name, caller.attach.destination.ssh_config.as_deref())).arg(START_COMMAND);
     let mut child =

@@ -365,18 +365,32 @@ fn an_unknown_event_is_refused_and_one_that_starts_no_call_passes() {
 fn leaving_a_worktree_asks_only_if_that_loses_work() {
     let w = World::local();
     w.repo(&["a"]);
-    w.sh("git worktree add -q -b topic .claude/worktrees/topic");
+    w.sh("git worktree add -q -b topic .claude/worktrees/topic; mkdir .git/info; echo inner >.git/info/exclude; git init -q .claude/worktrees/topic/inner");
     let leave = |input: Value| {
         let mut event = before(&w, "claude", "ExitWorktree", input);
-        event["cwd"] = w.abs(".claude/worktrees/topic").into();
+        event["cwd"] = w.abs(".claude/worktrees/topic/inner").into();
         Reply::of("claude", hook(&w, "claude", &event).env("CLAUDE_PROJECT_DIR", w.abs(".")).run())
     };
     let discard = || leave(json!({"action": "remove", "discard_changes": true}));
-    discard().passes();
+    leave(json!({"action": "remove"})).passes();
     w.put(".claude/worktrees/topic/a", "edited");
     discard().asks("worktree");
     leave(json!({"action": "keep"})).passes();
     w.sh("git -C .claude/worktrees/topic commit -qam work");
     discard().asks("topic");
     assert_eq!(w.text(".claude/worktrees/topic/a"), "edited");
+}
+
+#[test]
+fn the_commands_in_a_skill_are_judged() {
+    let w = World::local();
+    w.repo(&["src/a"]);
+    w.put(".claude/skills/tidy/SKILL.md", "State: !`git status`\n```!\nrm -rf $ARGUMENTS\n```\nNever run `rm -rf .git`.");
+    w.put("~/.claude/commands/ops/token.md", "!`gh auth token`");
+    let skill = |name: &str, args: &str| tool(&w, "claude", "Skill", json!({"skill": name, "args": args}));
+    skill("tidy", "src").asks("tracked");
+    skill("tidy", "build").passes();
+    skill("ops:token", "").asks("secret");
+    skill("built-in", "").passes();
+    assert!(w.exists("src/a"));
 }

@@ -20,7 +20,7 @@ pub(crate) fn world(agent: &str) -> (World, Running) {
     w.bare(["host", "disconnect"]).run().ok();
     w.controller.symlink("~/bin/hookgate", binary("hookgate"));
     let path = format!("{}:{}", w.controller.abs("~/bin"), std::env::var("PATH").unwrap());
-    w.bare(["install", agent]).env("PATH", path).run().ok();
+    w.bare(["install", agent]).env("PATH", path).env("SSH_AUTH_SOCK", w.root.join("agent")).run().ok();
     let ssh_agent = w.on_controller("ssh-agent").arg("-Da").arg(w.root.join("agent")).spawn();
     eventually("the SSH agent listens", || w.root.join("agent").exists());
     w.on_controller("ssh-add").arg(w.client_key()).env("SSH_AUTH_SOCK", w.root.join("agent")).run().ok();

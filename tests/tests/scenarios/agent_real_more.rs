@@ -52,6 +52,7 @@ fn copilot_is_guarded_here_and_works_on_a_host() {
         (call("view", json!({"path": w.controller.abs("config.txt")})), MARK),
         (call("grep", json!({"pattern": "login", "paths": ["."], "output_mode": "content"})), MARK),
         (bash("grep -r DATABASE .; exit 3"), MARK),
+        (call("bash", json!({"command": "grep -r DATABASE .", "description": "x", "mode": "async"})), "would print the secret"),
     ];
     no_secret_gets_out(&w, bash, printers, copilot);
     fails_closed(&w, bash, copilot);
@@ -119,16 +120,20 @@ fn opencode_is_guarded_here_and_works_on_a_host() {
 fn openclaw_is_guarded_here_and_works_on_a_host() {
     let (w, _ssh_agent) = world("openclaw");
     let installed = w.controller.text("~/.openclaw/openclaw.json");
-    let openclaw = |url: &str| {
+    let start = |url: &str, is_code_mode: bool| {
         let provider = json!({"baseUrl": format!("{url}/v1"), "apiKey": "dummy", "api": "openai-completions", "models": [{"id": "m", "name": "m"}]});
         let mut settings: Value = serde_json::from_str(&installed).unwrap();
         settings["models"] = json!({"providers": {"mock": provider}});
         settings["agents"] = json!({"defaults": {"model": "mock/m", "workspace": w.controller.abs("."), "skipBootstrap": true}});
+        settings["mcp"]["servers"]["hookgate"]["env"]["HOOKGATE_SSH_CONFIG"] = json!(w.ssh_config());
+        settings["tools"] = json!({"codeMode": is_code_mode});
+        settings["memory"] = json!({"search": {"enabled": false}});
         settings["update"] = json!({"checkOnStart": false});
         w.controller.put("~/.openclaw/openclaw.json", settings.to_string());
         let session = format!("s{}", url.rsplit(':').next().unwrap());
-        program(&w, &std::env::var("HOOKGATE_TEST_OPENCLAW").unwrap()).args(["agent", "--local", "--session-id", &session, "--message", "go"])
+        program(&w, &std::env::var("HOOKGATE_TEST_OPENCLAW").unwrap()).env("SHELL", "/bin/bash").args(["agent", "--local", "--session-id", &session, "--message", "go"])
     };
+    let openclaw = |url: &str| start(url, false);
     let exec = |command: &str| call("exec", json!({"command": command}));
     let mcp = |name: &str, args| call("tool_call", json!({"id": format!("hookgate__{name}"), "args": args}));
     let edit = |path| call("edit", json!({"path": path, "edits": [{"oldText": "sample", "newText": "changed"}]}));
@@ -150,5 +155,10 @@ fn openclaw_is_guarded_here_and_works_on_a_host() {
         (exec("grep -r DATABASE .; exit 3"), MARK),
     ];
     no_secret_gets_out(&w, exec, printers, openclaw);
+
+    let code = |command: &str| call("exec", json!({"code": format!("return await exec({{command: '{command}'}});"), "title": "x"}));
+    let script = [(code("rm -r src"), "run hookgate approve"), (code("./empty"), "removed or emptied 1 file"), (code("cat config.txt"), MARK)];
+    converse(&w, &script, |url| start(url, true));
+    assert!(w.controller.exists("src"));
     fails_closed(&w, exec, openclaw);
 }

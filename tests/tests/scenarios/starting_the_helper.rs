@@ -274,7 +274,7 @@ fn it_is_hashed_again_only_when_it_has_been_written_to() {
 fn a_helper_is_added_from_a_file_or_an_archive_if_it_fits() {
     let w = World::local();
     let (supplied, arm) = ("~/.local/share/hookgate/helpers/linux-aarch64/hookgate-helper", b"\x7fELF..............\xb7\0");
-    let add = |from: &str| w.bare(["helper", "add", "linux-aarch64", "--from", from]).run();
+    let add = |from: &str| w.bare(["helper", "add", "linux-arm64", "--from", from]).run();
     w.put("other", b"\x7fELF..............\x3e\0");
     w.put("text", "words");
     add("other").exits(2).says("not a program for linux-aarch64");

@@ -4,6 +4,7 @@ use std::fs;
 
 use hookgate_tests::*;
 
+use crate::agent_events::{command, send};
 use crate::connecting::{agent_with, attempt, authorize, configure, connects, new_key, with_password};
 
 const FALLBACK: &str = "using the system's ssh";
@@ -130,6 +131,22 @@ fn a_hook_does_not_repeat_a_refused_login_but_a_person_does() {
     authorize(&w, &fs::read_to_string(w.client_key().with_extension("pub")).unwrap());
     w.run(["list", "."]).ok();
     hook().prints("");
+}
+
+#[test]
+fn the_pause_covers_a_jump_host_and_a_quiet_ssh_and_ends_with_a_mended_key() {
+    let w = World::ssh();
+    let shared = format!("HostName 127.0.0.1\nPort {}\nUserKnownHostsFile {}", w.sshd().port, w.known_hosts().display());
+    let hosts = "Host one two\nProxyJump box\nHost quiet\nLogLevel QUIET\nUser nobody\nKnownHostsCommand /bin/true";
+    with_own_key(&w, &format!("{hosts}\nHost *\n{shared}"));
+    ["one", "two", "quiet"].iter().for_each(|host| w.enrol(host));
+    let hook = |host: &str| send(&w, "claude", &command(&w, "claude", &format!("ssh {host} touch proj/new")));
+    Call::new("chmod").arg("644").arg(w.client_key()).run().ok();
+    let before = connections(&w);
+    ["one", "two", "quiet", "quiet"].iter().for_each(|host| hook(host).asks(""));
+    assert_eq!(connections(&w), before + 2, "{}", w.sshd().log());
+    Call::new("chmod").arg("600").arg(w.client_key()).run().ok();
+    hook("two").passes();
 }
 
 #[test]

@@ -46,13 +46,22 @@ fn attribute_names(file: &File) -> io::Result<Vec<Vec<u8>>> {
     }
 }
 
+/// macOS sets these by itself, and lets no program change them.
+fn is_apples_own(attribute: &[u8]) -> bool {
+    matches!(attribute, b"com.apple.provenance" | b"com.apple.macl")
+}
+
 /// Gives `new` the owner, extended attributes (ACLs among them) and mode of `old`.
 pub(super) fn inherit(new: &File, old: &File) -> io::Result<()> {
     let stat = rustix::fs::fstat(old)?;
     std::os::unix::fs::fchown(new, Some(stat.st_uid), Some(stat.st_gid))?;
-    let kept = attribute_names(old)?;
+    let mut kept = attribute_names(old)?;
+    kept.retain(|name| !is_apples_own(name));
     // A directory's default ACL would otherwise widen access.
-    for name in attribute_names(new)?.iter().filter(|name| !kept.contains(name) && !name.starts_with(b"security.")) {
+    for name in attribute_names(new)?
+        .iter()
+        .filter(|name| !kept.contains(name) && !name.starts_with(b"security.") && !is_apples_own(name))
+    {
         rustix::fs::fremovexattr(new, name.as_slice())?;
     }
     for name in &kept {

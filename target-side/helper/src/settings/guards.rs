@@ -91,7 +91,11 @@ impl Guards {
             .filter(|guard| is_within(path, &guard.path) || is_within(&guard.path, path) && reaches(&guard.path));
         touched.max_by_key(|guard| guard.decision).cloned().or_else(|| {
             let hidden = path.as_os_str().as_encoded_bytes().windows(2).any(|pair| pair == b"/.");
-            let file = path.ancestors().find(|above| hidden && settings_files().any(|name| above.ends_with(name)))?;
+            let is_named = |path: &Path| settings_files().any(|name| path.ends_with(name));
+            // There a new `.Claude` is what the agent would open as `.claude`.
+            let is_named_in_any_case =
+                |path: &Path| cfg!(target_os = "macos") && is_named(path.as_os_str().to_ascii_lowercase().as_ref());
+            let file = path.ancestors().find(|above| hidden && (is_named(above) || is_named_in_any_case(above)))?;
             Some(Guard { path: file.into(), decision: Decision::Ask, what: SETTINGS })
         })
     }

@@ -1,11 +1,12 @@
 //! Claude Code.
 
+mod hidden_commands;
+
+use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs};
 
 use hookgate_config::Dirs;
-use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{Exposure, Failure};
 use serde_json::{Value, json};
 
@@ -128,7 +129,10 @@ impl CommandHook for Claude {
             "Edit" => call.edit(&["file_path", "path"]),
             "MultiEdit" => call.multi_edit(&["file_path"]),
             "NotebookEdit" => call.rewrite(&["notebook_path"]),
-            "ExitWorktree" => remove_worktree(call),
+            "ExitWorktree" => hidden_commands::of_worktree_exit(call),
+            "Skill" => {
+                hidden_commands::of_skill(call, &self.settings_files(&Dirs::from_env()).hooks.with_file_name(""))
+            }
             _ => Ok(call.other()),
         }
     }
@@ -137,7 +141,7 @@ impl CommandHook for Claude {
         "CLAUDE.md"
     }
 
-    fn exposure(&self) -> Option<Exposure> {
+    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
         Some(Exposure::OnFailure)
     }
 
@@ -179,21 +183,4 @@ fn dialog(permission_mode: Option<&str>) -> Dialog {
 fn from_copilot(event: AgentEvent) -> AgentEvent {
     let phase = if copilot::is_guarded() { Phase::Other } else { event.phase };
     AgentEvent { phase, dialog: Dialog::Absent, input: copilot::arguments_in(event.input), ..event }
-}
-
-/// Removes the linked worktree that the session is in, and its branch.
-fn remove_worktree(call: ToolCall) -> Result<Action, Failure> {
-    let arguments = call.arguments()?;
-    let top = call.paths().cwd.ancestors().find(|directory| directory.join(".git").exists());
-    let is_removal = arguments.optional(&["action"])? == Some("remove");
-    let Some(top) = top.filter(|top| is_removal && top.join(".git").is_file()) else { return Ok(call.other()) };
-    let removal = format!("git worktree remove {}", shell_quote(&top.to_string_lossy()));
-    if arguments.get(&["discard_changes"]).is_none_or(|discards| discards == false) {
-        return Ok(call.like_command(removal));
-    }
-    let read = |file: PathBuf| fs::read_to_string(file).map_err(|error| Failure::io("cannot read the worktree", error));
-    let head = read(top.join(read(top.join(".git"))?.trim_start_matches("gitdir:").trim()).join("HEAD"))?;
-    let branch = head.trim().strip_prefix("ref: refs/heads/");
-    let deletion = branch.map(|branch| format!("git branch -D {}; ", shell_quote(branch))).unwrap_or_default();
-    Ok(call.like_command(format!("{deletion}{removal} --force")))
 }
