@@ -27,10 +27,21 @@ interface Api {
   registerAgentToolResultMiddleware(handler: (event: Finished, context: Context) => Promise<object>): void;
 }
 
-/** By session. OpenClaw says where a session works when it builds a prompt, and not when it calls a tool. */
-const workspaces = new Map<string | undefined, string>();
-/** By session: calls that have been allowed, and whose results have not come by. */
-const open = new Map<string | undefined, Call[]>();
+interface State {
+  hook?: Hook;
+  /** By session. OpenClaw says where a session works when it builds a prompt, and not when it calls a tool. */
+  workspaces: Map<string | undefined, string>;
+  /** By session: calls that have been allowed, and whose results have not come by. */
+  open: Map<string | undefined, Call[]>;
+}
+
+declare global {
+  var hookgateState: State | undefined;
+}
+
+// OpenClaw loads this module once for its hooks, and again for its middleware.
+const state: State = (globalThis.hookgateState ??= { workspaces: new Map(), open: new Map() });
+const { workspaces, open } = state;
 
 /** In Code Mode `exec` takes JavaScript, whose calls of other tools are judged one by one. */
 const CODE = "code_mode_exec";
@@ -50,7 +61,7 @@ function finish(call: Call): Call[] {
 }
 
 function register(api: Api): void {
-  const hook = new Hook("openclaw", (message) => api.logger.warn(message));
+  const hook = (state.hook ??= new Hook("openclaw", (message) => api.logger.warn(message)));
   const workspace = ({ sessionId, agentId }: Context): string =>
     workspaces.get(sessionId) ?? api.runtime.agent.resolveAgentWorkspaceDir(api.config, agentId ?? "main");
   const callOf = (use: ToolUse, args: unknown, context: Context): Call => ({
