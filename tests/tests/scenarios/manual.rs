@@ -22,32 +22,44 @@ fn fits(expected: &str, mut actual: &str) -> bool {
         && pieces.all(|piece| actual.split_once(piece).map(|(_, rest)| actual = rest).is_some())
 }
 
-#[test]
-fn console_examples_print_what_they_show() {
-    let w = World::ssh();
-    w.enrol("box");
-    w.fixture();
-    w.controller.fixture();
+/// Runs each `$` line of a page on the controller, and gives their number. `adapt` fits the page to the world.
+pub(crate) fn run_examples(w: &World, page: &Path, adapt: impl Fn(String) -> String) -> usize {
     let path = format!("{}:{}", binary("hookgate").parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let text = adapt(fs::read_to_string(page).unwrap()).replace("/srv/app", &w.abs("."));
     let mut ran = 0;
-    for page in pages() {
-        let text = fs::read_to_string(&page).unwrap().replace("/srv/app", &w.abs("."));
-        // A dialog needs a person, and is tested where it is built.
-        for block in blocks(&text, "console").into_iter().filter(|block| !block.contains("[y/N]")) {
-            for (command, expected) in format!("\n{block}")
-                .split("\n$ ")
-                .skip(1)
-                .map(|example| example.split_once('\n').unwrap_or((example, "")))
-            {
-                let output =
-                    w.on_controller("sh").args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path).run();
-                let actual = output.text().replace(&w.controller.abs("."), "/home/me/app");
-                assert!(fits(expected.trim_end(), &actual), "{} shows\n{expected}\nbut got\n{actual}", page.display());
-                ran += 1;
-            }
+    // A dialog needs a person, and is tested where it is built.
+    for block in blocks(&text, "console").into_iter().filter(|block| !block.contains("[y/N]")) {
+        for example in format!("\n{block}").split("\n$ ").skip(1) {
+            let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
+            let output = w.on_controller("sh").args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path).run();
+            let actual = output.text().replace(&w.controller.abs("."), "/home/me/app");
+            assert!(fits(expected.trim_end(), &actual), "{} shows\n{expected}\nbut got\n{actual}", page.display());
+            ran += 1;
         }
     }
-    assert!(ran >= 4);
+    ran
+}
+
+fn has_examples(page: &Path) -> bool {
+    !blocks(&fs::read_to_string(page).unwrap(), "console").is_empty()
+}
+
+#[test]
+fn console_examples_print_what_they_show() {
+    // The operator's guide needs an enforced host, and is run with those.
+    let pages = Vec::from_iter(pages().into_iter().filter(|page| has_examples(page) && !page.ends_with("rollout.md")));
+    assert!(pages.len() >= 4);
+    for page in pages {
+        let w = World::ssh();
+        w.enrol("box");
+        w.cache_helper();
+        w.fixture();
+        w.controller.fixture();
+        for home in [&w.controller, &*w] {
+            home.script("tidy.sh", "/usr/bin/python3 -c 'import os, shutil; shutil.rmtree(os.getcwd() + \"/drafts\")'");
+        }
+        run_examples(&w, &page, |text| text);
+    }
 }
 
 #[test]

@@ -97,3 +97,21 @@ fn the_playbook_gives_each_account_its_own_policy_and_refuses_a_broken_one() {
         assert!(w.text(w.root.join("reloads")).contains("reload"));
     });
 }
+
+#[test]
+fn the_operators_guide_can_be_followed() {
+    let page = repository("docs/rollout.md");
+    let guide = std::fs::read_to_string(&page).unwrap();
+    let policy = guide.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    enforced(&policy.replace("/srv/app", "{project}"), |w| {
+        let (file, operator) = (w.policy_file().display().to_string(), w.as_operator("approve").command());
+        let approve = [operator.get_program()].into_iter().chain(operator.get_args()).map(|word| word.to_str().unwrap());
+        let approve = format!("{} --host-policy {file}", Vec::from_iter(approve).join(" "));
+        let adapt = |text: String| {
+            let text = text.replace("sudo hookgate-helper approve --account agent", &approve).replace("$ sudo ", "$ ");
+            text.replace("/etc/hookgate/policy.toml", &file).replace("$ ssh ", &format!("$ ssh -F {} ", w.ssh_config().display()))
+        };
+        assert!(crate::manual::run_examples(w, &page, adapt) > 5);
+        assert!(w.exists("docs/faq.md") && !w.exists("migrations"));
+    });
+}
