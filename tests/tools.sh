@@ -75,3 +75,13 @@ need_test_tools() {
     need_node
     need_npm_packages
 }
+
+# Builds version 0.1.0 from the history, and sets `released` to the directory of its executables.
+need_released() {
+    local sources=${tools%/*}/released
+    released=$sources/target/release
+    [[ ! -x $released/hookgate-helper ]] || return 0
+    mkdir -p "$sources"
+    git archive b400ac3cbaa7ea9fcbb1b8ff8d6cf27a1df53e1e | tar -x -C "$sources"
+    (cd "$sources" && CARGO_TARGET_DIR=target cargo build --release --locked --package hookgate --bins)
+}

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use hookgate_protocol::text::one_line;
 
 use crate::adapter::{Agent, CommandHook};
@@ -16,6 +16,16 @@ use crate::commands::operation::Operation;
 use crate::commands::{changes, diff, doctor, helper, host, job, log, policy, rpc, trust};
 use crate::globals::Globals;
 use crate::output::remark;
+
+/// The commands by task, in the order of `--help`.
+const TASKS: [(&str, &str); 6] = [
+    ("Set up", "install uninstall doctor host attach detach helper completions"),
+    ("Review and take back an agent's work", "changes diff undo approve log"),
+    ("Run commands", "exec job watch action"),
+    ("Work with files, here or on a host", "read list grep find write edit delete move copy"),
+    ("Set and try rules", "check policy trust"),
+    ("For agents and programs", "hook mcp rpc"),
+];
 
 const EXAMPLES: &str = "\
 A PLACE is a path, file:///path, or ssh://[user@]host[:port]/path (/~/ is the home).
@@ -32,7 +42,7 @@ Examples:
 Exit status: 0 allowed or done, 1 failed, 2 usage, 3 needs approval or not approved, 4 denied,
 5 host unreachable, 6 effect unknown. `exec` has its own; see `hookgate exec --help`.";
 
-/// Decides whether a coding agent's action may happen, on the host where it would happen
+/// Guards a coding agent's work, here and over SSH: keeps what it destroys, masks secrets, and asks about the rest
 #[derive(Parser)]
 #[command(name = "hookgate", version, after_help = EXAMPLES)]
 pub(crate) struct Cli {
@@ -52,10 +62,32 @@ struct OnlyGlobals {
     tty: bool,
 }
 
+/// clap has no headings for commands.
+fn help_by_task() -> clap::Command {
+    let (command, mut listing) = (Cli::command(), String::new());
+    for (task, names) in TASKS {
+        let row = |found: &clap::Command| {
+            format!("  {:<13}{}\n", found.get_name(), found.get_about().cloned().unwrap_or_default())
+        };
+        listing += &format!(
+            "{task}:\n{}\n",
+            String::from_iter(names.split(' ').filter_map(|name| command.find_subcommand(name)).map(row))
+        );
+    }
+    command.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}Options:\n{{options}}{{after-help}}"
+    ))
+}
+
 impl Cli {
+    /// The list of tasks is made only where help is shown, since every hook comes through here.
+    fn parse_with_tasks() -> Result<Self, clap::Error> {
+        Self::try_parse().map_err(|error| help_by_task().try_get_matches().err().unwrap_or(error))
+    }
+
     /// What follows the first word of a command to run belongs to that, unless all of it is hookgate's own options.
     pub(crate) fn from_arguments() -> Result<Self, clap::Error> {
-        let (cli, mut arguments) = (Self::try_parse()?, Vec::from_iter(std::env::args_os()));
+        let (cli, mut arguments) = (Self::parse_with_tasks()?, Vec::from_iter(std::env::args_os()));
         let (words, is_job) = match &cli.command {
             Command::Operation(Operation::Exec { command })
             | Command::Check { operation: Operation::Exec { command } } => (&command.words, false),
@@ -80,7 +112,7 @@ impl Cli {
     }
 }
 
-/// Every command, in the order of `--help`.
+/// Every command.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {
@@ -207,9 +239,17 @@ fn one_of<A: Agent + ?Sized>(agents: Vec<&'static A>) -> impl TypedValueParser<V
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
+
+    #[test]
+    fn every_command_belongs_to_one_task() {
+        let command = Cli::command();
+        let shown = command.get_subcommands().filter(|found| !found.is_hide_set()).map(clap::Command::get_name);
+        itertools::assert_equal(
+            itertools::sorted(shown),
+            itertools::sorted(TASKS.iter().flat_map(|(_, names)| names.split(' '))),
+        );
+    }
 
     #[test]
     fn no_doc_comment_on_a_type_replaces_a_commands_summary() {

@@ -21,3 +21,9 @@ pub fn read_patch(text: &str) {
         let _ = patch::event(sections, Paths::new(Path::new(".")));
     }
 }
+
+/// Saves the text as a skill in the working directory, and translates a call of it.
+pub fn read_skill(text: &str) {
+    let _ = hookgate_config::update_file(Path::new(".claude/commands/a.md"), || Ok(text.into()));
+    read_event(br#"{"tool_name": "Skill", "tool_input": {"skill": "a"}}"#);
+}

@@ -1,18 +1,20 @@
 //! The plugin in `agent-side/plugin/`, which runs `hookgate hook` for an agent that has no command hooks.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use hookgate_config::Dirs;
-use hookgate_protocol::Failure;
+use hookgate_protocol::{Exposure, Failure};
 use include_dir::include_dir;
 use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::checkup::Checkup;
-use super::event::Phase;
+use super::event::{AgentEvent, CommonFields, Phase};
 use super::package::Package;
-use super::{Agent, CommandHook};
+use super::{Agent, CommandHook, USUAL_DEADLINE};
 use crate::settings::Change;
+use crate::tool_call::{Action, ToolCall};
 
 static PACKAGE: Package = Package {
     manifests: &[
@@ -21,6 +23,17 @@ static PACKAGE: Package = Package {
     ],
     folders: &[("src", include_dir!("$CARGO_MANIFEST_DIR/plugin/src"))],
 };
+
+/// An agent that loads this plugin, and is thereby a [`CommandHook`].
+pub(crate) trait PluginAgent: Agent {
+    /// What it puts before the name of each tool of hookgate's MCP server.
+    const OWN_TOOL_PREFIX: &str;
+    /// The argument that names the file for its tool `write`.
+    const FILE_ARGUMENT: &str;
+
+    /// What a call of one of its tools would do.
+    fn action_of(call: ToolCall) -> Result<Action, Failure>;
+}
 
 /// Where the agent's copy lies.
 pub(crate) fn directory(agent: &dyn Agent, dirs: &Dirs) -> PathBuf {
@@ -43,29 +56,52 @@ pub(crate) fn examine(agent: &dyn CommandHook, dirs: &Dirs, checkup: &mut Checku
     Ok(())
 }
 
-pub(crate) fn event_name(phase: Phase) -> Option<&'static str> {
-    match phase {
-        Phase::Before => Some("PreToolUse"),
-        Phase::After => Some("PostToolUse"),
-        Phase::SessionStart => Some("SessionStart"),
-        Phase::Failed | Phase::Other => None,
-    }
-}
-
-/// The `Reply` of `hook.ts`.
-pub(crate) fn encode(answer: &Answer) -> Option<Value> {
-    Some(match answer {
-        Answer::Silence => return None,
-        Answer::Ask(reason) | Answer::Deny(reason) => json!({"deny": reason}),
-        Answer::Feedback(_, text) => json!({"forModel": text}),
-        Answer::Warning { for_model, for_person, .. } => json!({"forModel": for_model, "forPerson": for_person}),
-        Answer::Replace { output, for_model, for_person } => {
-            json!({"output": output, "forModel": for_model, "forPerson": for_person})
+impl<T: PluginAgent> CommandHook for T {
+    fn event_name(&self, phase: Phase) -> Option<&'static str> {
+        match phase {
+            Phase::Before => Some("PreToolUse"),
+            Phase::After => Some("PostToolUse"),
+            Phase::SessionStart => Some("SessionStart"),
+            Phase::Failed | Phase::Other => None,
         }
-    })
-}
+    }
 
-/// The event before a call of the tool `write` with this input.
-pub(crate) fn sample_write(input: &Value) -> Value {
-    json!({"hook_event_name": "PreToolUse", "session_id": "doctor", "tool_name": "write", "tool_input": input})
+    fn deadline(&self) -> Duration {
+        USUAL_DEADLINE
+    }
+
+    fn read_event(&self, json: &[u8]) -> Result<AgentEvent, Failure> {
+        Ok(CommonFields::parse(json)?.into_event(T::OWN_TOOL_PREFIX))
+    }
+
+    /// The plugin always sends the session's own directory.
+    fn project(&self, event: &AgentEvent) -> PathBuf {
+        event.cwd.clone()
+    }
+
+    fn translate(&self, call: ToolCall) -> Result<Action, Failure> {
+        T::action_of(call)
+    }
+
+    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
+        None
+    }
+
+    /// The `Reply` of `hook.ts`.
+    fn encode(&self, answer: &Answer) -> Option<Value> {
+        Some(match answer {
+            Answer::Silence => return None,
+            Answer::Ask(reason) | Answer::Deny(reason) => json!({"deny": reason}),
+            Answer::Feedback(_, text) => json!({"forModel": text}),
+            Answer::Warning { for_model, for_person, .. } => json!({"forModel": for_model, "forPerson": for_person}),
+            Answer::Replace { output, for_model, for_person } => {
+                json!({"output": output, "forModel": for_model, "forPerson": for_person})
+            }
+        })
+    }
+
+    fn sample_write(&self, path: &str) -> Value {
+        let input = json!({T::FILE_ARGUMENT: path, "content": "x"});
+        json!({"hook_event_name": "PreToolUse", "session_id": "doctor", "tool_name": "write", "tool_input": input})
+    }
 }

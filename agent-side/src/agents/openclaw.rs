@@ -1,16 +1,14 @@
 //! OpenClaw.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use hookgate_config::Dirs;
-use hookgate_protocol::{Exposure, Failure};
-use serde_json::{Value, json};
+use hookgate_protocol::Failure;
+use serde_json::json;
 
-use crate::adapter::answer::Answer;
 use crate::adapter::checkup::Checkup;
-use crate::adapter::event::{AgentEvent, CommonFields, Phase};
-use crate::adapter::{Agent, CommandHook, SettingsFiles, USUAL_DEADLINE, plugin, server_entry};
+use crate::adapter::plugin::{self, PluginAgent};
+use crate::adapter::{Agent, CommandHook, SettingsFiles, server_entry};
 use crate::json::strings;
 use crate::settings::{Change, JsonFile, replace_entry};
 use crate::tool_call::{Action, ToolCall, patch};
@@ -77,25 +75,11 @@ impl Agent for OpenClaw {
     }
 }
 
-impl CommandHook for OpenClaw {
-    fn event_name(&self, phase: Phase) -> Option<&'static str> {
-        plugin::event_name(phase)
-    }
+impl PluginAgent for OpenClaw {
+    const OWN_TOOL_PREFIX: &str = "hookgate__";
+    const FILE_ARGUMENT: &str = "path";
 
-    fn deadline(&self) -> Duration {
-        USUAL_DEADLINE
-    }
-
-    fn read_event(&self, json: &[u8]) -> Result<AgentEvent, Failure> {
-        Ok(CommonFields::parse(json)?.into_event("hookgate__"))
-    }
-
-    /// The plugin always sends the session's own directory.
-    fn project(&self, event: &AgentEvent) -> PathBuf {
-        event.cwd.clone()
-    }
-
-    fn translate(&self, call: ToolCall) -> Result<Action, Failure> {
+    fn action_of(call: ToolCall) -> Result<Action, Failure> {
         let call = call.rewriting_paths(without_mention);
         match call.name() {
             "exec" | "gateway_exec" | "node_exec" => call.shell_with_input(&["workdir"]),
@@ -109,18 +93,6 @@ impl CommandHook for OpenClaw {
             "apply_patch" => call.patch(&["input"], patch::codex::parse),
             _ => Ok(call.other()),
         }
-    }
-
-    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
-        None
-    }
-
-    fn encode(&self, answer: &Answer) -> Option<Value> {
-        plugin::encode(answer)
-    }
-
-    fn sample_write(&self, path: &str) -> Value {
-        plugin::sample_write(&json!({"path": path, "content": "x"}))
     }
 }
 

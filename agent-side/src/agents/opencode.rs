@@ -1,16 +1,12 @@
 //! OpenCode.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
 use hookgate_config::Dirs;
-use hookgate_protocol::{Exposure, Failure};
-use serde_json::{Value, json};
+use hookgate_protocol::Failure;
+use serde_json::json;
 
-use crate::adapter::answer::Answer;
 use crate::adapter::checkup::Checkup;
-use crate::adapter::event::{AgentEvent, CommonFields, Phase};
-use crate::adapter::{Agent, CommandHook, SettingsFiles, USUAL_DEADLINE, plugin};
+use crate::adapter::plugin::{self, PluginAgent};
+use crate::adapter::{Agent, CommandHook, SettingsFiles};
 use crate::settings::Change;
 use crate::tool_call::{Action, ToolCall, patch};
 
@@ -59,25 +55,11 @@ impl Agent for OpenCode {
     }
 }
 
-impl CommandHook for OpenCode {
-    fn event_name(&self, phase: Phase) -> Option<&'static str> {
-        plugin::event_name(phase)
-    }
+impl PluginAgent for OpenCode {
+    const OWN_TOOL_PREFIX: &str = "hookgate_";
+    const FILE_ARGUMENT: &str = "filePath";
 
-    fn deadline(&self) -> Duration {
-        USUAL_DEADLINE
-    }
-
-    fn read_event(&self, json: &[u8]) -> Result<AgentEvent, Failure> {
-        Ok(CommonFields::parse(json)?.into_event("hookgate_"))
-    }
-
-    /// The plugin always sends the session's own directory.
-    fn project(&self, event: &AgentEvent) -> PathBuf {
-        event.cwd.clone()
-    }
-
-    fn translate(&self, call: ToolCall) -> Result<Action, Failure> {
+    fn action_of(call: ToolCall) -> Result<Action, Failure> {
         let call = call.without_tilde();
         match call.name() {
             "bash" => call.shell(&["workdir"]),
@@ -91,17 +73,5 @@ impl CommandHook for OpenCode {
             "apply_patch" | "patch" => call.patch(&["patchText"], patch::codex::parse),
             _ => Ok(call.other()),
         }
-    }
-
-    fn exposure(&self, _: &AgentEvent) -> Option<Exposure> {
-        None
-    }
-
-    fn encode(&self, answer: &Answer) -> Option<Value> {
-        plugin::encode(answer)
-    }
-
-    fn sample_write(&self, path: &str) -> Value {
-        plugin::sample_write(&json!({"filePath": path, "content": "x"}))
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Packer {
 
 /// The tightest first.
 pub(super) const PACKERS: [Packer; 2] = [
-    Packer { program: "xz", extension: "xz", options: &["--check=crc32", "--x86", "--lzma2=preset=4"] },
+    Packer { program: "xz", extension: "xz", options: &["--check=crc32", "--x86", "--lzma2=preset=3"] },
     Packer { program: "gzip", extension: "gz", options: &[] },
 ];
 

@@ -15,8 +15,8 @@ use hookgate_config::{Decision, Dirs, Host};
 use hookgate_protocol::questions::Asker;
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
-    Cancel, Code, Commit, Effect, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, TargetPath, Then,
-    Welcome, lock,
+    Cancel, Code, Commit, Effect, FEATURES, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, TargetPath,
+    Then, Topic, Welcome, lock,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -189,6 +189,13 @@ impl Service for Remote {
             return Err(lack);
         }
         let mut judgement: Judgement = self.call("judge", &request, changes, io)?;
+        if !request.event.only_looks() && judgement.verdict.decision != Decision::Deny && !self.is_known_to_have("undo")
+        {
+            judgement
+                .verdict
+                .notes
+                .push(format!("this cannot be undone until the helper on {} is upgraded", self.name));
+        }
         // A host speaks only for itself.
         let mut asker = std::mem::take(&mut judgement.askers).pop().unwrap_or_default();
         asker.floor_rules.retain(|_| has_floor);
@@ -202,6 +209,13 @@ impl Service for Remote {
     }
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
-        self.call("query", &request, request.topic.changes(), io)
+        let mut answer: Value = self.call("query", &request, request.topic.changes(), io)?;
+        let lacks = Vec::from_iter(FEATURES.into_iter().filter(|feature| !self.is_known_to_have(feature)));
+        if let (Topic::Policy, Some(Value::Array(warnings))) = (&request.topic, answer.get_mut("warnings"))
+            && !lacks.is_empty()
+        {
+            warnings.push(format!("its helper is an older one, which lacks {}; upgrade it", lacks.join(", ")).into());
+        }
+        Ok(answer)
     }
 }

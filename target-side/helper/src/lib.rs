@@ -37,6 +37,8 @@ mod wide;
 pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};
 pub use facts::{Stamp, resolve_or_normalize};
+#[cfg(fuzzing)]
+pub use gate::read_client_line;
 pub use pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};
 pub use stdio::{GREETING, GREETING_ARGUMENT};
 pub use watch::WATCHER_ARGUMENT;

@@ -13,6 +13,7 @@ mod event;
 mod failure;
 mod io;
 mod jobs;
+mod judgement;
 mod messages;
 mod outcome;
 mod plans;
@@ -34,10 +35,8 @@ pub use event::{
 pub use failure::{Code, Effect, Failure};
 pub use io::{CHUNK, Cancel, Channel, Io, Sink, TICK, lock, pump};
 pub use jobs::{Job, JobOutput, JobRequest, JobState, Jobs, job_id};
-pub use messages::{
-    Amend, Commit, Context, Exposure, FollowUp, Hello, Judge, Judgement, RemotePart, Resource, Route, Then, Tool,
-    Verdict, Welcome,
-};
+pub use judgement::{FollowUp, Judgement, RemotePart, Resource, Verdict};
+pub use messages::{Amend, Commit, Context, Exposure, Hello, Judge, Route, Then, Tool, Welcome};
 pub use outcome::{Entry, Feedback, Match, Outcome, Version};
 pub use plans::Plans;
 pub use query::{LogCheck, LogFilter, LogHead, Masked, Query, Topic};
@@ -63,6 +62,10 @@ pub const TIMED_OUT: u8 = 124;
 pub const NOT_RUN: u8 = 125;
 /// Starts a note that is a further objection, as strict as the verdict.
 pub const ALSO: &str = "also: ";
+
+/// What this version's helper can do, as its `hello` says. Version 0.1.0 had the first four.
+pub const FEATURES: [&str; 10] =
+    ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach", "operations", "watch"];
 
 /// The only command line sent to a host. Any login shell can run it, and a gate recognises it.
 pub const START_COMMAND: &str = "sh -s hookgate";

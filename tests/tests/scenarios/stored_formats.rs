@@ -2,7 +2,9 @@
 
 use hookgate_tests::*;
 
-fn stored(name: &str) -> String {
+use crate::connecting::with_own_mounts;
+
+pub(crate) fn stored(name: &str) -> String {
     std::fs::read_to_string(repository("tests/data/stored-v1").join(name)).unwrap()
 }
 
@@ -48,4 +50,38 @@ fn audit_logs() {
         shown["records"][index].as_object_mut().unwrap().remove("host");
         assert_eq!(shown["records"][index], serde_json::from_str::<Value>(line).unwrap());
     }
+}
+
+#[test]
+fn held_approvals() {
+    let w = World::local();
+    let mut held: Value = serde_json::from_str(&stored("approval.held")).unwrap();
+    held["time"] = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().into();
+    w.put(format!("~/.local/state/hookgate/approvals/{}.held", held["binding"]["event"].as_str().unwrap()), held.to_string());
+    w.bare(["approve", "af1d4758"]).answer("y").ok().says("git clean -fd").says("drafts, notes, other");
+    assert!(w.names("~/.local/state/hookgate/approvals")[0].ends_with(".approved"));
+}
+
+/// The state was recorded in the home `/mnt/home`, and so is opened there.
+#[test]
+fn the_undo_store_jobs_the_chained_log_and_attachments() {
+    let w = World::local();
+    w.repo(&[]);
+    w.put("notes", "changed\n");
+    w.put("~/.config/hookgate/attached.toml", stored("attached.toml"));
+    w.account_policy("[undo]\nkeep_days = 36500");
+    let state = repository("tests/data/stored-v1/state");
+    w.sh(&format!("umask 077; mkdir -p ~/shop ~/.local/state; cp -R {} ~/.local/state/hookgate", state.display()));
+    let run = |words: &str| {
+        let script = format!("mount --bind {} /mnt; cd /mnt/home/proj; export HOME=/mnt/home; {words}", w.root.display());
+        let script = script.replace("hookgate ", &format!("{} ", binary("hookgate").display()));
+        w.on_controller("env").args(with_own_mounts().split(' ')).args(["sh", "-ec", &script]).run()
+    };
+    run("hookgate log --verify").ok().says("8 records is whole");
+    run("cd ../shop; hookgate attach").says("ssh://box/srv/app");
+    run("hookgate job output 0591f307b4").prints("12 tests passed\n");
+    run("hookgate job wait 0591f307b4").exits(3);
+    run("hookgate diff 35aa97c0ff").ok().says("-one\n+changed");
+    run("hookgate undo 7249726fa3; hookgate undo 35aa97c0ff; hookgate undo fd91fccf28").ok();
+    assert_eq!(["other", "notes", "drafts/link"].map(|file| w.text(file)), ["two\n", "one\n", "idea\n"]);
 }

@@ -147,3 +147,10 @@ fn cancel_when_client_leaves(cancel: Cancel) {
         }
     });
 }
+
+/// Reads a line as each thing that a client of the gate can send besides a command, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn read_client_line(line: &str) {
+    let _ = rsync::checked(&Vec::from_iter(line.split(' ')));
+    push::as_outbound(&push::repository_in(line).unwrap_or_default(), line);
+}

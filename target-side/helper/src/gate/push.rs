@@ -45,7 +45,7 @@ pub(super) fn repository_in(command: &str) -> Option<String> {
 }
 
 /// The command that would send one of the hook's lines from here.
-fn as_outbound(repository: &str, update: &str) -> Option<String> {
+pub(super) fn as_outbound(repository: &str, update: &str) -> Option<String> {
     let [way, old, new, name] = <[&str; 4]>::try_from(Vec::from_iter(update.splitn(4, ' '))).ok()?;
     let is_nothing = |id: &str| id.bytes().all(|digit| digit == b'0');
     let (name, start) = (shell_quote(name), format!("git -C {} push", shell_quote(repository)));

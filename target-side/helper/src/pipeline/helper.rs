@@ -164,9 +164,8 @@ impl Service for Helper {
     type Path = TargetPath;
 
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        let features = ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach", "operations", "watch"]
-            .into_iter()
-            .chain(sys::can_bound(sys::Bound::Files).then_some("confine"));
+        let features =
+            hookgate_protocol::FEATURES.into_iter().chain(sys::can_bound(sys::Bound::Files).then_some("confine"));
         Ok(Welcome {
             version: hello.agree()?,
             program: PROGRAM_VERSION.into(),

@@ -143,3 +143,16 @@ fn the_operator_can_close_an_accounts_connections() {
         }
     });
 }
+
+#[test]
+fn a_stored_grant_still_counts() {
+    enforced(POLICY, |w| {
+        w.json(["delete", "src"]).denies();
+        let mut grant: Value = serde_json::from_str(&crate::stored_formats::stored("grant.json")).unwrap();
+        let uid: u32 = w.ssh("id -u").text().trim().parse().unwrap();
+        (grant["uid"], grant["until"]) = (uid.into(), (grant["until"].as_i64().unwrap() * 2).into());
+        let file = w.etc.join(format!("policy.toml.grants/{uid}-{}.json", grant["id"].as_str().unwrap()));
+        w.put(file, grant.to_string());
+        w.json(["delete", "src"]).applied();
+    });
+}

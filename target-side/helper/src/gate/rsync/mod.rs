@@ -7,6 +7,9 @@ mod applying;
 mod mirror;
 mod options;
 
+#[cfg(fuzzing)]
+pub(super) use options::checked;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

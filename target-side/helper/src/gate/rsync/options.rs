@@ -34,7 +34,7 @@ fn apart(word: &str) -> Vec<String> {
     }
 }
 
-fn checked(words: &[&str]) -> Result<Vec<String>, String> {
+pub(in crate::gate) fn checked(words: &[&str]) -> Result<Vec<String>, String> {
     let (mut passed, is_upload) = (Vec::new(), !words.contains(&"--sender"));
     let mut options = words.iter().flat_map(|word| apart(word));
     while let Some(option) = options.next() {
