@@ -33,7 +33,7 @@ const HEADERS: [(&str, &[u8], usize, &[u8]); 4] = [
 pub(crate) enum HelperCommand {
     /// Build the helper for a platform, or take it from a file
     #[command(
-        after_help = "Examples:\n  hookgate helper add linux-aarch64\n  hookgate helper add linux-x86_64 --from hookgate-0.1.0-macos-aarch64.tar.gz"
+        after_help = "Examples:\n  hookgate helper add linux-aarch64\n  hookgate helper add linux-x86_64 --from hookgate-0.2.0-macos-aarch64.tar.gz"
     )]
     Add {
         /// As an error has named it, such as linux-aarch64
