@@ -264,7 +264,11 @@ fn whatever_install_writes_is_guarded() {
             let changes = run(&["install", agent, "--dry-run"]).ok().json()["changes"].take();
             assert_ne!(changes, json!([]), "{agent}");
             for change in changes.as_array().unwrap() {
-                run(&["check", "write", change["path"].as_str().unwrap()]).asks().says("settings that guard agents");
+                let verdict = run(&["check", "write", change["path"].as_str().unwrap()]);
+                // OpenClaw's settings also hold its keys.
+                if verdict.json()["rule"] != "files.external.protected.write" {
+                    verdict.asks().says("settings that guard agents");
+                }
             }
         }
     }

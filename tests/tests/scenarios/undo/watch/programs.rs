@@ -127,7 +127,8 @@ fn status_streams_and_signals_are_the_programs_own() {
 fn the_terminal_suspends_resumes_and_interrupts_it() {
     let w = &World::local();
     w.script("ask", "trap 'echo interrupted; exit 9' INT; echo waiting; read line; echo \"got $line\" | tee answer; read line");
-    let mut shell = w.on_controller("bash").args(["-c", "exec bash --norc -i </dev/tty >/dev/tty 2>&1"]).terminal();
+    // Tests that were started in the background have SIGINT ignored.
+    let mut shell = w.on_controller("bash").args(["-c", "exec env --default-signal bash --norc -i </dev/tty >/dev/tty 2>&1"]).terminal();
     shell.type_keys(&format!("{} watch ./ask\n", binary("hookgate").display()));
     for (screen, keys) in [("waiting", "\x1a"), ("Stopped", "fg; echo status $?\nyes\n"), ("got yes", "\x03"), ("status 9", "exit\n")] {
         shell.await_screen(screen);
