@@ -159,7 +159,7 @@ fn warning_line(warning: &str) -> String {
     format!("Warning, tell the user: {}", one_line(warning))
 }
 
-pub(super) fn changes(Changes { changes, warnings }: &Changes, limit: usize) -> CallToolResult {
+pub(super) fn changes(Changes { changes, warnings, .. }: &Changes, limit: usize) -> CallToolResult {
     let (mut body, mut rest) = (String::new(), changes.iter().sorted_by_key(|change| !change.in_project));
     for change in rest.by_ref().take(limit) {
         let who = change.agent.as_deref().unwrap_or("no agent");

@@ -20,7 +20,7 @@ impl Gateway {
         let mut inquiry = Inquiry::new(self, context, origin, &io.cancel);
         let listed = inquiry.list(which, &[])?;
         let changes = inquiry.complete(listed).into_iter().map(|found| Change { others: Vec::new(), ..found.change });
-        Ok(json!(Changes { changes: changes.collect(), warnings: inquiry.warnings }))
+        Ok(json!(Changes { changes: changes.collect(), running: Vec::new(), warnings: inquiry.warnings }))
     }
 
     pub(super) fn diff(

@@ -27,12 +27,14 @@ pub(super) struct Inquiry<'a> {
     context: &'a CallContext,
     origin: Owner,
     cancel: &'a Cancel,
+    /// The changes that the first host's jobs are still making, newest first.
+    running: Vec<Change>,
     pub(super) warnings: Vec<String>,
 }
 
 impl<'a> Inquiry<'a> {
     pub(super) fn new(gateway: &'a Gateway, context: &'a CallContext, origin: Owner, cancel: &'a Cancel) -> Self {
-        Self { gateway, context, origin, cancel, warnings: Vec::new() }
+        Self { gateway, context, origin, cancel, running: Vec::new(), warnings: Vec::new() }
     }
 
     fn ask(&self, owner: &Owner, which: Selection, touching: Vec<TargetPath>) -> Result<Changes, Failure> {
@@ -44,7 +46,8 @@ impl<'a> Inquiry<'a> {
     pub(super) fn list(&mut self, which: &Selection, touching: &[TargetPath]) -> Result<Vec<Change>, Failure> {
         which.check()?;
         let which = Selection { chosen: Vec::new(), ..which.clone() };
-        let Changes { mut changes, mut warnings } = self.ask(&self.origin, which.clone(), touching.into())?;
+        let Changes { mut changes, running, mut warnings } = self.ask(&self.origin, which.clone(), touching.into())?;
+        self.running = running;
         self.warnings.append(&mut warnings);
         if !touching.is_empty() {
             changes.iter_mut().for_each(|change| change.in_project = true);
@@ -82,7 +85,27 @@ impl<'a> Inquiry<'a> {
             );
             return Err(Failure::new(failure.code, message));
         }
+        self.check_no_job_is_meant(which, touching, chosen.first())?;
         if chosen.is_empty() { Err(none_found(which)) } else { Ok(chosen) }
+    }
+
+    /// Whoever has just started a job means that one by "the newest", and not the change before it.
+    fn check_no_job_is_meant(
+        &self,
+        which: &Selection,
+        touching: &[TargetPath],
+        found: Option<&Found>,
+    ) -> Result<(), Failure> {
+        let means_newest = *which == Selection::default() && touching.is_empty();
+        let is_newest = |job: &Change| job.in_project && found.is_none_or(|found| found.change.time < job.time);
+        let is_meant = |job: &&Change| which.id.as_ref() == Some(&job.id) || means_newest && is_newest(job);
+        let Some(job) = self.running.iter().find(is_meant) else { return Ok(()) };
+        let message = format!(
+            "the job {} (`{}`) is still making that change; wait for it or stop it, or give the id of another change",
+            one_line(&job.id),
+            job.summary()
+        );
+        Err(Failure::new(Code::Failed, message))
     }
 
     /// Adds their parts on other hosts, and drops those of which nothing is left anywhere.
@@ -123,7 +146,7 @@ impl<'a> Inquiry<'a> {
             all.iter_mut().map(|found| (found.change.id.clone(), found)).collect();
         for ((host, ids), answer) in wanted.iter().zip(answers) {
             match answer {
-                Ok((owner, Changes { changes, mut warnings })) => {
+                Ok((owner, Changes { changes, mut warnings, .. })) => {
                     self.warnings.append(&mut warnings);
                     for part in changes {
                         by_id.get_mut(&part.id).into_iter().for_each(|found| found.add(&owner, part.clone()));
@@ -186,6 +209,9 @@ pub(super) fn none_found(which: &Selection) -> Failure {
         }
         Selection { id: Some(id), .. } => format!("no change `{}` is kept here", one_line(id)),
         Selection { session: None, since: None, .. } => "no such change is left in this project".into(),
+        Selection { session: Some(session), .. } if session.is_empty() => {
+            "no change of an agent's session is left in this project, and --since finds those of other callers".into()
+        }
         _ => "no change is left that fits".into(),
     };
     Failure::new(Code::NotFound, format!("{what}; `hookgate changes --all` lists those of every host"))

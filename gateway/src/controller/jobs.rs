@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use hookgate_protocol::text::shell_quote;
 use hookgate_protocol::{
-    CONTENT_LIMIT, Cancel, Code, Event, Failure, Io, JobOutput, JobRequest, JobState, Judge, TargetPath, Then, Topic,
-    job_id, lock,
+    CONTENT_LIMIT, Cancel, Code, Event, Failure, Feature, Io, JobOutput, JobRequest, JobState, Judge, TargetPath, Then,
+    Topic, job_id, lock,
 };
 use serde_json::Value;
 
@@ -16,7 +16,6 @@ use super::masking::FurtherMasking;
 use super::owners::{CallContext, Owner};
 use crate::place::HostName;
 
-pub(super) const FEATURE: &str = "jobs";
 const MOST_REMEMBERED: usize = 1000;
 /// How often in a row a link may be lost with nothing to show for it.
 const MOST_FRUITLESS_TRIES: u32 = 5;
@@ -28,7 +27,7 @@ const SOUND_LINK: Duration = Duration::from_secs(2);
 pub(super) struct JobHosts(Mutex<VecDeque<(String, Option<HostName>)>>);
 
 impl Owner {
-    pub(super) fn require(&self, feature: &str, cancel: &Cancel) -> Result<(), Failure> {
+    pub(super) fn require(&self, feature: Feature, cancel: &Cancel) -> Result<(), Failure> {
         self.remote.as_ref().map(|remote| remote.lack_of(feature, cancel)).transpose()?.flatten().map_or(Ok(()), Err)
     }
 
@@ -40,7 +39,7 @@ impl Owner {
 
     /// Says where a command is to be found whose link was lost.
     pub(super) fn name_job(&self, failure: Failure, job: Option<&str>) -> Failure {
-        let has_jobs = self.remote.as_ref().is_some_and(|remote| remote.is_known_to_have(FEATURE));
+        let has_jobs = self.remote.as_ref().is_some_and(|remote| remote.is_known_to_have(Feature::Jobs));
         let Some(job) = job.filter(|_| has_jobs && failure.code == Code::LinkLost) else { return failure };
         let remark = format!(
             "If it started, and was not being sent input, it runs on as the job {job}: `{}` collects it.",
@@ -56,16 +55,18 @@ impl Gateway {
         &self,
         owner: &Owner,
         request: &mut Judge<TargetPath>,
+        context: &CallContext,
         cancel: &Cancel,
     ) -> Result<(), Failure> {
         match &request.event {
-            Event::JobInput(_) | Event::JobStop { .. } => owner.require(FEATURE, cancel),
+            Event::JobInput(_) | Event::JobStop { .. } => owner.require(Feature::Jobs, cancel),
             Event::Exec(exec) if matches!(request.then, Then::Plan | Then::Commit) => {
                 if exec.background || exec.input.is_some() {
-                    owner.require(FEATURE, cancel)?;
+                    owner.require(Feature::Jobs, cancel)?;
                 }
                 if exec.background || owner.remote.is_some() || request.context.agent.is_some() {
-                    let (id, mut hosts) = (request.job.insert(job_id(None)?), lock(&self.job_hosts.0));
+                    let id = request.job.insert(job_id(context.own_change.as_deref())?);
+                    let mut hosts = lock(&self.job_hosts.0);
                     hosts.push_front((id.clone(), owner.remote.as_ref().map(|remote| remote.name.clone())));
                     hosts.truncate(MOST_REMEMBERED);
                 }
@@ -87,7 +88,7 @@ impl Gateway {
     }
 
     pub(super) fn list_jobs(&self, owner: &Owner, context: &CallContext, io: &mut Io) -> Result<Value, Failure> {
-        owner.require(FEATURE, &io.cancel)?;
+        owner.require(Feature::Jobs, &io.cancel)?;
         self.service(owner).query(owner.query(Topic::Jobs, context), io)
     }
 
@@ -98,7 +99,7 @@ impl Gateway {
         context: &CallContext,
         io: &mut Io,
     ) -> Result<JobOutput, Failure> {
-        owner.require(FEATURE, &io.cancel)?;
+        owner.require(Feature::Jobs, &io.cancel)?;
         wanted.masks_further = false;
         if wanted.stream {
             return Collection { gateway: self, owner, context, wanted }.run(io);

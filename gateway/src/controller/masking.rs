@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
-    Bytes, CHUNK, Cancel, Channel, Code, Effect, Event, Exec, Failure, Io, Masked, Outcome, Query, RemotePart,
+    Bytes, CHUNK, Cancel, Channel, Code, Effect, Event, Exec, Failure, Feature, Io, Masked, Outcome, Query, RemotePart,
     TargetPath, Topic, lock,
 };
 
@@ -110,7 +110,7 @@ impl Gateway {
     ) -> Result<FurtherMasking, Failure> {
         let shows_content = matches!(event, Event::Read { .. } | Event::Grep { .. } | Event::Exec(_));
         let remote = owner.remote.as_ref().filter(|_| context.masks() && shows_content);
-        let in_place_of = remote.map(|remote| remote.lack_of("masking", cancel)).transpose()?.flatten();
+        let in_place_of = remote.map(|remote| remote.lack_of(Feature::Masking, cancel)).transpose()?.flatten();
         Ok(FurtherMasking { in_place_of, ..FurtherMasking::new(context) })
     }
 
@@ -120,7 +120,7 @@ impl Gateway {
             self.service(owner).query(query, &mut Io::quiet(cancel.clone())).map_err(|failure| {
                 match &owner.remote {
                     Some(remote) if matches!(failure.code, Code::Invalid | Code::Protocol) => {
-                        remote.lack_of("masking", cancel).ok().flatten().unwrap_or(failure)
+                        remote.lack_of(Feature::Masking, cancel).ok().flatten().unwrap_or(failure)
                     }
                     _ => failure,
                 }

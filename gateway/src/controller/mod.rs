@@ -24,8 +24,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use hookgate_config::{Dirs, Host, Hosts};
 use hookgate_helper::{Helper, Stamp};
 use hookgate_protocol::{
-    Cancel, Commit, Event, Failure, FollowUp, Hello, Io, Judge, Judgement, Keep, Outcome, Plans, Query, Service,
-    TargetPath, Then, Topic, Welcome, change_id,
+    Cancel, Commit, Event, Failure, Feature, FollowUp, Hello, Io, Judge, Judgement, Keep, Outcome, Plans, Query,
+    Service, TargetPath, Then, Topic, Welcome, change_id,
 };
 use serde_json::{Value, json};
 
@@ -105,7 +105,9 @@ impl Gateway {
         let mut context = self.call_context(context)?;
         context.no_dialog = no_dialog;
         if then != Then::Stop && !event.only_looks() {
-            context.keep = Keep { change: Some(change_id(keep.change.as_deref())?), others: Vec::new(), ..keep };
+            let change = change_id(keep.change.as_deref())?;
+            context.own_change = keep.change.is_none().then(|| change.clone());
+            context.keep = Keep { change: Some(change), others: Vec::new(), ..keep };
         }
         let mut hosts = Vec::new();
         let event = event.map_paths(&mut |place| {
@@ -150,7 +152,7 @@ impl Gateway {
         context: &CallContext,
         io: &mut Io,
     ) -> Result<Judgement, Failure> {
-        self.assign_job(owner, &mut request, &io.cancel)?;
+        self.assign_job(owner, &mut request, context, &io.cancel)?;
         let (event, then, job) = (&request.event, request.then, request.job.clone());
         let (op, changes, runs_on) = (event.name(), !event.only_looks(), event.runs_on());
         let command = if let Event::Exec(exec) = event { Some(exec.command.clone()) } else { None };
@@ -234,11 +236,11 @@ impl Service for Gateway {
             topic @ Topic::Mask { .. } => Ok(json!(self.mask(&owner, topic, &context, &io.cancel)?)),
             Topic::Settle { .. } | Topic::Link(_) => Err(Failure::invalid("that is not a topic for clients")),
             topic @ (Topic::Briefing { .. } | Topic::InitPolicy { .. } | Topic::AddRules { .. } | Topic::Approved) => {
-                owner.require("attach", &io.cancel)?;
+                owner.require(Feature::Attach, &io.cancel)?;
                 self.service(&owner).query(owner.query(topic, &context), io)
             }
             topic if uses_operations(&topic) => {
-                owner.require("operations", &io.cancel)?;
+                owner.require(Feature::Operations, &io.cancel)?;
                 self.service(&owner).query(owner.query(topic, &context), io)
             }
             topic @ (Topic::Policy

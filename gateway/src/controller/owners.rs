@@ -6,8 +6,8 @@ use std::sync::Arc;
 use hookgate_config::{Host, Hosts};
 use hookgate_helper::{Helper, Stamp};
 use hookgate_protocol::{
-    Cancel, Code, Context, Event, Failure, HostOrController, Io, Judge, Judgement, Keep, Query, Route, Service,
-    TargetPath, Then, Topic, lock,
+    Cancel, Code, Context, Event, Failure, Feature, HostOrController, Io, Judge, Judgement, Keep, Query, Route,
+    Service, TargetPath, Then, Topic, lock,
 };
 use serde::de::DeserializeOwned;
 
@@ -44,6 +44,8 @@ pub(super) struct CallContext {
     pub(super) cwd: Location,
     /// What each host is told about keeping the event's losses.
     pub(super) keep: Keep,
+    /// The id of the change, if no other event shares it. A job takes it for its own.
+    pub(super) own_change: Option<String>,
     /// A question is a refusal until its plan is committed.
     pub(super) no_dialog: bool,
     /// The directory that stands for the project, if that is attached.
@@ -53,7 +55,7 @@ pub(super) struct CallContext {
 impl CallContext {
     pub(super) fn new(given: Context<Place>) -> Result<Self, Failure> {
         let cwd = Location::of_directory(given.cwd.as_ref().unwrap_or(&Place::plain(".")))?;
-        Ok(Self { given, cwd, keep: Keep::default(), no_dialog: false, local_project: None })
+        Ok(Self { given, cwd, keep: Keep::default(), own_change: None, no_dialog: false, local_project: None })
     }
 
     pub(super) fn project(&self) -> Option<&Place> {
@@ -174,7 +176,7 @@ impl Gateway {
         let answer =
             self.service(owner).query(owner.query(topic, context), io).map_err(|failure| match &owner.remote {
                 Some(remote) if matches!(failure.code, Code::Invalid | Code::Protocol) => {
-                    remote.lack_of("undo", &io.cancel).ok().flatten().unwrap_or(failure)
+                    remote.lack_of(Feature::Undo, &io.cancel).ok().flatten().unwrap_or(failure)
                 }
                 _ => failure,
             })?;

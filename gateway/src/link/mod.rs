@@ -12,11 +12,11 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use hookgate_config::{Decision, Dirs, Host};
-use hookgate_protocol::questions::Asker;
+use hookgate_protocol::questions::{Asker, CANNOT_BE_UNDONE};
 use hookgate_protocol::text::one_line;
 use hookgate_protocol::{
-    Cancel, Code, Commit, Effect, FEATURES, Failure, Hello, Io, Judge, Judgement, Outcome, Query, Service, TargetPath,
-    Then, Topic, Welcome, lock,
+    Cancel, Code, Commit, Effect, Event, Failure, Feature, Hello, Io, Judge, Judgement, Outcome, Query, Service,
+    TargetPath, Then, Topic, Welcome, lock,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -89,8 +89,8 @@ impl Remote {
     }
 
     /// Whether its helper had the feature when it was last reached.
-    pub(crate) fn is_known_to_have(&self, feature: &str) -> bool {
-        lock(&self.features).iter().any(|known| known == feature)
+    pub(crate) fn is_known_to_have(&self, feature: Feature) -> bool {
+        lock(&self.features).iter().any(|known| known == feature.name())
     }
 
     /// A call that `changes` something is never sent twice, and cannot start once this has returned.
@@ -147,7 +147,7 @@ impl Remote {
     }
 
     /// The failure to report if its helper is too old to have the feature.
-    pub(crate) fn lack_of(&self, feature: &str, cancel: &Cancel) -> Result<Option<Failure>, Failure> {
+    pub(crate) fn lack_of(&self, feature: Feature, cancel: &Cancel) -> Result<Option<Failure>, Failure> {
         if !self.is_known_to_have(feature) {
             let socket = self.socket(cancel)?;
             lock(&self.spare).push(socket);
@@ -157,9 +157,10 @@ impl Remote {
         }
         let Welcome { features, program, .. } = self.greet(cancel)?;
         let message = format!(
-            "the helper on {} is hookgate {}, which has no {feature}; upgrade it",
+            "the helper on {} is hookgate {}, which has no {}; upgrade it",
             self.name,
-            one_line(&program)
+            one_line(&program),
+            feature.name()
         );
         *lock(&self.features) = features;
         Ok((!self.is_known_to_have(feature)).then(|| Failure::new(Code::Version, message)))
@@ -185,16 +186,15 @@ impl Service for Remote {
         let changes = request.then == Then::Commit && !request.event.only_looks();
         let has_floor = request.route.floor.is_some();
         // A helper that does not know floors would judge without the person's rules.
-        if let Some(lack) = has_floor.then(|| self.lack_of("attach", &io.cancel)).transpose()?.flatten() {
+        if let Some(lack) = has_floor.then(|| self.lack_of(Feature::Attach, &io.cancel)).transpose()?.flatten() {
             return Err(lack);
         }
         let mut judgement: Judgement = self.call("judge", &request, changes, io)?;
-        if !request.event.only_looks() && judgement.verdict.decision != Decision::Deny && !self.is_known_to_have("undo")
-        {
-            judgement
-                .verdict
-                .notes
-                .push(format!("this cannot be undone until the helper on {} is upgraded", self.name));
+        let is_an_act = !matches!(request.event, Event::SessionStart | Event::After { .. } | Event::Tool);
+        let may_change = is_an_act && !request.event.only_looks() && judgement.verdict.decision != Decision::Deny;
+        if may_change && !self.is_known_to_have(Feature::Undo) {
+            let note = format!("until the helper on {} is upgraded, {CANNOT_BE_UNDONE}", self.name);
+            judgement.verdict.notes.push(note);
         }
         // A host speaks only for itself.
         let mut asker = std::mem::take(&mut judgement.askers).pop().unwrap_or_default();
@@ -210,7 +210,8 @@ impl Service for Remote {
 
     fn query(&self, request: Query<TargetPath>, io: &mut Io) -> Result<Value, Failure> {
         let mut answer: Value = self.call("query", &request, request.topic.changes(), io)?;
-        let lacks = Vec::from_iter(FEATURES.into_iter().filter(|feature| !self.is_known_to_have(feature)));
+        let lacks = Feature::ALL.into_iter().filter(|feature| !self.is_known_to_have(*feature));
+        let lacks = Vec::from_iter(lacks.map(Feature::name));
         if let (Topic::Policy, Some(Value::Array(warnings))) = (&request.topic, answer.get_mut("warnings"))
             && !lacks.is_empty()
         {

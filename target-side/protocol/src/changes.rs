@@ -143,6 +143,9 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, mut further: Vec<T>) {
 pub struct Changes {
     /// Newest first.
     pub changes: Vec<Change>,
+    /// From a helper to its controller: the changes that running jobs are still making, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub running: Vec<Change>,
     /// What could not be listed, and losses that have only now been found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

@@ -11,6 +11,7 @@ pub mod clock;
 pub mod digest;
 mod event;
 mod failure;
+mod feature;
 mod io;
 mod jobs;
 mod judgement;
@@ -33,6 +34,7 @@ pub use event::{
     Delivery, DeliverySource, Event, Exec, JobInput, Kind, ManifestEntry, Page, Part, ReadRange, Replacement, Search,
 };
 pub use failure::{Code, Effect, Failure};
+pub use feature::Feature;
 pub use io::{CHUNK, Cancel, Channel, Io, Sink, TICK, lock, pump};
 pub use jobs::{Job, JobOutput, JobRequest, JobState, Jobs, job_id};
 pub use judgement::{FollowUp, Judgement, RemotePart, Resource, Verdict};
@@ -62,10 +64,6 @@ pub const TIMED_OUT: u8 = 124;
 pub const NOT_RUN: u8 = 125;
 /// Starts a note that is a further objection, as strict as the verdict.
 pub const ALSO: &str = "also: ";
-
-/// What this version's helper can do, as its `hello` says. Version 0.1.0 had the first four.
-pub const FEATURES: [&str; 10] =
-    ["files", "exec", "hooks", "audit", "undo", "masking", "jobs", "attach", "operations", "watch"];
 
 /// The only command line sent to a host. Any login shell can run it, and a gate recognises it.
 pub const START_COMMAND: &str = "sh -s hookgate";

@@ -168,6 +168,24 @@ both!(a_job_lasts_as_long_as_its_children, |w| {
     assert!(!is_alive(&w.text("child")));
 });
 
+both!(undo_waits_for_the_newest_job_and_takes_its_id, |w| {
+    w.fixture();
+    w.write("README.md", "earlier").applied();
+    w.opaque_script("tidy", "rm drafts/idea.txt; echo removed; until [ -e go ]; do sleep 0.02; done");
+    let id = start(w, &["./tidy"]);
+    await_output(w, &id, "removed");
+    for words in [vec!["undo"], vec!["undo", &id]] {
+        w.run(words).exits(1).says(&format!("the job {id}")).says("still making");
+    }
+    assert_eq!(w.text("README.md"), "earlier");
+    w.write("docs/faq.md", "later").applied();
+    w.run(["undo"]).ok().says("faq.md");
+    w.put("go", "");
+    w.run(["job", "wait", &id]).ok();
+    w.run(["undo", &id]).ok();
+    assert!(w.exists("drafts/idea.txt") && w.text("README.md") == "earlier");
+});
+
 both!(no_secret_shows_in_the_spool_in_half_a_line_or_once_it_has_been_replaced, |w| {
     plant(w);
     let (half, rest) = PASSWORD.split_at(PASSWORD.len() - 2);

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, Once};
 use hookgate_config::{Dirs, HOST_POLICY};
 use hookgate_protocol::text::show_path;
 use hookgate_protocol::{
-    Amend, Cancel, Commit, Context, Event, Failure, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION, Plans,
-    Query, Route, Service, TargetPath, Then, Topic, Welcome, clock, lock,
+    Amend, Cancel, Commit, Context, Event, Failure, Feature, Hello, Io, Judge, Judgement, Outcome, PROGRAM_VERSION,
+    Plans, Query, Route, Service, TargetPath, Then, Topic, Welcome, clock, lock,
 };
 use serde_json::Value;
 
@@ -164,8 +164,8 @@ impl Service for Helper {
     type Path = TargetPath;
 
     fn hello(&self, hello: Hello) -> Result<Welcome, Failure> {
-        let features =
-            hookgate_protocol::FEATURES.into_iter().chain(sys::can_bound(sys::Bound::Files).then_some("confine"));
+        let confine = sys::can_bound(sys::Bound::Files).then_some("confine");
+        let features = Feature::ALL.into_iter().map(Feature::name).chain(confine);
         Ok(Welcome {
             version: hello.agree()?,
             program: PROGRAM_VERSION.into(),

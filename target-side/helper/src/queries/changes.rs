@@ -10,6 +10,7 @@ use hookgate_protocol::{
 };
 
 use crate::audit::{mask, spell_time};
+use crate::jobs::StoredJob;
 use crate::keep::{MOST_LISTED, Occasion, Visit};
 use crate::scope::Scope;
 use crate::store::{Header, Item, RecordName, Shelf, Store, unreadable};
@@ -30,12 +31,16 @@ pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) ->
             }
         }
     }
+    let mut running = Vec::new();
     for name in store.records(Shelf::Open).map_err(unreadable)?.iter().filter(|name| store.is_running(name)) {
         // One that has ended meanwhile is listed, or changed nothing.
-        let command = store.header(Shelf::Open, name).ok().and_then(|header| header.command);
-        warnings.extend(command.map(|command| {
-            format!("`{}` is still running; what it changes can be undone once it has ended", shorten(&command, 100))
+        let Ok(header) = store.header(Shelf::Open, name) else { continue };
+        warnings.extend(header.command.as_ref().map(|command| {
+            format!("`{}` is still running; what it changes can be undone once it has ended", shorten(command, 100))
         }));
+        if StoredJob::find(&header.id, scope).is_ok_and(|job| job.record.background) {
+            running.push(describe(name, &header, scope));
+        }
     }
     let touching = touching.iter().map(|path| scope.locate(path)).collect::<Result<Vec<_>, _>>()?;
     let (undone, reverting) = (undone(&records), reverting(&records));
@@ -61,7 +66,7 @@ pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) ->
         }
     }
     changes.retain(|change| touching.is_empty() || touched.contains(&change.id));
-    Ok(Changes { changes, warnings })
+    Ok(Changes { changes, running, warnings })
 }
 
 /// The changes that an undo has taken back, unless that was taken back in turn. `records` come newest first.
