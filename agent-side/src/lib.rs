@@ -33,7 +33,6 @@ mod output;
 mod places;
 mod programs;
 mod question;
-mod records;
 mod settings;
 mod status;
 mod terminal;

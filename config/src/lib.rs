@@ -14,6 +14,7 @@ mod anchors;
 mod attached;
 pub mod commands;
 mod dirs;
+pub mod disk;
 mod expression;
 pub mod foreign;
 mod hosts;

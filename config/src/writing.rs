@@ -3,14 +3,15 @@
 //! The lock is the kernel's, on the file's directory. So it leaves nothing on the disk, and ends with its process.
 
 use std::cell::RefCell;
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::disk::{lock_while, make_private_directory};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
-const RETRY_EVERY: Duration = Duration::from_millis(5);
 /// Starts the name of new content until it takes the file's place.
 const STAGED_PREFIX: &str = ".hookgate-update-";
 
@@ -35,24 +36,21 @@ impl DirectoryLock {
     }
 
     fn take_within(directory: &Path, longest_wait: Duration) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+        make_private_directory(directory)?;
         let directory = directory.canonicalize()?;
         if LOCKED.with_borrow(|locked| locked.contains(&directory)) {
             return Ok(Self { held: None });
         }
-        let (handle, began) = (File::open(&directory)?, Instant::now());
-        loop {
-            match handle.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::WouldBlock) if began.elapsed() < longest_wait => std::thread::sleep(RETRY_EVERY),
-                Err(TryLockError::WouldBlock) => {
-                    let (directory, seconds) = (directory.display(), longest_wait.as_secs());
-                    let problem = format!("another process has kept {directory} locked for {seconds} s");
-                    return Err(io::Error::new(ErrorKind::TimedOut, format!("{problem}; resume or end it, and retry")));
-                }
-                // NFS cannot lock a directory. Each replacement is atomic all the same.
-                Err(TryLockError::Error(_)) => return Ok(Self { held: None }),
+        let handle = File::open(&directory)?;
+        match lock_while(&handle, |waited| waited < longest_wait) {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                let (directory, seconds) = (directory.display(), longest_wait.as_secs());
+                let problem = format!("another process has kept {directory} locked for {seconds} s");
+                return Err(io::Error::new(ErrorKind::TimedOut, format!("{problem}; resume or end it, and retry")));
             }
+            // NFS cannot lock a directory. Each replacement is atomic all the same.
+            Err(TryLockError::Error(_)) => return Ok(Self { held: None }),
         }
         remove_staged_files(&directory);
         LOCKED.with_borrow_mut(|locked| locked.push(directory.clone()));

@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use hookgate_config::disk::newest_first;
 use hookgate_config::{DirectoryLock, Dirs, update_file};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::questions::Asker;
@@ -125,22 +126,13 @@ impl Approvals {
         DirectoryLock::take(&self.directory).map_err(|error| self.failure(error))
     }
 
-    /// Newest first.
-    fn files(&self) -> Vec<(SystemTime, PathBuf)> {
-        let entries = fs::read_dir(&self.directory).into_iter().flatten().flatten();
-        let mut files: Vec<_> =
-            entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
-        files.sort_by(|one, other| other.cmp(one));
-        files
-    }
-
     /// Keeps an event until a person looks at it, in place of any earlier holding of the same event.
     pub fn hold(&self, binding: &Binding, question: Question) -> Result<(), Failure> {
         let _lock = self.lock()?;
         self.write(binding, question, HELD)?;
-        for (index, (modified, path)) in self.files().into_iter().enumerate() {
+        for (index, (age, path)) in newest_first(&self.directory).into_iter().enumerate() {
             let surplus = index >= MOST_HELD && path.extension() == Some(HELD.as_ref());
-            if surplus || modified.elapsed().is_ok_and(|age| age > HELD_LIFETIME) {
+            if surplus || age > HELD_LIFETIME {
                 let _ = fs::remove_file(path);
             }
         }
@@ -149,7 +141,8 @@ impl Approvals {
 
     /// What waits for a person, newest first.
     pub fn held(&self) -> Vec<Held> {
-        let waiting = self.files().into_iter().filter(|(_, path)| path.extension() == Some(HELD.as_ref()));
+        let waiting =
+            newest_first(&self.directory).into_iter().filter(|(_, path)| path.extension() == Some(HELD.as_ref()));
         waiting.filter_map(|(_, path)| read(&path)).filter(|held| held.age() <= HELD_LIFETIME).collect()
     }
 

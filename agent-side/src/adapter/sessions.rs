@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hookgate_config::disk::remove_older_than;
 use hookgate_config::{Dirs, update_file};
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::{decode_path, encode_path};
@@ -11,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Agent;
 use super::event::{AgentEvent, Phase};
-use crate::records::remove_old_records;
 
 const VERSION: u32 = 1;
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -34,7 +34,7 @@ fn recorded(agent: &dyn Agent, event: &AgentEvent) -> Option<PathBuf> {
     let directory = Dirs::from_env().state.join("sessions");
     let file = directory.join(sha256(format!("{} {session}", agent.name())));
     if event.phase == Phase::SessionStart && event.is_fresh_start {
-        remove_old_records(&directory, LIFETIME);
+        remove_older_than(LIFETIME, &directory);
         let record = serde_json::to_vec(&Record { version: VERSION, directory: encode_path(&event.cwd) }).ok()?;
         update_file(&file, || Ok(record))
             .inspect_err(|error| tracing::debug!("cannot record the session: {error}"))

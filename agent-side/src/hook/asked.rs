@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hookgate_config::disk::remove_older_than;
 use hookgate_config::{Dirs, update_file};
 use hookgate_gateway::{Gateway, Place};
 use hookgate_protocol::digest::sha256;
@@ -11,7 +12,6 @@ use hookgate_protocol::{Code, Context, Failure, HostOrController, Io, Query, Rou
 use serde::{Deserialize, Serialize};
 
 use crate::question::remembering::place_on;
-use crate::records::remove_old_records;
 
 const VERSION: u32 = 1;
 /// The record of a call that the person refused is never used.
@@ -36,7 +36,7 @@ fn file(Context { agent, session, call, .. }: &Context<Place>) -> PathBuf {
 }
 
 pub(super) fn remember(context: &Context<Place>, reveals: bool, hosts: Vec<HostOrController>) -> Result<(), Failure> {
-    remove_old_records(&directory(), LIFETIME);
+    remove_older_than(LIFETIME, &directory());
     update_file(&file(context), || Ok(serde_json::to_vec(&Asked { version: VERSION, reveals, hosts })?))
         .map_err(|error| Failure::io("cannot record the question", error))
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hookgate_config::disk::{age_of, remove_older_than};
 use hookgate_config::own_policy::spell_rules;
 use hookgate_config::{Dirs, Rule, update_file};
 use hookgate_gateway::approvals::Offer;
@@ -18,7 +19,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::globals::context_at;
 use crate::json::field;
-use crate::records::remove_old_records;
 
 const VERSION: u32 = 1;
 /// From the session's last such answer. Nothing says when a session has ended.
@@ -39,8 +39,7 @@ fn directory() -> PathBuf {
 /// A record that is damaged, too old or of another version answers nothing.
 fn answered_in(session: &str) -> BTreeSet<String> {
     let file = directory().join(sha256(session));
-    let is_recent =
-        file.metadata().and_then(|found| found.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|age| age < LIFETIME));
+    let is_recent = age_of(file.metadata()).is_some_and(|age| age < LIFETIME);
     let record = fs::read(file).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
     record.filter(|record| is_recent && record.version == VERSION).unwrap_or_default().keys
 }
@@ -79,7 +78,8 @@ fn indented(rules: &[Rule]) -> String {
 /// What a yes for always would write, if that is on offer.
 pub(crate) fn rules_text(offer: &Offer) -> Option<String> {
     let describe = |(host, rules): (Option<&str>, Vec<Rule>)| {
-        format!("\"Always\" adds to your policy on {}:{}", one_line(host.unwrap_or("this machine")), indented(&rules))
+        let host = one_line(host.unwrap_or("this machine"));
+        format!("\"Always\" adds to your policy on {host}, for you and every agent:{}", indented(&rules))
     };
     choices(offer).contains(&Remember::Always).then(|| rules_by_host(offer).into_iter().map(describe).join("\n"))
 }
@@ -98,7 +98,7 @@ pub(super) fn remember(offer: &Offer, choice: Remember, gateway: &Gateway) -> Op
 }
 
 fn for_session(session: &str, offer: &Offer) -> Result<(), Failure> {
-    remove_old_records(&directory(), LIFETIME);
+    remove_older_than(LIFETIME, &directory());
     let record = || Record { version: VERSION, keys: answered_in(session).into_iter().chain(keys(offer)).collect() };
     update_file(&directory().join(sha256(session)), || Ok(serde_json::to_vec(&record())?))
         .map_err(|error| Failure::io("cannot record it", error))

@@ -1,15 +1,16 @@
 //! Finding, starting and stopping this user's keeper.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hookgate_config::Dirs;
+use hookgate_config::disk::{lock_while, make_private_directory};
 use hookgate_helper::Stamp;
 use hookgate_protocol::digest::sha256;
 use hookgate_protocol::wire::json_line;
@@ -92,17 +93,15 @@ pub(super) fn connect(dirs: &Dirs, cancel: &Cancel) -> Result<(UnixStream, Addre
 
 /// Lets one caller at a time replace a socket, until the file is closed.
 fn lock_directory(directory: &Path, cancel: &Cancel) -> io::Result<File> {
-    let (file, began) = (File::open(directory)?, Instant::now());
-    while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < LONGEST_LOCK_WAIT {
-        cancel.check()?;
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    let file = File::open(directory)?;
+    let _ = lock_while(&file, |waited| waited < LONGEST_LOCK_WAIT && cancel.check().is_ok());
+    cancel.check()?;
     Ok(file)
 }
 
 /// The keeper inherits a socket that already listens, so nobody has to wait for it to come up.
 fn start(program: &Path, directory: &Path, name: &str, cancel: &Cancel) -> io::Result<(UnixStream, Address)> {
-    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    make_private_directory(directory)?;
     if !is_private(directory) {
         return Err(io::Error::other("it is not a private directory of this user"));
     }

@@ -1,11 +1,11 @@
 //! Whether to trust the key that a host presents, decided as OpenSSH decides it.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use hookgate_config::disk::make_private_directory;
 use hookgate_protocol::digest::random_token;
 use hookgate_protocol::text::{shell_quote, show_path};
 use hookgate_protocol::{Code, Failure};
@@ -188,7 +188,7 @@ impl<'a> HostKeys<'a> {
         if fs::read(file).is_ok_and(|text| text.last().is_some_and(|&last| last != b'\n')) {
             line.insert(0, '\n');
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(file))?;
+        make_private_directory(file.parent().unwrap_or(file))?;
         File::options().create(true).append(true).open(file)?.write_all(line.as_bytes())
     }
 }

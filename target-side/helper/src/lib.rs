@@ -29,17 +29,18 @@ mod settings;
 mod stdio;
 mod store;
 pub mod sys;
+mod times;
 mod undo;
 mod watch;
 mod watcher;
 mod wide;
 
-pub use audit::spell_time;
 pub use entry::{helper_main, init_logging};
 pub use facts::{Stamp, resolve_or_normalize};
 #[cfg(fuzzing)]
 pub use gate::read_client_line;
 pub use pipeline::{Helper, SUPERVISOR_ARGUMENT, supervisor_main};
 pub use stdio::{GREETING, GREETING_ARGUMENT};
+pub use times::{parse_length, spell_time};
 pub use watch::WATCHER_ARGUMENT;
 pub use watcher::{run_watched, watcher_main};

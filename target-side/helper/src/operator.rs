@@ -8,7 +8,7 @@ use std::time::Duration;
 use hookgate_config::HOST_POLICY;
 use hookgate_protocol::text::{count, lines, one_line, show_path};
 use hookgate_protocol::{Code, Failure};
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 use pico_args::Arguments;
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
@@ -16,6 +16,7 @@ use serde_json::json;
 use crate::grants::{Grant, Held};
 use crate::settings::read_if_owned_by_root;
 use crate::sys;
+use crate::times::parse_length;
 
 /// The account that a command is about.
 struct Account {
@@ -35,9 +36,7 @@ fn no_more(arguments: Arguments) -> Result<(), Failure> {
 }
 
 fn span(text: &str) -> Result<Duration, &'static str> {
-    let length = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let length = length.ok().and_then(|length| Duration::try_from(length).ok());
-    length.filter(|length| !length.is_zero()).ok_or("give a length of time, such as 30m, 1h or 2d")
+    parse_length(text).filter(|length| !length.is_zero()).ok_or("give a length of time, such as 30m, 1h or 2d")
 }
 
 impl Account {

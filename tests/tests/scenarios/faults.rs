@@ -146,7 +146,7 @@ impl Trial<'_> {
         }
         assert!(!w.exists("~/after.ran") || w.text("~/after.ran") == "ran\n", "the change was repeated after {label}");
 
-        // What a killed process had staged is swept by the next change.
+        // What a killed process had staged is cleared away by the next change.
         w.put("~/answer", "");
         w.write("file", "").applied();
         w.bare(["write", "file"]).stdin("").run().ok();

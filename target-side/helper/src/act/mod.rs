@@ -20,7 +20,7 @@ use hookgate_judge::Clearance;
 use hookgate_protocol::{Failure, Io, Outcome};
 
 pub(crate) use exec::run_in_background;
-pub(crate) use staging::sweep;
+pub(crate) use staging::clear_leftovers;
 
 use crate::facts::OpenPath;
 use crate::jobs::RunningJob;

@@ -1,12 +1,13 @@
 //! Giving a file new content: staged first, then published in one step wherever that keeps the file what it was.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hookgate_config::Dirs;
+use hookgate_config::disk::lock_while;
 use hookgate_protocol::{CONTENT_LIMIT, Cancel, Effect, Failure, pump};
 use rustix::buffer::spare_capacity;
 use rustix::fs::{Mode, OFlags, XattrFlags};
@@ -85,10 +86,7 @@ fn create(target: &OpenPath, mode: Mode, dirs: &Dirs) -> io::Result<(File, Optio
 /// Any program may hold such a lock for reasons of its own, so the wait is short.
 fn lock_directory(target: &OpenPath) -> Option<File> {
     let directory = File::from(sys::open_beneath(target.directory.as_fd(), Path::new(""), OFlags::RDONLY).ok()?);
-    let began = Instant::now();
-    while matches!(directory.try_lock(), Err(TryLockError::WouldBlock)) && began.elapsed() < LONGEST_LOCK_WAIT {
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    let _ = lock_while(&directory, |waited| waited < LONGEST_LOCK_WAIT);
     Some(directory)
 }
 

@@ -1,14 +1,14 @@
-//! Temporary names beside a destination. None outlives its call, and those left by a kill are swept up later.
+//! Temporary names beside a destination. None outlives its call, and those left by a kill are cleared away later.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use hookgate_config::Dirs;
+use hookgate_config::disk::make_private_directory;
 use hookgate_protocol::digest::random_token;
 use hookgate_shell::Follow;
 
@@ -21,7 +21,7 @@ const PREFIX: &str = ".hookgate-stage-";
 pub(super) struct Stage {
     pub(super) directory: OwnedFd,
     pub(super) name: OsString,
-    /// A locked note of the name, for [`sweep`]. The lock ends with the process.
+    /// A locked note of the name, for [`clear_leftovers`]. The lock ends with the process.
     note: Option<(PathBuf, File)>,
 }
 
@@ -36,7 +36,7 @@ impl Stage {
         let staged = target.resolved.ancestors().nth(target.missing.len() + 1).unwrap_or(&target.resolved).join(&name);
         let write_note = || {
             let path = notes(dirs).join(&name);
-            DirBuilder::new().recursive(true).mode(0o700).create(notes(dirs))?;
+            make_private_directory(&notes(dirs))?;
             let mut file = File::create_new(&path)?;
             file.lock()?;
             file.write_all(staged.as_os_str().as_bytes()).map(|()| (path, file))
@@ -65,7 +65,7 @@ impl Drop for Stage {
     }
 }
 
-pub(crate) fn sweep(dirs: &Dirs) {
+pub(crate) fn clear_leftovers(dirs: &Dirs) {
     for note in fs::read_dir(notes(dirs)).into_iter().flatten().flatten() {
         let Ok(file) = File::open(note.path()) else { continue };
         let Some(staged) =

@@ -10,18 +10,20 @@ mod reader;
 mod syslog;
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use hookgate_config::disk::{lock_while, make_private_directory};
 use hookgate_config::{Decision, Dirs};
 use hookgate_protocol::{Effect, LogHead, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Stamp;
+use crate::times::spell_time;
 pub(crate) use chain::verify;
 pub(crate) use history::{Attempt, Tally};
 pub(crate) use login::AUTH_INFO;
@@ -131,26 +133,12 @@ struct OpenLog {
     last: Option<(u64, LogHead)>,
 }
 
-/// A process that is stopped must not hold up every other for good.
 fn lock_file(file: &File) -> io::Result<()> {
-    let began = Instant::now();
-    loop {
-        match file.try_lock() {
-            Err(fs::TryLockError::WouldBlock) if began.elapsed() > LONGEST_WAIT => {
-                return Err(io::Error::other("another process keeps it locked"));
-            }
-            Err(fs::TryLockError::WouldBlock) => {
-                std::thread::sleep(began.elapsed().clamp(Duration::from_micros(50), Duration::from_millis(2)))
-            }
-            // Where files cannot be locked, a broken chain is better than a lost record.
-            Ok(()) | Err(fs::TryLockError::Error(_)) => return Ok(()),
-        }
+    match lock_while(file, |waited| waited < LONGEST_WAIT) {
+        Err(fs::TryLockError::WouldBlock) => Err(io::Error::other("another process keeps it locked")),
+        // Where files cannot be locked, a broken chain is better than a lost record.
+        Ok(()) | Err(fs::TryLockError::Error(_)) => Ok(()),
     }
-}
-
-/// Fixed width, so that times sort as text.
-pub fn spell_time(time: jiff::Timestamp) -> String {
-    format!("{time:.6}")
 }
 
 fn rotated(path: &Path, age: usize) -> PathBuf {
@@ -240,13 +228,8 @@ impl Audit {
 
     fn reopen(&self) -> io::Result<(File, Stamp)> {
         let open = || open_log(File::options().append(true).create(true).mode(0o600), &self.path);
-        let mut file = open().or_else(|_| {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(self.path.parent().unwrap_or(&self.path))
-                .and_then(|()| open())
-        })?;
+        let directory = self.path.parent().unwrap_or(&self.path);
+        let mut file = open().or_else(|_| make_private_directory(directory).and_then(|()| open()))?;
         let stamp_of = |file: &File| rustix::fs::fstat(file).map(|stat| Stamp::from_stat(&stat));
         let stamp = stamp_of(&file)?;
         if stamp.size >= ROTATE_AT {

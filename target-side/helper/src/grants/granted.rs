@@ -1,11 +1,12 @@
 //! The operator's answers, beside the host policy and as much root's as that is.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hookgate_config::disk::make_private_directory;
 use hookgate_protocol::digest::random_token;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -93,7 +94,7 @@ impl Grant {
     /// Of several callers at once, only one succeeds. A grant for a while is never used up.
     pub(crate) fn use_up(&self, state: &Path) -> io::Result<()> {
         if self.request.is_some() {
-            DirBuilder::new().recursive(true).mode(0o700).create(state.join(USED))?;
+            make_private_directory(&state.join(USED))?;
             File::create_new(state.join(USED).join(&self.token))?;
         }
         Held::drop_answered(&self.id, state);

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hookgate_config::disk::newest_first;
 use hookgate_config::update_file;
 use hookgate_protocol::digest::sha256;
 use rustix::fs::OFlags;
@@ -46,17 +47,6 @@ pub(crate) struct Held {
     pub(crate) rules: Vec<String>,
 }
 
-/// Newest first, each with its age.
-fn files(state: &Path) -> Vec<(Duration, PathBuf)> {
-    let describe = |entry: fs::DirEntry| {
-        Some((entry.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default(), entry.path()))
-    };
-    let mut files =
-        Vec::from_iter(fs::read_dir(state.join(DIRECTORY)).into_iter().flatten().flatten().filter_map(describe));
-    files.sort();
-    files
-}
-
 impl Held {
     pub(crate) fn new(request: Request, rules: Vec<String>) -> Self {
         Self { version: VERSION, request, rules }
@@ -69,8 +59,10 @@ impl Held {
 
     /// Says whether it was not waiting already.
     pub(crate) fn store(&self, state: &Path) -> io::Result<bool> {
-        let stale =
-            files(state).into_iter().enumerate().filter(|(rank, (age, _))| *rank >= MOST_HELD || *age > LIFETIME);
+        let stale = newest_first(&state.join(DIRECTORY))
+            .into_iter()
+            .enumerate()
+            .filter(|(rank, (age, _))| *rank >= MOST_HELD || *age > LIFETIME);
         // Another process may be at it too.
         stale.for_each(|(_, (_, file))| drop(fs::remove_file(file)));
         let file = state.join(DIRECTORY).join(self.id());
@@ -100,7 +92,8 @@ impl Held {
                 .ok()
                 .filter(|held| held.version == VERSION && file.ends_with(held.id()))
         };
-        let recent = files(state).into_iter().filter(|(age, file)| *age < LIFETIME && file.is_file());
+        let recent =
+            newest_first(&state.join(DIRECTORY)).into_iter().filter(|(age, file)| *age < LIFETIME && file.is_file());
         recent.take(MOST_HELD + 1).filter_map(|(_, file)| read(file)).collect()
     }
 }

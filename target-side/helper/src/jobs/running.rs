@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hookgate_config::disk::make_private_directory;
 use hookgate_protocol::{Code, Effect, Exec, Failure, JobState, Outcome, RemotePart};
 use rustix::process::Pid;
 
@@ -13,9 +14,9 @@ use super::spool::Spool;
 use super::{
     ENDING, Ending, LEADER, RECORD, Record, SECRETS, STOP, StoredJob, VERSION, gate_of, root, scrambled, tidy,
 };
-use crate::audit::spell_time;
 use crate::mask::Masker;
 use crate::scope::Scope;
+use crate::times::spell_time;
 
 /// The paths that a record names as where its output could come from.
 pub(crate) const MOST_SOURCES: usize = 200;
@@ -66,10 +67,11 @@ fn publish(path: &Path, content: &impl serde::Serialize) -> io::Result<File> {
 
 impl RunningJob {
     pub(crate) fn create(record: Record, scope: &Scope) -> io::Result<Self> {
-        let (root, mut builder) = (root(scope.dirs), DirBuilder::new());
+        let root = root(scope.dirs);
         let directory = root.join(&record.id);
-        builder.mode(0o700).recursive(true).create(&root)?;
-        builder.recursive(false).create(&directory)?;
+        make_private_directory(&root)?;
+        // This fails for an id that is taken.
+        DirBuilder::new().mode(0o700).create(&directory)?;
         let lock = publish(&directory.join(RECORD), &record).inspect_err(|_| drop(fs::remove_dir_all(&directory)))?;
         Ok(Self {
             spool: Spool::new(&directory),

@@ -5,6 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hookgate_config::disk::age_of;
+
 use super::spool::segments;
 use super::{ENDING, Ending, is_watched, read};
 
@@ -25,14 +27,10 @@ struct Allowance {
     bytes: u64,
 }
 
-fn age(path: &Path) -> Option<Duration> {
-    Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
-}
-
 /// For the job in `directory`, which has printed `size` bytes and has just ended.
 pub(super) fn after_job(directory: &Path, size: u64) {
     let root = directory.parent().unwrap_or(directory);
-    if size <= SMALL_OUTPUT && age(&root.join(TIDIED)).is_some_and(|age| age < INTERVAL) {
+    if size <= SMALL_OUTPUT && age_of(root.join(TIDIED).metadata()).is_some_and(|age| age < INTERVAL) {
         return;
     }
     if let Err(error) = tidy(root, directory).and_then(|()| File::create(root.join(TIDIED))) {
@@ -43,7 +41,7 @@ pub(super) fn after_job(directory: &Path, size: u64) {
 fn tidy(root: &Path, newest: &Path) -> io::Result<()> {
     let entries = fs::read_dir(root)?.flatten().map(|entry| entry.path());
     let ended = entries.filter(|path| path.is_dir() && (path == newest || !is_watched(path)));
-    let mut ended: Vec<(Duration, PathBuf)> = ended.filter_map(|path| Some((age(&path)?, path))).collect();
+    let mut ended: Vec<(Duration, PathBuf)> = ended.filter_map(|path| Some((age_of(path.metadata())?, path))).collect();
     ended.sort();
     let (mut unseen, mut seen) = (UNSEEN, SEEN);
     for (age, directory) in ended {

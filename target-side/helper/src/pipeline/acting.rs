@@ -110,7 +110,7 @@ impl Pipeline<'_> {
             clearance.work().work,
             Work::Change(_) | Work::Undo(_) | Work::Export { part: Export::RemoveMoved, .. }
         ) {
-            self.helper.swept.call_once(|| act::sweep(self.scope.dirs));
+            self.helper.cleared.call_once(|| act::clear_leftovers(self.scope.dirs));
         }
         act::perform(clearance, kept, &self.scope, delivery, io)
     }

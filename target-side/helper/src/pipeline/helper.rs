@@ -39,7 +39,7 @@ pub struct Helper {
     pub(super) turns: Turns,
     pub(super) audit: Audit,
     /// What a killed helper left half-written is cleared away before the first change.
-    pub(super) swept: Once,
+    pub(super) cleared: Once,
     /// Each call holds a clone.
     calls: Arc<()>,
 }
@@ -67,7 +67,7 @@ impl Helper {
             open_records: Plans::default(),
             turns: Turns::default(),
             audit: Audit::new(&dirs, over_ssh),
-            swept: Once::new(),
+            cleared: Once::new(),
             calls: Arc::default(),
             dirs,
             over_ssh,

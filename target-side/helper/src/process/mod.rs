@@ -207,11 +207,17 @@ impl Running {
                 cancel.check()?;
                 return Ok(End::TimedOut);
             }
-            Ok(End::Exited(status.code().unwrap_or(128 + status.signal().unwrap_or(0))))
+            Ok(End::Exited(shell_status(status).into()))
         });
         end_with_this_process(group, false);
         result
     }
+}
+
+/// As a shell gives it, in which a signal is 128 and its number.
+pub(crate) fn shell_status(status: ExitStatus) -> u8 {
+    let number = status.code().or(status.signal().map(|signal| 128 + signal));
+    number.and_then(|number| number.try_into().ok()).unwrap_or(u8::MAX)
 }
 
 /// Says whether `limit` ended the group.

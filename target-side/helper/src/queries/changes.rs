@@ -9,11 +9,12 @@ use hookgate_protocol::{
     Change, Changes, Code, Failure, Link, Selection, Settled, THIS_MACHINE, TargetPath, change_id,
 };
 
-use crate::audit::{mask, spell_time};
+use crate::audit::mask;
 use crate::jobs::StoredJob;
 use crate::keep::{MOST_LISTED, Occasion, Visit};
 use crate::scope::Scope;
 use crate::store::{Header, Item, RecordName, Shelf, Store, unreadable};
+use crate::times::spell_time;
 
 pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) -> Result<Changes, Failure> {
     let mut warnings = match Visit::new(scope, &scope.cancel).settle(Occasion::Question) {

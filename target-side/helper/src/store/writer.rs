@@ -1,12 +1,12 @@
 //! Adding to the store, under its one lock and within its limits.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Read, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::Duration;
 
+use hookgate_config::disk::{lock_while, make_private_directory};
 use hookgate_protocol::Cancel;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
@@ -93,21 +93,18 @@ impl Store {
         // The lock is made last, so that nobody writes to a store that is half made.
         let open = |may_create| private().read(true).truncate(false).create(may_create).open(self.root.join(LOCK));
         let lock = open(false).or_else(|_| self.create().and_then(|()| open(true)))?;
-        loop {
-            match lock.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) => cancel.check()?,
-            }
-            std::thread::sleep(Duration::from_millis(1));
+        let locked = lock_while(&lock, |_| cancel.check().is_ok());
+        if matches!(locked, Err(TryLockError::WouldBlock)) {
+            cancel.check()?;
         }
+        locked?;
         let (usage, allowance, cancel) = (self.usage(), self.allowance(limits, 0)?, cancel.clone());
         Ok(Writer { store: self, lock, usage, limits, allowance, pinned: HashSet::new(), spared: Vec::new(), cancel })
     }
 
     fn create(&self) -> io::Result<()> {
         let mut directories = Shelf::ALL.map(Shelf::directory).into_iter().chain([OBJECTS, PROJECTS]);
-        directories.try_for_each(|name| DirBuilder::new().recursive(true).mode(0o700).create(self.root.join(name)))
+        directories.try_for_each(|name| make_private_directory(&self.root.join(name)))
     }
 }
 

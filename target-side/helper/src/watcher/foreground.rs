@@ -17,6 +17,7 @@ use signal_hook::low_level::emulate_default_handler;
 use crate::audit::mask;
 use crate::keep::Visit;
 use crate::pipeline::Helper;
+use crate::process::shell_status;
 use crate::sys;
 use crate::watch::{Launcher, Order, Session, Work, set_id_program};
 
@@ -87,5 +88,5 @@ pub fn run_watched(argv: &[OsString], directory: &Path, warn: impl Fn(&str)) -> 
     let status = status.map_err(|error| Failure::io("the program is no longer watched", error))?;
     link.finish().warnings.iter().for_each(|warning| warn(warning));
     status.signal().into_iter().for_each(|signal| drop(emulate_default_handler(signal)));
-    Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8)
+    Ok(shell_status(status))
 }
