@@ -11,6 +11,10 @@ use crate::check::{Check, reason_of};
 use crate::criteria::PolicyKind;
 use crate::ruling::Finding;
 
+/// Why a transfer is refused on an enforced host that serves none.
+pub const NO_TRANSFERS: &str =
+    "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`, or have its operator set `[gate] transfers`";
+
 const READ_ONLY: Source = Source::Preset(Preset::ReadOnly);
 
 /// A rule that allows is read narrowly, and one that objects is read widely.
@@ -62,7 +66,7 @@ impl Check<'_> {
                 true => {
                     "this form of transfer cannot be judged; use scp without -O, sftp, or rsync without --rsync-path"
                 }
-                false => "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`",
+                false => NO_TRANSFERS,
             };
             self.say(Deny, "gate.refused", &Source::BuiltIn, sentence);
         }

@@ -22,7 +22,7 @@ mod ruling;
 mod tests;
 
 pub use clearance::{Clearance, Judged, Work};
-pub use commands::rule_matches;
+pub use commands::{NO_TRANSFERS, rule_matches};
 pub use criteria::{BrokenSettings, Confinement, Criteria, Governs, HostRules, PolicyInForce, PolicyKind};
 pub use facts::{About, Fact, FileFact, GitContents, Guard, Project};
 pub use ruling::{Finding, Keeping, Ruling};

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookgate_config::Decision;
+use hookgate_judge::NO_TRANSFERS;
 use hookgate_protocol::text::lines;
 use hookgate_protocol::{
     Amend, Cancel, Channel, Commit, Context, Event, Exec, Failure, FollowUp, Io, Judge, Judgement, NOT_RUN,
@@ -45,9 +46,9 @@ pub(crate) fn run(host_policy: &Path) -> u8 {
         return stdio::serve(&helper, true);
     }
     let speaks_sftp = sftp::is_server(&command);
-    let result = if command.trim().is_empty() {
-        helper.log_refusal(&command, NO_LOGIN);
-        Err(format!("denied: {NO_LOGIN}"))
+    let result = if let Some(reason) = refusal_of(&helper, &command) {
+        helper.log_refusal(&command, reason);
+        Err(format!("denied: {reason}"))
     } else {
         let serve =
             || transfer(&helper, &command).map_or_else(|| plain(&helper, command.clone()), |status| status.map(Ok));
@@ -61,6 +62,15 @@ pub(crate) fn run(host_policy: &Path) -> u8 {
         }
         NOT_RUN
     })
+}
+
+/// What is refused unread. Taken for an ordinary command, rsync's server would seem to copy the whole home.
+fn refusal_of(helper: &Helper, command: &str) -> Option<&'static str> {
+    if command.trim().is_empty() {
+        Some(NO_LOGIN)
+    } else {
+        (rsync::is_server(command) && !helper.host_policy().rules.serves_transfers).then_some(NO_TRANSFERS)
+    }
 }
 
 /// `None` for any other command, and on a host that serves no transfers.

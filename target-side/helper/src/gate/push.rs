@@ -1,11 +1,12 @@
 //! An inbound `git push`. Git runs with a `pre-receive` hook of ours, which tells the gate what the push would do.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use hookgate_config::disk::make_private_directory;
 use hookgate_judge::Confinement;
 use hookgate_protocol::text::{lines, shell_quote};
 use hookgate_protocol::{Code, Event, Exec, Failure, TargetPath};
@@ -29,6 +30,7 @@ const OTHER_HOOKS: [&str; 7] = [
 /// Only here are the new commits known and not yet accepted. `$here` is the directory of this script.
 const PRE_RECEIVE: &str = r#"updates=$(cat)
 { printf '%s\n' "$updates" | while read -r old new name; do
+    name=$(git symbolic-ref --quiet "$name" || printf %s "$name")
     if git --no-replace-objects merge-base --is-ancestor "$old" "$new" 2>/dev/null; then way=forward; else way=other; fi
     printf '%s\n' "$way $old $new $name"
 done; echo end; } >"$here/updates"
@@ -121,7 +123,7 @@ fn judge_updates(updates: &File, mut answer: &File, repository: &Path, transfer:
 
 fn receive(repository: &Path, transfer: &Transfer) -> io::Result<u8> {
     let scope = transfer.scope();
-    DirBuilder::new().recursive(true).mode(0o700).create(&scope.dirs.state)?;
+    make_private_directory(&scope.dirs.state)?;
     let hooks = tempfile::Builder::new().prefix("push-").tempdir_in(&scope.dirs.state)?;
     let mut confinement = scope.host.confinement().cloned();
     let [updates, answer] = write_hooks(hooks.path(), &own_hooks(repository, confinement.as_ref())?)?;
@@ -131,7 +133,9 @@ fn receive(repository: &Path, transfer: &Transfer) -> io::Result<u8> {
     }
     let mut command = Command::new("git");
     // The reflog keeps what an approved forced push abandons.
-    command.args(["-c", "core.logAllRefUpdates=true", "-c"]).arg(format!("core.hooksPath={}", hooks.path().display()));
+    command
+        .args(["-c", "core.logAllRefUpdates=always", "-c"])
+        .arg(format!("core.hooksPath={}", hooks.path().display()));
     let mut git = process::spawn(
         command.arg("receive-pack").arg(repository).env_remove("SSH_ORIGINAL_COMMAND"),
         confinement.as_ref(),
@@ -145,7 +149,7 @@ fn receive(repository: &Path, transfer: &Transfer) -> io::Result<u8> {
             writeln!(&answer, "deny")?;
         }
         let status = waiter.join().map_err(|_| io::Error::other("waiting for Git failed"))??;
-        Ok(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX))
+        Ok(process::shell_status(status))
     })
 }
 
@@ -153,7 +157,9 @@ pub(super) fn serve(helper: &Helper, given: &str) -> Result<u8, Failure> {
     let transfer = Transfer::new(helper, "push")?;
     let (scope, given) = (transfer.scope(), given.strip_prefix("~/").unwrap_or(given));
     // Git itself tries the name with this ending too.
-    let found = [given.to_owned(), format!("{given}.git")].into_iter().find(|name| scope.dirs.home.join(name).is_dir());
+    let is_repository =
+        |name: &String| [".git", "HEAD"].iter().any(|sign| scope.dirs.home.join(name).join(sign).exists());
+    let found = [given.to_owned(), format!("{given}.git")].into_iter().find(is_repository);
     let repository = scope.open(&TargetPath::plain(found.as_deref().unwrap_or(given)), Follow::Last)?.resolved;
     // Its branches are shown before anything is pushed.
     transfer.clear(

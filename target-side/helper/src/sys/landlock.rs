@@ -63,13 +63,17 @@ fn restrict(Confinement { write, read, hide, tcp, udp, sockets, .. }: &Confineme
     if !reading.is_empty() {
         ruleset = ruleset.handle_access(reading)?;
     }
-    for (bound, is_wanted) in
-        [(Bound::Tcp, tcp.is_some()), (Bound::Udp, udp.is_some()), (Bound::Sockets, sockets.is_some())]
-    {
+    for (bound, is_wanted) in [
+        (Bound::Tcp, tcp.is_some()),
+        (Bound::Udp, udp.is_some()),
+        (Bound::Sockets, sockets.is_some()),
+        // Tried first, since some backports claim it and then refuse it. `doctor` says where it is missing.
+        (Bound::Signals, can_bound(Bound::Signals)),
+    ] {
         ruleset = if is_wanted { handling(ruleset, bound)? } else { ruleset };
     }
-    // `doctor` says where the kernel cannot do this one.
-    let mut rules = handling(ruleset.set_compatibility(CompatLevel::BestEffort), Bound::Signals)?.create()?;
+    // A rule for a file then drops the rights that only a directory can have.
+    let mut rules = ruleset.set_compatibility(CompatLevel::BestEffort).create()?;
     let writable = || write.iter().map(PathBuf::as_path).chain(HARMLESS_DEVICES.map(Path::new));
     rules = rules.add_rules(path_beneath_rules(writable(), AccessFs::from_write(FILES)))?;
     if !reading.is_empty() {

@@ -138,9 +138,18 @@ fn rsync_downloads_all_but_what_may_not_be_read() {
 }
 
 #[test]
+fn rsync_is_told_that_transfers_are_off() {
+    enforced("version = 1\nproject = '{project}'", |w| {
+        w.controller.put("page", "x");
+        fails(w.client("rsync -a page box:proj/")).says("[gate] transfers");
+        assert!(!w.exists("page"));
+    });
+}
+
+#[test]
 fn a_push_is_judged_as_an_outbound_one_and_the_repositorys_hooks_still_run() {
     with_transfers(|w| {
-        w.sh("git init -q --bare deploy.git");
+        w.sh("mkdir deploy; git init -q --bare deploy.git; git -C deploy.git symbolic-ref refs/heads/live refs/heads/main");
         w.script("deploy.git/hooks/pre-receive", "! grep -q unwanted");
         w.script("deploy.git/hooks/post-receive", "cat >> ../received; touch ~/outside");
         w.hand_over();
@@ -153,6 +162,7 @@ fn a_push_is_judged_as_an_outbound_one_and_the_repositorys_hooks_still_run() {
         assert!(w.text("received").lines().count() == 2 && !w.exists("~/outside"));
         fails(push("HEAD:unwanted")).says("pre-receive hook declined");
         fails(push("HEAD:main")).says("git.push-protected");
+        fails(push("HEAD:live")).says("git.push-protected");
         fails(push("--delete topic")).says("denied");
         fails(push("--receive-pack='env git-receive-pack' HEAD:other")).says("denied");
         let before = tip();

@@ -3,11 +3,12 @@
 //! rsync skips, replaces and deletes there as it would in the real one, with the client's own filters.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
+use hookgate_config::disk::{age_of, make_private_directory};
 use hookgate_protocol::{Cancel, Kind};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 use tempfile::TempDir;
@@ -93,11 +94,7 @@ fn open_up(directory: &Path) {
 /// What a gate that was killed has left.
 fn clear_leftovers(stages: &Path) {
     for stage in fs::read_dir(stages).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        let is_settled = |lock: &File| {
-            lock.metadata()
-                .and_then(|it| it.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 60))
-        };
+        let is_settled = |lock: &File| age_of(lock.metadata()).is_some_and(|age| age.as_secs() > 60);
         if File::open(stage.join(LOCK)).is_ok_and(|lock| is_settled(&lock) && lock.try_lock().is_ok()) {
             open_up(&stage);
             let _ = fs::remove_dir_all(stage);
@@ -108,7 +105,7 @@ fn clear_leftovers(stages: &Path) {
 impl Mirror {
     pub(super) fn of(destination: &Path, call: &Invocation, state: &Path) -> io::Result<Self> {
         let stages = state.join(DIRECTORY);
-        DirBuilder::new().recursive(true).mode(0o700).create(&stages)?;
+        make_private_directory(&stages)?;
         clear_leftovers(&stages);
         let stage = tempfile::tempdir_in(stages)?;
         let lock = File::create(stage.path().join(LOCK))?;

@@ -40,7 +40,7 @@ fn run(options: &[String], paths: &[PathBuf], mut confinement: Confinement, home
     confinement.read.get_or_insert_default().extend(SYSTEM.map(PathBuf::from));
     let status = process::spawn(&mut command, Some(&confinement)).and_then(|mut rsync| rsync.wait());
     let status = status.map_err(|error| Failure::io("cannot run rsync", error))?;
-    Ok(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX))
+    Ok(process::shell_status(status))
 }
 
 /// The paths below a directory that may not be read.

@@ -39,7 +39,8 @@ pub(in crate::gate) fn checked(words: &[&str]) -> Result<Vec<String>, String> {
     let mut options = words.iter().flat_map(|word| apart(word));
     while let Some(option) = options.next() {
         match treatment(&option) {
-            _ if option.starts_with("-e") => passed.push(option),
+            // A bare `-e` would take the next word for its value, and so hide that word from rsync.
+            _ if option.starts_with("-e") && option != "-e" => passed.push(option),
             Some("pass") => passed.push(option),
             Some("upload") if is_upload => passed.push(option),
             Some(_) => {}
@@ -96,9 +97,17 @@ mod tests {
     fn options_are_passed_on_left_out_or_refused() {
         let given = "--server -rte.iLsf --delete --inplace --partial-dir .part --timeout=5";
         assert_eq!(passed(given).unwrap(), "--server -r -t -e.iLsf --delete --timeout=5");
-        for unsafe_option in
-            ["-rse.iL", "-L", "-b", "-H", "--log-file=x", "--remove-source-files", "--append", "--daemon"]
-        {
+        for unsafe_option in [
+            "-rse.iL",
+            "-re --sender",
+            "-L",
+            "-b",
+            "-H",
+            "--log-file=x",
+            "--remove-source-files",
+            "--append",
+            "--daemon",
+        ] {
             assert!(passed(unsafe_option).is_err(), "{unsafe_option}");
         }
     }
