@@ -33,6 +33,8 @@ pub(crate) fn run_examples(w: &World, page: &Path, adapt: impl Fn(String) -> Str
             let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
             let output = w.on_controller("sh").args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path).run();
             let actual = output.text().replace(&w.controller.abs("."), "/home/me/app");
+            // With --nocapture this gives a page's author the real output.
+            println!("$ {command}\n{actual}");
             assert!(fits(expected.trim_end(), &actual), "{} shows\n{expected}\nbut got\n{actual}", page.display());
             ran += 1;
         }

@@ -60,15 +60,13 @@ fn diff_of(path: &Path, versions: &Versions, archive: &Archive, scope: &Scope) -
     if before.kind != after.kind && before.kind != Kind::File && after.kind != Kind::File
         || before.target != after.target
     {
-        text += &remark(&format!("{} became {}", outline(before), outline(after)));
+        text += &remark(&transition(before, after));
     }
     if before.kind != Kind::File && after.kind != Kind::File || before.id.is_some() && before.id == after.id {
         return text;
     }
     match contents(path, versions, archive, scope) {
-        Ok((old, new)) if old == new && before.kind != after.kind => {
-            text + &remark(&format!("{} became {}", outline(before), outline(after)))
-        }
+        Ok((old, new)) if old == new && before.kind != after.kind => text + &remark(&transition(before, after)),
         Ok((old, new)) => {
             let label = |side, state: &State| {
                 if state.kind == Kind::File { format!("{side}/{name}") } else { "/dev/null".into() }
@@ -76,13 +74,20 @@ fn diff_of(path: &Path, versions: &Versions, archive: &Archive, scope: &Scope) -
             let diff = similar::TextDiff::configure().timeout(LONGEST_SEARCH).diff_lines(&old, &new);
             text + &diff.unified_diff().header(&label("a", before), &label("b", after)).to_string()
         }
-        Err(why) => text + &remark(&format!("{} became {}; {why}", outline(before), outline(after))),
+        Err(why) => text + &remark(&format!("{}; {why}", transition(before, after))),
+    }
+}
+
+fn transition(before: &State, after: &State) -> String {
+    match (before.kind, after.kind) {
+        (Kind::Missing, _) => format!("{} was made", outline(after)),
+        (_, Kind::Missing) => format!("{} was removed", outline(before)),
+        _ => format!("{} became {}", outline(before), outline(after)),
     }
 }
 
 fn outline(state: &State) -> String {
     match (state.kind, &state.target) {
-        (Kind::Missing, _) => "nothing".into(),
         (Kind::File, _) => format!("a file of {} bytes", state.size),
         (_, Some(target)) => format!("a link to {}", show_path(target)),
         (kind, None) => format!("a {}", kind.name()),
