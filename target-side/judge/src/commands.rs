@@ -13,7 +13,7 @@ use crate::ruling::Finding;
 
 /// Why a transfer is refused on an enforced host that serves none.
 pub const NO_TRANSFERS: &str =
-    "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`, or have its operator set `[gate] transfers`";
+    "this host serves no sftp, scp or rsync; use `hookgate copy FROM TO`, or ask its operator about `[gate] transfers`";
 
 const READ_ONLY: Source = Source::Preset(Preset::ReadOnly);
 

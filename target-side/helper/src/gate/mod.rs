@@ -67,10 +67,10 @@ pub(crate) fn run(host_policy: &Path) -> u8 {
 /// What is refused unread. Taken for an ordinary command, rsync's server would seem to copy the whole home.
 fn refusal_of(helper: &Helper, command: &str) -> Option<&'static str> {
     if command.trim().is_empty() {
-        Some(NO_LOGIN)
-    } else {
-        (rsync::is_server(command) && !helper.host_policy().rules.serves_transfers).then_some(NO_TRANSFERS)
+        return Some(NO_LOGIN);
     }
+    let rules = &helper.host_policy().rules;
+    (rsync::is_server(command) && !rules.serves_transfers && rules.error.is_none()).then_some(NO_TRANSFERS)
 }
 
 /// `None` for any other command, and on a host that serves no transfers.

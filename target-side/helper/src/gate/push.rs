@@ -28,11 +28,11 @@ const OTHER_HOOKS: [&str; 7] = [
     "pre-auto-gc",
 ];
 /// Only here are the new commits known and not yet accepted. `$here` is the directory of this script.
+/// A symbolic ref is judged under both of its names.
 const PRE_RECEIVE: &str = r#"updates=$(cat)
 { printf '%s\n' "$updates" | while read -r old new name; do
-    name=$(git symbolic-ref --quiet "$name" || printf %s "$name")
     if git --no-replace-objects merge-base --is-ancestor "$old" "$new" 2>/dev/null; then way=forward; else way=other; fi
-    printf '%s\n' "$way $old $new $name"
+    for ref in "$name" $(git symbolic-ref --quiet "$name"); do printf '%s\n' "$way $old $new $ref"; done
 done; echo end; } >"$here/updates"
 read -r answer <"$here/answer"
 [ "$answer" = allow ] || exit 1

@@ -150,6 +150,7 @@ fn rsync_is_told_that_transfers_are_off() {
 fn a_push_is_judged_as_an_outbound_one_and_the_repositorys_hooks_still_run() {
     with_transfers(|w| {
         w.sh("mkdir deploy; git init -q --bare deploy.git; git -C deploy.git symbolic-ref refs/heads/live refs/heads/main");
+        w.sh("git -C deploy.git symbolic-ref refs/heads/master refs/heads/trunk");
         w.script("deploy.git/hooks/pre-receive", "! grep -q unwanted");
         w.script("deploy.git/hooks/post-receive", "cat >> ../received; touch ~/outside");
         w.hand_over();
@@ -163,6 +164,7 @@ fn a_push_is_judged_as_an_outbound_one_and_the_repositorys_hooks_still_run() {
         fails(push("HEAD:unwanted")).says("pre-receive hook declined");
         fails(push("HEAD:main")).says("git.push-protected");
         fails(push("HEAD:live")).says("git.push-protected");
+        fails(push("HEAD:master")).says("git.push-protected");
         fails(push("--delete topic")).says("denied");
         fails(push("--receive-pack='env git-receive-pack' HEAD:other")).says("denied");
         let before = tip();
