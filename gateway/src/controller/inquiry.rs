@@ -27,7 +27,7 @@ pub(super) struct Inquiry<'a> {
     context: &'a CallContext,
     origin: Owner,
     cancel: &'a Cancel,
-    /// The changes that the first host's jobs are still making, newest first.
+    /// The changes that jobs are still making, on the hosts that have been asked.
     running: Vec<Change>,
     pub(super) warnings: Vec<String>,
 }
@@ -97,7 +97,10 @@ impl<'a> Inquiry<'a> {
         found: Option<&Found>,
     ) -> Result<(), Failure> {
         let means_newest = *which == Selection::default() && touching.is_empty();
-        let is_newest = |job: &Change| job.in_project && found.is_none_or(|found| found.change.time < job.time);
+        // A watched job has a change under its id before it has ended.
+        let is_newest = |job: &Change| {
+            job.in_project && found.is_none_or(|found| found.change.id == job.id || found.change.time < job.time)
+        };
         let is_meant = |job: &&Change| which.id.as_ref() == Some(&job.id) || means_newest && is_newest(job);
         let Some(job) = self.running.iter().find(is_meant) else { return Ok(()) };
         let message = format!(
@@ -146,8 +149,13 @@ impl<'a> Inquiry<'a> {
             all.iter_mut().map(|found| (found.change.id.clone(), found)).collect();
         for ((host, ids), answer) in wanted.iter().zip(answers) {
             match answer {
-                Ok((owner, Changes { changes, mut warnings, .. })) => {
+                Ok((owner, Changes { changes, running, mut warnings })) => {
                     self.warnings.append(&mut warnings);
+                    // Two hosts' clocks cannot be compared, so a job takes the time of the record that led to it.
+                    self.running.extend(running.into_iter().filter_map(|job| {
+                        let Change { time, in_project, .. } = &by_id.get(&job.id)?.change;
+                        Some(Change { time: time.clone(), in_project: *in_project, ..job })
+                    }));
                     for part in changes {
                         by_id.get_mut(&part.id).into_iter().for_each(|found| found.add(&owner, part.clone()));
                     }

@@ -191,7 +191,11 @@ impl Pipeline<'_> {
         if let Work::Undo(restoration) = &prepared.work {
             (header.undoes, header.partial) = (restoration.plan.changes.clone(), restoration.plan.is_partial);
         }
-        let header = visit.join_outer_event(header, stakes);
+        let mut header = visit.join_outer_event(header, stakes);
+        // A job outlives the call that started it, and is undone by its own id.
+        if matches!(event, Event::Exec(exec) if exec.background) {
+            (header.id, header.others) = (id.into(), self.request.keep.others.clone());
+        }
         visit.keep(stakes, survey, &header)
     }
 

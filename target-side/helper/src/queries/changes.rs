@@ -39,7 +39,9 @@ pub(super) fn list(which: &Selection, touching: &[TargetPath], scope: &Scope) ->
         warnings.extend(header.command.as_ref().map(|command| {
             format!("`{}` is still running; what it changes can be undone once it has ended", shorten(command, 100))
         }));
-        if StoredJob::find(&header.id, scope).is_ok_and(|job| job.record.background) {
+        // A command in the foreground may be the very one that asks.
+        let is_named = which.id.as_ref() == Some(&header.id);
+        if StoredJob::find(&header.id, scope).is_ok_and(|job| job.record.background || is_named) {
             running.push(describe(name, &header, scope));
         }
     }

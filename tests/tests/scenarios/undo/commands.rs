@@ -194,6 +194,18 @@ both!(unprivileged an_agents_use_of_hookgate_is_one_change_of_its_session, |w| {
     assert!(w.exists("drafts/idea.txt"));
 });
 
+both!(unprivileged a_job_that_an_agent_starts_in_its_shell_is_undone_by_its_own_id, |w| {
+    w.fixture();
+    let command = format!("hookgate -C {} job start 'until [ -e go ]; do sleep 0.02; done; rm -r drafts'", w.place("."));
+    ToolUse::new(w, "Bash", json!({"command": command})).run();
+    let id = w.json(["job", "list"]).json()["jobs"][0]["id"].as_str().unwrap().to_owned();
+    w.put("go", "");
+    w.run(["job", "wait", &id]).ok();
+    assert!(!w.exists("drafts"));
+    w.run(["undo", &id]).ok();
+    assert!(w.exists("drafts/idea.txt"));
+});
+
 both!(unprivileged a_large_file_is_copied_only_if_a_move_or_an_append_is_not_all, |w| {
     w.repo(&[]);
     w.put("big", "a line\n".repeat(1_300_000));
