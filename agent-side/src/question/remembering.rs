@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hookgate_config::disk::{age_of, remove_older_than};
+use hookgate_config::disk::remove_older_than;
 use hookgate_config::own_policy::spell_rules;
 use hookgate_config::{Dirs, Rule, update_file};
 use hookgate_gateway::approvals::Offer;
@@ -39,7 +39,9 @@ fn directory() -> PathBuf {
 /// A record that is damaged, too old or of another version answers nothing.
 fn answered_in(session: &str) -> BTreeSet<String> {
     let file = directory().join(sha256(session));
-    let is_recent = age_of(file.metadata()).is_some_and(|age| age < LIFETIME);
+    // Nor does one from the future, or a clock that was set back would make a yes last longer.
+    let written = file.metadata().and_then(|found| found.modified());
+    let is_recent = written.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < LIFETIME));
     let record = fs::read(file).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
     record.filter(|record| is_recent && record.version == VERSION).unwrap_or_default().keys
 }

@@ -36,7 +36,8 @@ fn no_more(arguments: Arguments) -> Result<(), Failure> {
 }
 
 fn span(text: &str) -> Result<Duration, &'static str> {
-    parse_length(text).filter(|length| !length.is_zero()).ok_or("give a length of time, such as 30m, 1h or 2d")
+    let length = parse_length(text).filter(|length| length.is_positive());
+    length.map(|length| length.unsigned_abs()).ok_or("give a length of time, such as 30m, 1h or 2d")
 }
 
 impl Account {

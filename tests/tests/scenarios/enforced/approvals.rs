@@ -44,7 +44,9 @@ fn one_yes_covers_one_call_and_the_log_says_whose_it_was() {
 fn a_grant_for_a_while_covers_its_rule_until_it_is_revoked() {
     enforced(POLICY, |w| {
         let id = held_id(&w.ssh("rm -r proj/src").exits(NOT_RUN));
-        w.approve(&[&id, "--for", "soon"]).exits(2).says("such as 30m");
+        for length in ["soon", "0m", "2d ago"] {
+            w.approve(&[&id, "--for", length]).exits(2).says("such as 30m");
+        }
         w.approve(&[&id, "--for", "1h"]).ok();
         w.ssh("rm -r proj/src").ok();
         w.json(["delete", "docs"]).applied();
