@@ -2,7 +2,7 @@
 //!
 //! [`read_text`] reads a file, [`PolicyFile::parse`] checks it, and [`Policy::merge`] makes one policy from the
 //! [`Statement`] of each layer. [`foreign`] turns other tools' files into the same statements.
-//! [`update_file`] is the one way to change a stored file.
+//! [`update_file`] is the one way to change a stored file, and [`disk`] has what else every store needs.
 //!
 //! This crate knows nothing of networks or processes.
 //! Its items serve the other hookgate crates and are not a stable interface.
