@@ -75,6 +75,12 @@ both!(a_broken_repository_asks_and_stays_protected, |w| {
     assert_ne!(rules_after(w, &mut rpc, "", altered)[0], "delete.untracked");
 });
 
+both!(an_empty_git_directory_is_no_repository, |w| {
+    let rules = rules_after(w, &mut w.rpc(), "", "mkdir src/.git build/.git");
+    assert_eq!(rules, ["delete.tracked", "delete.untracked"]);
+    w.hookgate_in("src", ["--json", "check", "delete", "deep"]).run().asks().rule("delete.tracked");
+});
+
 both!(a_repository_of_another_owner_is_never_taken_for_empty, |w| {
     if is_root() {
         assert_eq!(rules_after(w, &mut w.rpc(), "", "chown -R 12345 ."), ["delete.git-failed"; 2]);

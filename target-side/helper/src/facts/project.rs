@@ -25,9 +25,13 @@ pub(crate) fn project_containing(directory: &Path, home: &Path) -> Option<Projec
     candidates.find_map(worktree_at).or_else(|| Some(Project { root: directory.into(), control: Vec::new() }))
 }
 
+/// An empty `.git` makes none. Codex's sandbox leaves one in `/tmp`, and Git passes over it too.
 pub(crate) fn worktree_at(root: &Path) -> Option<Project> {
     let marker = root.join(".git");
     let git_dir = match fs::symlink_metadata(&marker).ok()?.file_type() {
+        kind if kind.is_dir() && fs::read_dir(&marker).is_ok_and(|mut entries| entries.next().is_none()) => {
+            return None;
+        }
         kind if kind.is_dir() => marker.clone(),
         _ => pointer(&marker, "gitdir:").unwrap_or_else(|| resolve_or_normalize(&marker)),
     };

@@ -12,6 +12,7 @@ use hookgate_protocol::text::count;
 use super::disposable::Disposable;
 use super::scan::{Scan, Wanted};
 use super::{Cause, Stakes, Visit};
+use crate::facts::worktree_at;
 use crate::store::{Entry, Holder, Inspector, Object, Sweep, Unsaved, Writer, on_disk};
 
 /// What came of a sweep.
@@ -28,7 +29,7 @@ impl Visit<'_> {
     pub(super) fn take_scan(&mut self, root: &Path) -> Option<Scan> {
         self.scans.remove(root).or_else(|| {
             let rules = Disposable::new(self.scope, &self.holdings);
-            let is_worktree = root.join(".git").exists();
+            let is_worktree = worktree_at(root).is_some();
             let found = Inspector::default().look(root).ok().filter(|found| found.state.kind == Kind::Directory)?;
             (is_worktree || rules.covers(root).is_none()).then(|| Scan::of(found, Wanted::Work(&rules), &self.cancel))
         })
