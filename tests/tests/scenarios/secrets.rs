@@ -69,6 +69,21 @@ both!(a_value_is_known_as_soon_as_it_is_saved, |w| {
     assert!(client.ok("read", json!({"path": "notes"})).contains("staple-gun-orange"));
 });
 
+both!(a_value_stays_known_for_as_long_as_undo_keeps_its_file, |w| {
+    let mut client = project(w);
+    w.opaque_script("rotate", "echo DB_PASS=staple-gun-orange > .env");
+    let rotated = w.json(["exec", "./rotate"]).ok().json();
+    assert_masked(&client.ok("read", json!({"path": "config.txt"})), "DATABASE_URL in an earlier .env");
+    w.opaque_script("clean", "cat .env > /dev/null; rm .env; echo staple-gun-orange");
+    w.run(["--mask", "exec", "./clean"]).ok().never_says("staple-gun");
+    w.put("notes", "staple-gun-orange\n");
+    w.run(["--mask", "read", "notes"]).ok().says("DB_PASS in an earlier .env");
+
+    w.run(["changes", "--forget", rotated["change"].as_str().unwrap()]).ok();
+    w.run(["--mask", "read", "config.txt"]).ok().says(PASSWORD);
+    assert_eq!(w.names("~/.local/state/hookgate/undo-store/v1/secrets").len(), 1);
+});
+
 both!(secrets_are_looked_for_where_a_command_goes, |w| {
     let mut client = project(w);
     w.put("~/other/.env", "DB_PASS=staple-gun-orange\n");

@@ -126,6 +126,9 @@ impl Visit<'_> {
         } else {
             return Err(io::ErrorKind::StorageFull.into());
         };
+        if holder == Holder::Store && self.secret_files.contains(&entry.path) {
+            writer.note_secret_copy(id, &entry.path)?;
+        }
         (entry.state.id, entry.state.holder, entry.state.size) = (Some(id), holder, seen.size);
         Ok(())
     }

@@ -39,6 +39,7 @@ pub(crate) use stakes::Stakes;
 pub(crate) use survey::Survey;
 
 use crate::facts::git::Holdings;
+use crate::mask::SecretFiles;
 use crate::scope::Scope;
 use crate::store::{Limits, Store};
 use scan::Scan;
@@ -54,6 +55,7 @@ pub(crate) struct Visit<'a> {
     scope: &'a Scope<'a>,
     store: Store,
     holdings: Holdings<'a>,
+    secret_files: SecretFiles<'a>,
     cancel: Cancel,
     /// The swept directories.
     scans: HashMap<PathBuf, Scan>,
@@ -99,6 +101,7 @@ impl<'a> Visit<'a> {
             scope,
             store: Store::of(scope.dirs),
             holdings,
+            secret_files: SecretFiles::of(&scope.settings),
             cancel: cancel.within(Some(LONGEST)),
             scans: HashMap::new(),
         }

@@ -4,12 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use hookgate_config::Dirs;
 use hookgate_protocol::{Failure, lock};
 
 use super::Masker;
 use super::sources::{Reach, Sources};
 use crate::facts::Stamps;
 use crate::settings::Settings;
+use crate::store::Store;
 
 const MOST_CACHED: usize = 8;
 
@@ -30,6 +32,7 @@ impl Maskers {
         &self,
         settings: &Arc<Settings>,
         cwd: &Path,
+        dirs: &Dirs,
         used: impl Iterator<Item = &'a Path>,
     ) -> Result<Arc<Masker>, Failure> {
         let reach = Reach::of(used, settings);
@@ -41,7 +44,7 @@ impl Maskers {
         if let Some(cached) = cached.filter(|it| fits(it) && it.watched.is_current()) {
             return Ok(cached.masker.clone());
         }
-        let Sources { origins, public, seen, watched } = Sources::gather(settings, cwd, reach)
+        let Sources { origins, public, seen, watched } = Sources::gather(settings, cwd, reach, &Store::of(dirs))
             .map_err(|error| Failure::io("cannot read a file of secrets, so nothing can be masked", error))?;
         let masker = Arc::new(Masker::new(&origins, public, &settings.secrets));
         if watched.can_be_cached() {

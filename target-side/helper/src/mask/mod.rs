@@ -31,6 +31,7 @@ pub(crate) use mark::{marks_in, refusal_of};
 pub(crate) use masker::Masker;
 pub(crate) use private_keys::{mask_key_lines, may_be_key_line};
 pub(crate) use readers::{MaskedReader, WithoutMarks};
+pub(crate) use sources::SecretFiles;
 pub(crate) use stream::MaskedStream;
 
 /// Gives the place of everything that has a well-known secret's form, for a log that would rather lose too much.

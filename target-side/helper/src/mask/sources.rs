@@ -1,4 +1,5 @@
-//! Gathers the entries that could be this host's secrets: from the project, the account's files and the environment.
+//! Gathers the entries that could be this host's secrets: from the project, the account's files, the environment
+//! and what is kept for undo.
 
 use std::collections::{HashSet, VecDeque};
 use std::ffi::OsString;
@@ -16,6 +17,7 @@ use super::entries::{Entry, entries};
 use super::known::Origin;
 use crate::facts::Stamps;
 use crate::settings::Settings;
+use crate::store::{SecretCopy, Store};
 use crate::wide;
 
 /// The search of a project goes level by level, and ends at either of these.
@@ -24,6 +26,7 @@ const MOST_NAMES: usize = 10_000;
 const LARGEST_FILE: u64 = 1 << 20;
 const MOST_REACHED: usize = 8;
 const MOST_FILES: usize = 300;
+const MOST_COPIES: usize = 32;
 
 /// What was gathered, and what tells when that is out of date.
 #[derive(Default)]
@@ -74,19 +77,19 @@ pub(super) fn variables() -> Vec<Entry> {
 }
 
 /// Which files hold secrets, by the policies in force.
-pub(super) struct SecretFiles<'a> {
+pub(crate) struct SecretFiles<'a> {
     settings: &'a Settings,
     /// Lockdown's own patterns cover much that is not secret, so the default ones stand in for them.
     default_policy: Option<Policy>,
 }
 
 impl<'a> SecretFiles<'a> {
-    pub(super) fn of(settings: &'a Settings) -> Self {
+    pub(crate) fn of(settings: &'a Settings) -> Self {
         let is_lockdown = settings.policies.first().is_some_and(|it| it.policy.preset.value == Preset::Lockdown);
         Self { settings, default_policy: is_lockdown.then(|| Policy::merge(&[], &settings.anchors, None)) }
     }
 
-    pub(super) fn contains(&self, path: &Path) -> bool {
+    pub(crate) fn contains(&self, path: &Path) -> bool {
         let by_default = self.default_policy.iter().any(|it| it.protection(path, &self.settings.anchors).is_some());
         by_default
             || self.settings.policies.iter().any(|it| {
@@ -123,7 +126,7 @@ impl Reach {
 }
 
 impl Sources {
-    pub(super) fn gather(settings: &Settings, cwd: &Path, reach: Reach) -> io::Result<Self> {
+    pub(super) fn gather(settings: &Settings, cwd: &Path, reach: Reach, store: &Store) -> io::Result<Self> {
         let (mut sources, anchors) = (Self::default(), &settings.anchors);
         let project = anchors.project.as_deref();
         let above = cwd.ancestors().skip(1).take_while(|path| project.is_some_and(|root| path.starts_with(root)));
@@ -135,6 +138,7 @@ impl Sources {
         }
         sources.add_account_files(anchors)?;
         sources.origins.push(Origin { name: "the environment".into(), entries: variables(), is_for_secrets: false });
+        sources.add_copies(store, project.unwrap_or(cwd), anchors)?;
         sources.public.extend(anchors.project.as_deref().map(file_name));
         Ok(sources)
     }
@@ -171,15 +175,27 @@ impl Sources {
 
     fn add_file(&mut self, path: &Path, is_for_secrets: bool, anchors: &Anchors) -> io::Result<()> {
         let entries = self.entries_of(path)?;
-        if !entries.is_empty() {
-            let is_mixed = vocabulary().mixed_file_endings.iter().any(|ending| file_name(path).ends_with(ending));
-            self.origins.push(Origin {
-                name: shown(path, anchors),
-                entries,
-                is_for_secrets: is_for_secrets && !is_mixed,
-            });
+        self.add_origin(shown(path, anchors), entries, is_for_secrets);
+        Ok(())
+    }
+
+    /// The earlier versions of the secret files below `root`.
+    fn add_copies(&mut self, store: &Store, root: &Path, anchors: &Anchors) -> io::Result<()> {
+        self.watched.watch(&store.secrets());
+        let copies = store.secret_copies().filter(|it| it.original.starts_with(root));
+        for SecretCopy { original, copy } in copies.take(MOST_COPIES) {
+            let found = text_of(&copy)?.map(|text| entries(&file_name(&original), &text));
+            self.add_origin(format!("an earlier {}", shown(&original, anchors)), found.unwrap_or_default(), true);
         }
         Ok(())
+    }
+
+    /// `name` ends in that of the file.
+    fn add_origin(&mut self, name: String, entries: Vec<Entry>, is_for_secrets: bool) {
+        if !entries.is_empty() {
+            let is_mixed = vocabulary().mixed_file_endings.iter().any(|ending| name.ends_with(ending));
+            self.origins.push(Origin { name, entries, is_for_secrets: is_for_secrets && !is_mixed });
+        }
     }
 
     /// Gives the secret files in the directories of `queue`, and below those that lie in `tree`. Takes in example files.

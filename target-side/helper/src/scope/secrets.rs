@@ -22,6 +22,6 @@ impl Scope<'_> {
 
     /// `used` are the paths that the call reads or works in, which may lie where no secrets are looked for otherwise.
     pub(crate) fn masker<'p>(&self, used: impl IntoIterator<Item = &'p Path>) -> Result<Arc<Masker>, Failure> {
-        self.maskers.get(&self.settings, &self.cwd, used.into_iter())
+        self.maskers.get(&self.settings, &self.cwd, self.dirs, used.into_iter())
     }
 }

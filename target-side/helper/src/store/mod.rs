@@ -4,6 +4,7 @@
 
 mod inspect;
 mod record;
+mod secrets;
 mod state;
 mod tidy;
 mod writer;
@@ -22,6 +23,7 @@ pub(crate) use inspect::{Inspector, is_as, open_file};
 pub(crate) use record::{
     Addition, Creation, GitEntry, Header, Item, Move, Object, Pending, RecordName, Shelf, Sweep, Tree, Unsaved,
 };
+pub(crate) use secrets::SecretCopy;
 pub(crate) use state::{ContentId, Entry, Holder, SavedPath, State};
 pub(crate) use writer::{Limits, Writer, on_disk};
 

@@ -156,6 +156,7 @@ impl Writer<'_> {
                 bytes += found.bytes;
             }
         }
+        self.forget_dropped_secret_copies();
         self.usage = Usage { bytes, loose: 0, tidied: now };
         self.save_usage()
     }
