@@ -49,9 +49,14 @@ impl<'a> Disposable<'a> {
         if settings.undo.skip.iter().any(|pattern| pattern.value.matches(path, &settings.anchors)) {
             return Some(LeftOut::Skipped);
         }
-        let is_temporary = self.temporary.iter().any(|root| is_within(path, root));
+        let is_temporary = self.temporary.iter().any(|root| is_within(path, root) && !self.is_work_in(root, path));
         let is_spare = (is_temporary || self.is_rebuildable(path)) && self.is_unrecorded(path);
         (is_spare || is_within(path, &self.scope.dirs.state)).then_some(LeftOut::Worthless)
+    }
+
+    /// A project that commits files in its `tmp` works there, wherever Git does not ignore.
+    fn is_work_in(&self, root: &Path, path: &Path) -> bool {
+        self.holdings.may_track(root) && self.holdings.is_ignored(path) == Some(false)
     }
 
     fn is_rebuildable(&self, path: &Path) -> bool {

@@ -117,6 +117,17 @@ both!(unprivileged what_git_or_a_tool_can_give_back_is_not_copied, |w| {
     assert_eq!([w.text("committed"), w.text("dev.sqlite")], ["text in Git", "text to keep"]);
 });
 
+both!(unprivileged a_tmp_that_holds_committed_files_is_a_place_of_work, |w| {
+    w.repo(&["tmp/plan.md"]);
+    w.put(".gitignore", "/tmp/pids\n");
+    w.put("tmp/new/draft.md", "text to keep");
+    w.put("tmp/pids/server", "text to spare");
+    agent_runs(w, "rm -r tmp/new tmp/pids");
+    assert!(!w.exists("tmp/new") && !store_holds(w, "text to spare"));
+    w.run(["undo"]).ok();
+    assert_eq!(w.text("tmp/new/draft.md"), "text to keep");
+});
+
 both!(unprivileged a_project_without_git_is_all_unsaved_work, |w| {
     w.sh("mkdir build; echo a > build/a; echo b > b");
     w.script("~/tidy", "rm -r build b");
