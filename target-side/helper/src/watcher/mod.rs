@@ -188,9 +188,11 @@ impl Watcher {
     }
 
     /// What comes when no particular work is under way, as a change of its own.
+    /// It belongs to the session of the last work, which may have left a process running.
     fn unclaimed_work(&self) -> Work {
         let id = change_id(None).unwrap_or_else(|_| self.order.work.header.id.clone());
-        Work { header: Header { id, ..self.order.work.header.clone() }, ..Work::default() }
+        let Header { agent, session, .. } = self.journal.work().header.clone();
+        Work { header: Header { id, agent, session, ..self.order.work.header.clone() }, ..Work::default() }
     }
 
     /// Ends the work that is under way, if `next` is given, and says what has come of it.

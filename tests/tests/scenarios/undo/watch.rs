@@ -119,6 +119,11 @@ fn an_agents_calls_are_changes_of_their_own_and_its_state_is_not_kept() {
         assert!(changes(w).len() == 2 && !store_holds(w, "later") && !w.json(["changes"]).text().contains("history"));
         w.run(["undo"]).ok();
         assert!(w.exists("~/b") && !w.exists("made-b") && !w.exists("~/a") && w.exists("made-a"));
+
+        // What a call has left running acts after that call's end.
+        w.put("~/c", "three");
+        w.bare(["watch", "--", "sh", "-c", &format!("{agent}rm ~/c")]).run().ok();
+        w.json(["changes"]).has("/changes/0/session", "one").has("/changes/0/paths/0", w.abs("~/c"));
     });
 }
 
