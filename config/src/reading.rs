@@ -45,7 +45,9 @@ impl SettingsError {
         let fix = if message.starts_with("unknown") {
             match quoted.min_by_key(|known| strsim::damerau_levenshtein(known, first)) {
                 Some(known) if strsim::damerau_levenshtein(known, first) <= 3 => format!("did you mean `{known}`?"),
-                _ => "use one of the listed names, or remove it".into(),
+                _ if message.starts_with("unknown variant") => "use one of the listed names, or remove it".into(),
+                _ => "use one of the listed names, move it above the first table if it belongs to none, or remove it"
+                    .into(),
             }
         } else if message.starts_with("missing field") {
             format!("add `{first}`")

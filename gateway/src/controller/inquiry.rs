@@ -101,7 +101,10 @@ impl<'a> Inquiry<'a> {
         let is_newest = |job: &Change| {
             job.in_project && found.is_none_or(|found| found.change.id == job.id || found.change.time < job.time)
         };
-        let is_meant = |job: &&Change| which.id.as_ref() == Some(&job.id) || means_newest && is_newest(job);
+        let is_all_that_fits = |job: &Change| found.is_none() && job.in_project && which.admits(job);
+        let is_meant = |job: &&Change| {
+            which.id.as_ref() == Some(&job.id) || means_newest && is_newest(job) || is_all_that_fits(job)
+        };
         let Some(job) = self.running.iter().find(is_meant) else { return Ok(()) };
         let message = format!(
             "the job {} (`{}`) is still making that change; wait for it or stop it, or give the id of another change",

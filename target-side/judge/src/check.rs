@@ -43,12 +43,15 @@ pub(crate) fn rule_on(facts: &[Fact], criteria: Criteria, explains_allow: bool) 
     ruling
 }
 
+/// The rule that denies while a settings file cannot be read.
+pub const SETTINGS_BROKEN: &str = "settings.broken";
+
 fn deny_for_broken_settings(facts: &[Fact], criteria: Criteria, ruling: &mut Ruling) {
     let removes = facts.iter().any(|fact| matches!(&fact.about, About::File(file) if file.act == Act::Remove));
     let relevant = criteria.broken.iter().filter(|broken| broken.governs == Governs::Everything || removes);
     for error in criteria.host.error.iter().chain(relevant.map(|broken| &broken.error)) {
         let reason = format!("broken settings deny what they could have governed. {}", one_line(&error.to_string()));
-        ruling.add(Finding::new(Decision::Deny, "settings.broken", show_path(&error.file), criteria.on_host(&reason)));
+        ruling.add(Finding::new(Decision::Deny, SETTINGS_BROKEN, show_path(&error.file), criteria.on_host(&reason)));
     }
 }
 

@@ -21,6 +21,7 @@ mod ruling;
 #[cfg(test)]
 mod tests;
 
+pub use check::SETTINGS_BROKEN;
 pub use clearance::{Clearance, Judged, Work};
 pub use commands::{NO_TRANSFERS, rule_matches};
 pub use criteria::{BrokenSettings, Confinement, Criteria, Governs, HostRules, PolicyInForce, PolicyKind};

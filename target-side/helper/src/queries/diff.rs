@@ -102,6 +102,9 @@ fn contents(
     scope: &Scope,
 ) -> Result<(String, String), &'static str> {
     let reading = scope.criteria().objections_to(scope.file(Act::Read, &Resolved::assumed(path, Kind::File)));
+    if reading.objections().any(|finding| finding.rule == hookgate_judge::SETTINGS_BROKEN) {
+        return Err("no content is shown while the settings are broken, and `hookgate doctor` says where");
+    }
     if reading.decision() != Decision::Allow || !hooks::allow_reading(scope, path, path) {
         return Err("the policy does not let its content be shown");
     }
