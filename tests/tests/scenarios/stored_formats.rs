@@ -62,21 +62,41 @@ fn held_approvals() {
     assert!(w.names("~/.local/state/hookgate/approvals")[0].ends_with(".approved"));
 }
 
-/// The state was recorded in the home `/mnt/home`, and so is opened there.
+/// Each state was recorded in the home `/mnt/home`, and so is opened there. Gives what runs a script in its project.
+fn in_recorded_home<'w>(w: &'w World, state: &str) -> impl Fn(&str) -> Output + use<'w> {
+    w.account_policy("[undo]\nkeep_days = 36500");
+    let state = repository("tests/data/stored-v1").join(state);
+    w.sh(&format!("umask 077; mkdir -p ~/shop ~/.local/state; cp -R {} ~/.local/state/hookgate", state.display()));
+    |words| {
+        let script = format!("mount --bind {} /mnt; cd /mnt/home/proj; export HOME=/mnt/home; {words}", w.root.display());
+        let script = script.replace("hookgate ", &format!("{} ", binary("hookgate").display()));
+        w.on_controller("env").args(with_own_mounts().split(' ')).args(["sh", "-ec", &script]).run()
+    }
+}
+
+#[test]
+fn a_sessions_first_directory_and_the_copy_of_a_secret_file() {
+    let w = World::local();
+    w.repo(&["README.md"]);
+    w.put("notes", "staple-gun-orange\n");
+    let run = in_recorded_home(&w, "session-state");
+    run("hookgate --mask read notes").ok().says("DB_PASSWORD in an earlier .env");
+    let hook = |session: &str| {
+        let input = json!({"command": "rm -r /mnt/home/proj"});
+        let event = json!({"hook_event_name": "PreToolUse", "session_id": session, "cwd": "/mnt/home/shop", "tool_name": "Bash", "tool_input": input});
+        run(&format!("echo '{event}' | hookgate hook claude"))
+    };
+    hook("monday").says("delete.root");
+    hook("tuesday").never_says("delete.root");
+}
+
 #[test]
 fn the_undo_store_jobs_the_chained_log_and_attachments() {
     let w = World::local();
     w.repo(&[]);
     w.put("notes", "changed\n");
     w.put("~/.config/hookgate/attached.toml", stored("attached.toml"));
-    w.account_policy("[undo]\nkeep_days = 36500");
-    let state = repository("tests/data/stored-v1/state");
-    w.sh(&format!("umask 077; mkdir -p ~/shop ~/.local/state; cp -R {} ~/.local/state/hookgate", state.display()));
-    let run = |words: &str| {
-        let script = format!("mount --bind {} /mnt; cd /mnt/home/proj; export HOME=/mnt/home; {words}", w.root.display());
-        let script = script.replace("hookgate ", &format!("{} ", binary("hookgate").display()));
-        w.on_controller("env").args(with_own_mounts().split(' ')).args(["sh", "-ec", &script]).run()
-    };
+    let run = in_recorded_home(&w, "state");
     run("hookgate log --verify").ok().says("8 records is whole");
     run("cd ../shop; hookgate attach").says("ssh://box/srv/app");
     run("hookgate job output 0591f307b4").prints("12 tests passed\n");
