@@ -84,6 +84,18 @@ both!(a_value_stays_known_for_as_long_as_undo_keeps_its_file, |w| {
     assert_eq!(w.names("~/.local/state/hookgate/undo-store/v1/secrets").len(), 1);
 });
 
+both!(earlier_copies_only_add_masks_and_unchanged_ones_crowd_out_none, |w| {
+    w.repo(&["README.md"]);
+    w.put(".env", "DB=Harbor-lights-22\n");
+    w.put("api/.env", "PASS=gun-orange\n");
+    w.put("notes", "Harbor-lights-22 and gun-orange\n");
+    w.sh("for n in $(seq 40); do mkdir s$n; echo PASSWORD=a-much-longer-password-$n > s$n/.env; done");
+    w.opaque_script("clean", "rm api/.env");
+    w.run(["exec", "./clean"]).ok();
+    w.put(".env", "DB_PASSWORD=Harbor-lights-22\n");
+    w.run(["--mask", "read", "notes"]).ok().says("DB_PASSWORD in .env").says("PASS in an earlier api/.env");
+});
+
 both!(secrets_are_looked_for_where_a_command_goes, |w| {
     let mut client = project(w);
     w.put("~/other/.env", "DB_PASS=staple-gun-orange\n");

@@ -15,6 +15,7 @@ use rustix::fs::OFlags;
 
 use super::entries::{Entry, entries};
 use super::known::Origin;
+use super::picking::secrets_in;
 use crate::facts::Stamps;
 use crate::settings::Settings;
 use crate::store::{SecretCopy, Store};
@@ -48,6 +49,11 @@ fn shown(path: &Path, anchors: &Anchors) -> String {
     let in_project = anchors.project.as_ref().and_then(|root| path.strip_prefix(root).ok()).map(Path::to_path_buf);
     let in_home = || path.strip_prefix(&anchors.home).ok().map(|rest| Path::new("~").join(rest));
     in_project.or_else(in_home).unwrap_or_else(|| path.into()).to_string_lossy().into_owned()
+}
+
+fn origin_of(path: &Path, entries: Vec<Entry>, is_for_secrets: bool, anchors: &Anchors) -> Origin {
+    let is_mixed = vocabulary().mixed_file_endings.iter().any(|ending| file_name(path).ends_with(ending));
+    Origin { name: shown(path, anchors), entries, is_for_secrets: is_for_secrets && !is_mixed }
 }
 
 fn is_example(name: &[u8]) -> bool {
@@ -138,7 +144,7 @@ impl Sources {
         }
         sources.add_account_files(anchors)?;
         sources.origins.push(Origin { name: "the environment".into(), entries: variables(), is_for_secrets: false });
-        sources.add_copies(store, project.unwrap_or(cwd), anchors)?;
+        sources.add_copies(store, project.unwrap_or(cwd), settings)?;
         sources.public.extend(anchors.project.as_deref().map(file_name));
         Ok(sources)
     }
@@ -174,28 +180,24 @@ impl Sources {
     }
 
     fn add_file(&mut self, path: &Path, is_for_secrets: bool, anchors: &Anchors) -> io::Result<()> {
-        let entries = self.entries_of(path)?;
-        self.add_origin(shown(path, anchors), entries, is_for_secrets);
+        let origin = origin_of(path, self.entries_of(path)?, is_for_secrets, anchors);
+        self.origins.extend((!origin.entries.is_empty()).then_some(origin));
         Ok(())
     }
 
-    /// The earlier versions of the secret files below `root`.
-    fn add_copies(&mut self, store: &Store, root: &Path, anchors: &Anchors) -> io::Result<()> {
+    /// The earlier versions of the secret files below `root`, and of those in the directories that were searched.
+    fn add_copies(&mut self, store: &Store, root: &Path, settings: &Settings) -> io::Result<()> {
         self.watched.watch(&store.secrets());
-        let copies = store.secret_copies().filter(|it| it.original.starts_with(root));
+        let is_near = |path: &Path| path.starts_with(root) || path.parent().is_some_and(|it| self.seen.contains(it));
+        let copies = store.outdated_secret_copies().filter(|it| is_near(&it.original));
         for SecretCopy { original, copy } in copies.take(MOST_COPIES) {
             let found = text_of(&copy)?.map(|text| entries(&file_name(&original), &text));
-            self.add_origin(format!("an earlier {}", shown(&original, anchors)), found.unwrap_or_default(), true);
+            let mut origin = origin_of(&original, found.unwrap_or_default(), true, &settings.anchors);
+            // What was an ordinary value then must not excuse a secret of today.
+            origin.entries.retain(|entry| !secrets_in(entry, origin.is_for_secrets, &settings.secrets).is_empty());
+            self.origins.push(Origin { name: format!("an earlier {}", origin.name), ..origin });
         }
         Ok(())
-    }
-
-    /// `name` ends in that of the file.
-    fn add_origin(&mut self, name: String, entries: Vec<Entry>, is_for_secrets: bool) {
-        if !entries.is_empty() {
-            let is_mixed = vocabulary().mixed_file_endings.iter().any(|ending| name.ends_with(ending));
-            self.origins.push(Origin { name, entries, is_for_secrets: is_for_secrets && !is_mixed });
-        }
     }
 
     /// Gives the secret files in the directories of `queue`, and below those that lie in `tree`. Takes in example files.

@@ -2,9 +2,9 @@
 //!
 //! Each such copy has a symbolic link, whose name starts with the object's and whose target is the file's own path.
 
-use std::fs;
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use hookgate_config::disk::{make_private_directory, newest_first};
@@ -29,10 +29,13 @@ impl Store {
         Some(self.object(&Object::from(object.to_owned())))
     }
 
-    /// Newest first. A copy may have been dropped since.
-    pub(crate) fn secret_copies(&self) -> impl Iterator<Item = SecretCopy> {
-        newest_first(&self.secrets()).into_iter().filter_map(|(_, link)| {
-            Some(SecretCopy { copy: self.copy_named_by(&link)?, original: link.read_link().ok()? })
+    /// Those whose file has changed or gone since, newest first. A copy may have been dropped meanwhile.
+    pub(crate) fn outdated_secret_copies(&self) -> impl Iterator<Item = SecretCopy> {
+        let changed = |found: io::Result<Metadata>| found.ok().map(|it| (it.ctime(), it.ctime_nsec()));
+        newest_first(&self.secrets()).into_iter().filter_map(move |(_, link)| {
+            let is_current = changed(link.metadata()).is_some_and(|at| Some(at) < changed(link.symlink_metadata()));
+            let copy = self.copy_named_by(&link).filter(|_| !is_current)?;
+            Some(SecretCopy { copy, original: link.read_link().ok()? })
         })
     }
 }
