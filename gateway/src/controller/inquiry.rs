@@ -101,7 +101,9 @@ impl<'a> Inquiry<'a> {
         let is_newest = |job: &Change| {
             job.in_project && found.is_none_or(|found| found.change.id == job.id || found.change.time < job.time)
         };
-        let is_all_that_fits = |job: &Change| found.is_none() && job.in_project && which.admits(job);
+        let fits =
+            |job: &Change| job.in_project && which.admits(job) && (which.session.is_none() || job.session.is_some());
+        let is_all_that_fits = |job: &Change| found.is_none() && touching.is_empty() && fits(job);
         let is_meant = |job: &&Change| {
             which.id.as_ref() == Some(&job.id) || means_newest && is_newest(job) || is_all_that_fits(job)
         };

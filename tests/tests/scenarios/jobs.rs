@@ -177,6 +177,7 @@ both!(undo_waits_for_the_newest_job_and_takes_its_id, |w| {
     for words in [vec!["undo"], vec!["undo", &id]] {
         w.run(words).exits(1).says(&format!("the job {id}")).says("still making");
     }
+    w.run(["undo", "--path", "src"]).exits(1).says("no such change");
     assert_eq!(w.text("README.md"), "earlier");
     w.write("docs/faq.md", "later").applied();
     w.run(["undo"]).ok().says("faq.md");

@@ -11,6 +11,7 @@ use super::Visit;
 use super::disposable::Disposable;
 use super::scan::{Scan, Wanted};
 use crate::facts::git::{GitPart, History};
+use crate::facts::worktree_at;
 use crate::store::{
     ContentId, Creation, Entry, Holder, Inspector, Item, Move, Object, Pending, SavedPath, State, Sweep, is_as, on_disk,
 };
@@ -119,7 +120,7 @@ impl Visit<'_> {
             let mut entries = vec![root.clone()];
             if *is_tree && root.state.kind == Kind::Directory {
                 trees.insert(&**path);
-                if pending.is_watched && path.join(".git").exists() {
+                if pending.is_watched && worktree_at(path).is_some() {
                     continue;
                 }
                 entries = Scan::of(root, Wanted::All, &self.cancel).entries;

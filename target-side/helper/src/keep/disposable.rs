@@ -56,7 +56,7 @@ impl<'a> Disposable<'a> {
 
     /// A project that commits files in its `tmp` works there, wherever Git does not ignore.
     fn is_work_in(&self, root: &Path, path: &Path) -> bool {
-        self.holdings.may_track(root) && self.holdings.is_ignored(path) == Some(false)
+        self.holdings.tracks_work_in(root) && self.holdings.is_ignored(path) == Some(false)
     }
 
     fn is_rebuildable(&self, path: &Path) -> bool {

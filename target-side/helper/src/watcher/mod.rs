@@ -10,10 +10,12 @@ mod guard;
 mod launch;
 mod remarks;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use hookgate_protocol::wire::json_line;
@@ -44,6 +46,7 @@ const LONGEST_REST: Duration = Duration::from_secs(3600);
 struct Watcher {
     helper: Helper,
     order: Order,
+    argv: Vec<OsString>,
     session: Session,
     /// `None` once it has closed its side.
     caller: Option<UnixStream>,
@@ -98,6 +101,7 @@ impl Watcher {
         Ok(Self {
             helper,
             order,
+            argv,
             session,
             stand_in,
             caller,
@@ -188,11 +192,14 @@ impl Watcher {
     }
 
     /// What comes when no particular work is under way, as a change of its own.
-    /// It belongs to the session of the last work, which may have left a process running.
+    /// Where the program is an agent, and no shell that a person also uses, it belongs to that agent's last session.
     fn unclaimed_work(&self) -> Work {
         let id = change_id(None).unwrap_or_else(|_| self.order.work.header.id.clone());
-        let Header { agent, session, .. } = self.journal.work().header.clone();
-        Work { header: Header { id, agent, session, ..self.order.work.header.clone() }, ..Work::default() }
+        let (own, last) = (&self.order.work.header, &self.journal.work().header);
+        let is_program = |agent: &String| self.argv.iter().any(|word| Path::new(word).ends_with(agent));
+        let Header { agent, session, .. } =
+            if last.agent.as_ref().is_some_and(is_program) { last } else { own }.clone();
+        Work { header: Header { id, agent, session, ..own.clone() }, ..Work::default() }
     }
 
     /// Ends the work that is under way, if `next` is given, and says what has come of it.

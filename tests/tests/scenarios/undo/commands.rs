@@ -118,11 +118,12 @@ both!(unprivileged what_git_or_a_tool_can_give_back_is_not_copied, |w| {
 });
 
 both!(unprivileged a_tmp_that_holds_committed_files_is_a_place_of_work, |w| {
-    w.repo(&["tmp/plan.md"]);
+    w.repo(&["tmp/plan.md", "temp/.gitkeep"]);
+    w.put("temp/scratch", "text to spare");
     w.put(".gitignore", "/tmp/pids\n");
     w.put("tmp/new/draft.md", "text to keep");
     w.put("tmp/pids/server", "text to spare");
-    agent_runs(w, "rm -r tmp/new tmp/pids");
+    agent_runs(w, "rm -r tmp/new tmp/pids temp/scratch");
     assert!(!w.exists("tmp/new") && !store_holds(w, "text to spare"));
     w.run(["undo"]).ok();
     assert_eq!(w.text("tmp/new/draft.md"), "text to keep");

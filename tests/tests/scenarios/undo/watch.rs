@@ -121,9 +121,13 @@ fn an_agents_calls_are_changes_of_their_own_and_its_state_is_not_kept() {
         assert!(w.exists("~/b") && !w.exists("made-b") && !w.exists("~/a") && w.exists("made-a"));
 
         // What a call has left running acts after that call's end.
-        w.put("~/c", "three");
-        w.bare(["watch", "--", "sh", "-c", &format!("{agent}rm ~/c")]).run().ok();
-        w.json(["changes"]).has("/changes/0/session", "one").has("/changes/0/paths/0", w.abs("~/c"));
+        for (program, session) in [("claude", json!("one")), ("my-shell", Value::Null)] {
+            w.put("~/c", "three");
+            w.script(program, &format!("{agent}rm ~/c"));
+            w.bare(["watch", "--", &format!("./{program}")]).run().ok();
+            let newest = &changes(w)[0];
+            assert_eq!((&newest["session"], &newest["paths"]), (&session, &json!([w.abs("~/c")])));
+        }
     });
 }
 

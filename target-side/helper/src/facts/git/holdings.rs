@@ -101,6 +101,16 @@ impl<'a> Holdings<'a> {
         entries() != Some(0)
     }
 
+    /// Whether Git tracks more below the directory than hidden files, such as the `.gitkeep` that only holds it in place.
+    pub(crate) fn tracks_work_in(&self, directory: &Path) -> bool {
+        let is_hidden = |name: &[u8]| name.rsplit(|byte| *byte == b'/').next().is_some_and(|it| it.starts_with(b"."));
+        let tracks = |known: &Known| {
+            let (index, _) = self.index(known)?;
+            Some(index.at_or_below(known.relative(directory)?).iter().any(|entry| !is_hidden(index.name(entry))))
+        };
+        self.around(directory).is_some_and(|known| tracks(&known) != Some(false))
+    }
+
     /// The id of a file's content, where the index shows it without the file being read.
     pub(crate) fn indexed_id(&self, path: &Path, now: &Stamp) -> Option<[u8; 20]> {
         let known = self.around(path)?;
