@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use hookgate_config::masking::vocabulary;
 use hookgate_config::{Anchors, Policy, Preset, Rebuildable};
@@ -86,19 +87,21 @@ pub(super) fn variables() -> Vec<Entry> {
 pub(crate) struct SecretFiles<'a> {
     settings: &'a Settings,
     /// Lockdown's own patterns cover much that is not secret, so the default ones stand in for them.
-    default_policy: Option<Policy>,
+    default_policy: OnceLock<Policy>,
 }
 
 impl<'a> SecretFiles<'a> {
     pub(crate) fn of(settings: &'a Settings) -> Self {
-        let is_lockdown = settings.policies.first().is_some_and(|it| it.policy.preset.value == Preset::Lockdown);
-        Self { settings, default_policy: is_lockdown.then(|| Policy::merge(&[], &settings.anchors, None)) }
+        Self { settings, default_policy: OnceLock::new() }
     }
 
     pub(crate) fn contains(&self, path: &Path) -> bool {
-        let by_default = self.default_policy.iter().any(|it| it.protection(path, &self.settings.anchors).is_some());
+        let Settings { policies, anchors, .. } = self.settings;
+        let is_lockdown = policies.first().is_some_and(|it| it.policy.preset.value == Preset::Lockdown);
+        let defaults = || self.default_policy.get_or_init(|| Policy::merge(&[], anchors, None));
+        let by_default = is_lockdown && defaults().protection(path, anchors).is_some();
         by_default
-            || self.settings.policies.iter().any(|it| {
+            || policies.iter().any(|it| {
                 let pattern = it.policy.protection(path, &it.anchors);
                 pattern.is_some_and(|pattern| pattern.source.is_stated() || it.policy.preset.value != Preset::Lockdown)
             })
@@ -189,7 +192,7 @@ impl Sources {
     fn add_copies(&mut self, store: &Store, root: &Path, settings: &Settings) -> io::Result<()> {
         self.watched.watch(&store.secrets());
         let is_near = |path: &Path| path.starts_with(root) || path.parent().is_some_and(|it| self.seen.contains(it));
-        let copies = store.outdated_secret_copies().filter(|it| is_near(&it.original));
+        let copies = store.outdated_secret_copies(is_near);
         for SecretCopy { original, copy } in copies.take(MOST_COPIES) {
             let found = text_of(&copy)?.map(|text| entries(&file_name(&original), &text));
             let mut origin = origin_of(&original, found.unwrap_or_default(), true, &settings.anchors);

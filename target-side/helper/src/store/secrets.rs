@@ -2,15 +2,16 @@
 //!
 //! Each such copy has a symbolic link, whose name starts with the object's and whose target is the file's own path.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use hookgate_config::disk::{make_private_directory, newest_first};
 use hookgate_protocol::digest::sha256;
 
 use super::{ContentId, Object, Store, Writer};
+use crate::facts::Stamp;
 
 /// A file of secrets as it once was.
 pub(crate) struct SecretCopy {
@@ -29,13 +30,13 @@ impl Store {
         Some(self.object(&Object::from(object.to_owned())))
     }
 
-    /// Those whose file has changed or gone since, newest first. A copy may have been dropped meanwhile.
-    pub(crate) fn outdated_secret_copies(&self) -> impl Iterator<Item = SecretCopy> {
-        let changed = |found: io::Result<Metadata>| found.ok().map(|it| (it.ctime(), it.ctime_nsec()));
+    /// Those of the wanted files that have changed or gone since, newest first. A copy may have been dropped meanwhile.
+    pub(crate) fn outdated_secret_copies(&self, is_wanted: impl Fn(&Path) -> bool) -> impl Iterator<Item = SecretCopy> {
         newest_first(&self.secrets()).into_iter().filter_map(move |(_, link)| {
-            let is_current = changed(link.metadata()).is_some_and(|at| Some(at) < changed(link.symlink_metadata()));
-            let copy = self.copy_named_by(&link).filter(|_| !is_current)?;
-            Some(SecretCopy { copy, original: link.read_link().ok()? })
+            let original = link.read_link().ok().filter(|original| is_wanted(original))?;
+            let linked = Stamp::from_stat(&rustix::fs::lstat(&link).ok()?);
+            let is_current = Stamp::of(&original).is_some_and(|file| file.changed < linked.changed);
+            Some(SecretCopy { copy: self.copy_named_by(&link).filter(|_| !is_current)?, original })
         })
     }
 }
