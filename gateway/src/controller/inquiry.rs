@@ -96,16 +96,14 @@ impl<'a> Inquiry<'a> {
         touching: &[TargetPath],
         found: Option<&Found>,
     ) -> Result<(), Failure> {
-        let means_newest = *which == Selection::default() && touching.is_empty();
-        // A watched job has a change under its id before it has ended.
-        let is_newest = |job: &Change| {
-            job.in_project && found.is_none_or(|found| found.change.id == job.id || found.change.time < job.time)
-        };
-        let fits =
-            |job: &Change| job.in_project && which.admits(job) && (which.session.is_none() || job.session.is_some());
-        let is_all_that_fits = |job: &Change| found.is_none() && touching.is_empty() && fits(job);
-        let is_meant = |job: &&Change| {
-            which.id.as_ref() == Some(&job.id) || means_newest && is_newest(job) || is_all_that_fits(job)
+        let is_meant = |job: &&Change| match found {
+            _ if which.id.as_ref() == Some(&job.id) => true,
+            _ if !job.in_project || !touching.is_empty() => false,
+            None => which.admits(job) && (which.session.is_none() || job.session.is_some()),
+            // A watched job has a change under its id before it has ended.
+            Some(Found { change, .. }) => {
+                *which == Selection::default() && (change.id == job.id || change.time < job.time)
+            }
         };
         let Some(job) = self.running.iter().find(is_meant) else { return Ok(()) };
         let message = format!(

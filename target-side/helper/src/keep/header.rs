@@ -26,7 +26,8 @@ impl Visit<'_> {
     }
 
     /// An agent's command can come by a second time, at the gate or as a use of hookgate. Both are one change.
-    pub(crate) fn join_outer_event(&self, header: Header, stakes: &Stakes) -> Header {
+    /// A job outlives the call that started it, and is undone by its own id, so it joins only the session.
+    pub(crate) fn join_outer_event(&self, header: Header, stakes: &Stakes, is_job: bool) -> Header {
         if header.session.is_some() || self.scope.advises || stakes.is_undo {
             return header;
         }
@@ -43,6 +44,7 @@ impl Visit<'_> {
         let open = self.store.records(Shelf::Open).unwrap_or_default();
         let recent = open.iter().take(MOST_CANDIDATES).filter(|name| name.age() < OLDEST_CANDIDATE);
         match recent.filter_map(|name| self.store.header(Shelf::Open, name).ok()).find(is_outer) {
+            Some(Header { agent, session, .. }) if is_job => Header { agent, session, ..header },
             Some(Header { id, agent, session, others, .. }) => Header { id, agent, session, others, ..header },
             None => header,
         }

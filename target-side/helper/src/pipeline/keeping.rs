@@ -191,11 +191,8 @@ impl Pipeline<'_> {
         if let Work::Undo(restoration) = &prepared.work {
             (header.undoes, header.partial) = (restoration.plan.changes.clone(), restoration.plan.is_partial);
         }
-        let mut header = visit.join_outer_event(header, stakes);
-        // A job outlives the call that started it, and is undone by its own id.
-        if matches!(event, Event::Exec(exec) if exec.background) {
-            (header.id, header.others) = (id.into(), self.request.keep.others.clone());
-        }
+        let is_job = matches!(event, Event::Exec(exec) if exec.background);
+        let header = visit.join_outer_event(header, stakes, is_job);
         visit.keep(stakes, survey, &header)
     }
 
