@@ -168,7 +168,7 @@ both!(a_job_lasts_as_long_as_its_children, |w| {
     assert!(!is_alive(&w.text("child")));
 });
 
-both!(undo_waits_for_the_newest_job_and_takes_its_id, |w| {
+both!(unprivileged undo_waits_for_the_newest_job_and_takes_its_id, |w| {
     w.fixture();
     w.write("README.md", "earlier").applied();
     w.opaque_script("tidy", "rm drafts/idea.txt; echo removed; until [ -e go ]; do sleep 0.02; done");
@@ -187,7 +187,7 @@ both!(undo_waits_for_the_newest_job_and_takes_its_id, |w| {
     assert!(w.exists("drafts/idea.txt") && w.text("README.md") == "earlier");
 });
 
-both!(undo_waits_for_a_watched_job_that_has_paused, |w| {
+both!(unprivileged undo_waits_for_a_watched_job_that_has_paused, |w| {
     w.fixture();
     w.put("~/.config/hookgate/policy.toml", "commands.watch = true");
     let id = start(w, &["rm drafts/idea.txt; until [ -e go ]; do sleep 0.02; done"]);
@@ -202,22 +202,24 @@ both!(undo_waits_for_a_watched_job_that_has_paused, |w| {
 
 #[test]
 fn undo_in_a_local_project_waits_for_its_job_on_a_host() {
-    let w = &World::ssh();
-    w.fixture();
-    w.enrol("box");
-    let mut mcp = Client::of(w.bare(["mcp"]));
-    w.bare(["write", "notes"]).stdin("earlier").run().ok();
-    let command = "rm drafts/idea.txt; echo removed; until [ -e go ]; do sleep 0.02; done";
-    let started = mcp.ok("exec", json!({"command": command, "background": true, "cwd": w.place(".")}));
-    let id = started.strip_prefix("Started job ").unwrap();
-    await_output(w, id, "removed");
-    for arguments in [json!({}), json!({"id": id})] {
-        mcp.fails("undo", arguments, "still making");
-    }
-    w.put("go", "");
-    w.run(["job", "wait", id]).ok();
-    mcp.ok("undo", json!({}));
-    assert!(w.exists("drafts/idea.txt") && w.controller.text("notes") == "earlier");
+    unprivileged(|| {
+        let w = &World::ssh();
+        w.fixture();
+        w.enrol("box");
+        let mut mcp = Client::of(w.bare(["mcp"]));
+        w.bare(["write", "notes"]).stdin("earlier").run().ok();
+        let command = "rm drafts/idea.txt; echo removed; until [ -e go ]; do sleep 0.02; done";
+        let started = mcp.ok("exec", json!({"command": command, "background": true, "cwd": w.place(".")}));
+        let id = started.strip_prefix("Started job ").unwrap();
+        await_output(w, id, "removed");
+        for arguments in [json!({}), json!({"id": id})] {
+            mcp.fails("undo", arguments, "still making");
+        }
+        w.put("go", "");
+        w.run(["job", "wait", id]).ok();
+        mcp.ok("undo", json!({}));
+        assert!(w.exists("drafts/idea.txt") && w.controller.text("notes") == "earlier");
+    });
 }
 
 both!(no_secret_shows_in_the_spool_in_half_a_line_or_once_it_has_been_replaced, |w| {

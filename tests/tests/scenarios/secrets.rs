@@ -69,7 +69,7 @@ both!(a_value_is_known_as_soon_as_it_is_saved, |w| {
     assert!(client.ok("read", json!({"path": "notes"})).contains("staple-gun-orange"));
 });
 
-both!(a_value_stays_known_for_as_long_as_undo_keeps_its_file, |w| {
+both!(unprivileged a_value_stays_known_for_as_long_as_undo_keeps_its_file, |w| {
     let mut client = project(w);
     w.opaque_script("rotate", "echo DB_PASS=staple-gun-orange > .env");
     let rotated = w.json(["exec", "./rotate"]).ok().json();
@@ -84,7 +84,7 @@ both!(a_value_stays_known_for_as_long_as_undo_keeps_its_file, |w| {
     assert_eq!(w.names("~/.local/state/hookgate/undo-store/v1/secrets").len(), 1);
 });
 
-both!(earlier_copies_only_add_masks_and_unchanged_ones_crowd_out_none, |w| {
+both!(unprivileged earlier_copies_only_add_masks_and_unchanged_ones_crowd_out_none, |w| {
     w.repo(&["README.md"]);
     w.put(".env", "DB=Harbor-lights-22\n");
     w.put("api/.env", "PASS=gun-orange\n");
